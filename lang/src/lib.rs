@@ -1,0 +1,24 @@
+//! The septum kernel language: `septum.h`, signatures, includes, entry points and the C ABI.
+//!
+//! A [`Source`] is one file with its includes expanded and its signatures parsed. [`Source::translate`] turns it
+//! into a text that the compiler of a [`Target`] accepts. There is no C front end: only `KERNEL(...)` and
+//! `STRUCT(...)` are read, and the rest passes through.
+#![forbid(unsafe_code)]
+
+pub mod abi;
+mod descriptor;
+mod entry;
+mod error;
+mod include;
+mod isa;
+mod lexer;
+mod scalar;
+mod signature;
+mod source;
+
+pub use descriptor::{Descriptor, ElementType, Exactness, Failure, Field, Layout, Param, ParamKind, StructType};
+pub use entry::{Target, entry_symbol};
+pub use error::{Error, did_you_mean};
+pub use isa::{EXACT_C_FLAGS, Isa};
+pub use scalar::{Scalar, ScalarType};
+pub use source::{Source, Translation};
