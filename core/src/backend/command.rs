@@ -1,0 +1,130 @@
+//! Commands, as plain values. Memory is named by allocation and offset, since OpenCL has no pointers.
+
+use smallvec::SmallVec;
+
+/// Where memory is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Space {
+    /// The device's own memory.
+    Device,
+    /// Device memory that kernels take as `UNIFORM`. An allocation has at most 64 KiB.
+    Constant,
+    /// Host memory that the device can copy to and from by itself: pinned, on a GPU.
+    Host,
+}
+
+/// A piece of memory from [`DeviceBackend::allocate`](super::DeviceBackend::allocate).
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Allocation {
+    /// Where it is.
+    pub space: Space,
+    /// Whatever the backend names it by. For host memory, its address.
+    pub handle: u64,
+}
+
+/// A place in an allocation.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Region {
+    /// The allocation.
+    pub allocation: Allocation,
+    /// How far into it the place is.
+    pub offset_bytes: usize,
+}
+
+impl Region {
+    /// The address, where handles are addresses.
+    pub fn address(self) -> u64 {
+        self.allocation.handle + self.offset_bytes as u64
+    }
+
+    pub(crate) fn skip(self, size_bytes: usize) -> Self {
+        Self { offset_bytes: self.offset_bytes + size_bytes, ..self }
+    }
+}
+
+/// Whatever a backend names a loaded kernel by.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct KernelId(pub u64);
+
+/// Says that a word of a launch is an offset into an allocation.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Binding {
+    /// The word's index.
+    pub word: usize,
+    /// The allocation's handle.
+    pub handle: u64,
+}
+
+/// One run of a kernel.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Launch {
+    /// The kernel.
+    pub kernel: KernelId,
+    /// The number of blocks.
+    pub blocks: u32,
+    /// The number of threads in each.
+    pub block_size: u32,
+    /// Whether the launch was sized in blocks, which hints that each block has much to do.
+    pub is_coarse: bool,
+    pub(crate) words: SmallVec<[u64; 24]>,
+    pub(crate) bindings: SmallVec<[Binding; 8]>,
+}
+
+impl Launch {
+    /// The words that [`septum_lang::abi`] describes, with offsets in place of addresses.
+    pub fn words(&self) -> &[u64] {
+        &self.words
+    }
+
+    /// The words that are offsets. Those of counts that are not in use are left out.
+    pub fn bindings(&self) -> &[Binding] {
+        &self.bindings
+    }
+
+    /// Turns a copy of [`Launch::words`] into the words for a device whose handles are addresses.
+    #[inline]
+    pub fn bind_addresses(&self, words: &mut [u64]) {
+        for binding in &self.bindings {
+            words[binding.word] += binding.handle;
+        }
+    }
+}
+
+/// Something for a stream to do.
+#[derive(Debug, Clone)]
+#[expect(clippy::large_enum_variant, reason = "boxing a launch would cost an allocation each time")]
+pub enum Command {
+    /// Runs a kernel.
+    Launch(Launch),
+    /// Copies between regions that do not overlap. At most one of them is in host memory.
+    Copy {
+        /// The source.
+        from: Region,
+        /// The destination.
+        to: Region,
+        /// How much to copy.
+        size_bytes: usize,
+    },
+    /// Repeats a number through device or constant memory.
+    Fill {
+        /// The destination, aligned to the number's width.
+        to: Region,
+        /// How much to fill: a multiple of the number's width.
+        size_bytes: usize,
+        /// The number's bits.
+        bits: u64,
+        /// The number's width: 1, 2, 4 or 8.
+        width_bytes: usize,
+    },
+}
+
+/// Does a [`Command::Fill`] in memory that the host can reach.
+pub fn fill(bytes: &mut [u8], bits: u64, width_bytes: usize) {
+    match width_bytes {
+        2 => bytemuck::cast_slice_mut(bytes).fill(bits as u16),
+        4 => bytemuck::cast_slice_mut(bytes).fill(bits as u32),
+        8 => bytemuck::cast_slice_mut(bytes).fill(bits),
+        _ => bytes.fill(bits as u8),
+    }
+}

@@ -1,0 +1,203 @@
+//! What a backend implements: [`DeviceBackend`], [`Stream`], [`Event`] and [`KernelRegistry`].
+//!
+//! The traits are thin. A backend checks nothing, tracks no ordering and knows nothing of kernels' errors. It is
+//! never handed an empty allocation, copy, fill or launch. Any method may be called from any thread.
+//!
+//! A backend registers a [`Factory`] with [`register_backend!`](crate::register_backend), and passes the suite in
+//! `septum-conformance`.
+
+mod command;
+mod factory;
+mod host;
+
+use std::any::Any;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use async_trait::async_trait;
+pub use command::{Allocation, Binding, Command, KernelId, Launch, Region, Space, fill};
+pub(crate) use factory::open;
+pub use factory::{DeviceInfo, Factory, Precompiler, factories};
+pub use host::{call_aside, host_memory_bytes, thread_cpu_time};
+use septum_lang::Scalar;
+
+use crate::{Module, Result, bail};
+
+/// Code for the host to run, on whichever thread the backend likes. It does not panic.
+pub type HostCall = Box<dyn FnOnce() + Send>;
+
+/// An open device.
+///
+/// # Safety
+///
+/// The safe API rests on these promises:
+/// 1. Host memory from `allocate` is readable, writable and aligned to 256 bytes, and its handle is its address.
+/// 2. A stream runs its commands in order, and each touches only the memory that it names.
+/// 3. An event or a `synchronize` reports success only once the commands before it have finished.
+pub unsafe trait DeviceBackend: Send + Sync {
+    /// What the device is.
+    fn info(&self) -> &DeviceInfo;
+
+    /// Takes memory from the system or the driver. The arenas call this seldom, for large pieces.
+    fn allocate(&self, space: Space, size_bytes: usize) -> Result<Allocation>;
+
+    /// Gives memory back.
+    ///
+    /// # Safety
+    ///
+    /// It came from `allocate` with this size, and no command will use it again.
+    unsafe fn free(&self, allocation: Allocation, size_bytes: usize);
+
+    /// A new stream.
+    fn create_stream(&self) -> Result<Arc<dyn Stream>>;
+
+    /// Wraps a stream that another library made, and still owns.
+    ///
+    /// # Safety
+    ///
+    /// `handle` is a live in-order stream of this device's context, and outlives the result.
+    unsafe fn adopt_stream(&self, _handle: u64) -> Result<Arc<dyn Stream>> {
+        bail!(Unsupported, "backend `{}` has no native streams to adopt", self.info().backend)
+    }
+
+    /// The device's kernels.
+    fn kernels(&self) -> &dyn KernelRegistry;
+
+    /// Runs a piece of the user's host work. A backend that computes on the host counts it against its threads.
+    fn run_on_host(&self, work: &mut dyn FnMut()) {
+        work();
+    }
+}
+
+/// A queue of commands that run in order.
+pub trait Stream: Send + Sync {
+    /// Queues a command. It starts without anyone waiting for it.
+    ///
+    /// # Safety
+    ///
+    /// 1. The memory that it names is this device's, and stays allocated until it has finished.
+    /// 2. Nothing else writes that memory meanwhile, or reads what the command writes.
+    /// 3. A launch fits its kernel's signature, and the kernel stays inside its spans.
+    unsafe fn submit(&self, command: &Command) -> Result<()>;
+
+    /// Queues a command, and gives the events of its start and its end.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Stream::submit`].
+    unsafe fn submit_timed(&self, command: &Command) -> Result<[Arc<dyn Event>; 2]> {
+        let start = self.record(Timing::On)?;
+        // SAFETY: the caller's duties are the same.
+        unsafe { self.submit(command) }?;
+        Ok([start, self.record(Timing::On)?])
+    }
+
+    /// Queues a call of host code. Later commands start after it has returned.
+    fn call(&self, call: HostCall) -> Result<()>;
+
+    /// Holds back later commands until the result is called, which happens exactly once.
+    fn hold(&self) -> Result<HostCall>;
+
+    /// An event that completes once everything queued so far has finished.
+    fn record(&self, timing: Timing) -> Result<Arc<dyn Event>>;
+
+    /// Holds back later commands until `event`, which is of this device, has completed.
+    fn wait(&self, event: &Arc<dyn Event>) -> Result<()>;
+
+    /// Blocks until everything queued so far has finished.
+    fn synchronize(&self) -> Result<()> {
+        self.record(Timing::Off)?.synchronize()
+    }
+
+    /// The driver's handle, if there is one.
+    fn native(&self) -> Option<u64> {
+        None
+    }
+}
+
+/// Whether an event keeps the time of its completion.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Timing {
+    /// The event only orders.
+    Off,
+    /// [`Event::elapsed_since`] will be asked.
+    On,
+}
+
+/// A point in a stream. It is recorded once and never changes.
+///
+/// An error from any method means that the device is lost. Every waiter must then wake.
+#[async_trait]
+pub trait Event: Any + Send + Sync {
+    /// Whether it has completed.
+    fn is_complete(&self) -> Result<bool>;
+
+    /// Blocks until it has completed. The thread may run the work that it waits for.
+    fn synchronize(&self) -> Result<()>;
+
+    /// Waits on any executor, without polling in a loop and without running work.
+    async fn completed(&self) -> Result<()>;
+
+    /// The time from `earlier` to this event, or zero if this came first. Both are timed and complete.
+    fn elapsed_since(&self, earlier: &dyn Event) -> Result<Duration>;
+
+    /// The host's processor time that the stream's timed commands took between the two events.
+    fn cpu_time_since(&self, _earlier: &dyn Event) -> Duration {
+        Duration::ZERO
+    }
+
+    /// The driver's handle, if there is one.
+    fn native(&self) -> Option<u64> {
+        None
+    }
+}
+
+impl dyn Event {
+    /// The backend's own type behind an event.
+    pub fn downcast<E: Event>(&self) -> Result<&E> {
+        match (self as &dyn Any).downcast_ref() {
+            Some(event) => Ok(event),
+            None => bail!(InvalidArgument, "the event is of another backend"),
+        }
+    }
+}
+
+/// Turns modules into code that the device can run: prebuilt, from the cache, or compiled now.
+pub trait KernelRegistry: Send + Sync {
+    /// Loads kernel number `index` of `module`, with `constants` folded in if it is compiled.
+    ///
+    /// It stays loaded as long as the device. `core` asks once for each kernel and set of constants.
+    fn load(&self, module: &Module, index: usize, constants: &[(String, Scalar)]) -> Result<LoadedKernel>;
+
+    /// What loading has cost so far.
+    fn stats(&self) -> CompileStats;
+}
+
+/// A kernel that is ready to launch.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub struct LoadedKernel {
+    /// What launches name it by.
+    pub id: KernelId,
+    /// The most threads that its blocks can have on this device.
+    pub max_block_size: u32,
+}
+
+impl LoadedKernel {
+    /// A kernel with these fields.
+    pub fn new(id: KernelId, max_block_size: u32) -> Self {
+        Self { id, max_block_size }
+    }
+}
+
+/// What run-time compilation has done on a device.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct CompileStats {
+    /// How often a compiler ran.
+    pub compiled: u64,
+    /// How often compiled code was found on disk.
+    pub cache_hits: u64,
+    /// The time that the compilers took.
+    pub compile_time: Duration,
+}

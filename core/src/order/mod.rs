@@ -1,0 +1,9 @@
+//! Happens-before between commands, from sequence numbers alone: no device event is recorded per command.
+
+mod clock;
+mod history;
+mod timeline;
+
+pub(crate) use clock::{Clock, Point};
+pub(crate) use history::{History, Mode, Use};
+pub(crate) use timeline::{Checkpoint, Hold, Holder, Owner, Timeline};

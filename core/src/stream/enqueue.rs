@@ -1,0 +1,241 @@
+//! The one way onto a stream: order a command after what it conflicts with, guard it against failures, submit it,
+//! and note what it touched.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use septum_lang::Descriptor;
+use septum_lang::abi::{RECORDS, TICKETS_WORD};
+
+use super::Stream;
+use super::callback::{Callback, host_call};
+use crate::backend::Command;
+use crate::device::{Shared, StateGuard};
+use crate::options::Ordering;
+use crate::order::{Mode, Point, Use};
+use crate::state::State;
+use crate::status::{Taint, Verdict};
+use crate::wait::Patience;
+use crate::{Result, bail};
+
+/// Some bytes of a block that a command touches. The range is never empty.
+#[derive(Debug, Clone)]
+pub(crate) struct Access {
+    pub block: usize,
+    pub range: Range<usize>,
+    pub mode: Mode,
+}
+
+/// What a command does.
+pub(crate) enum Work<'a> {
+    /// A launch, a copy or a fill. A launch comes with its descriptor if it can fail.
+    Device(&'a mut Command, Option<&'a Arc<Descriptor>>),
+    Callback(Callback),
+    /// Another library queues its own work on the native stream.
+    External(&'a mut dyn FnMut()),
+}
+
+impl Stream {
+    #[inline]
+    pub(crate) fn enqueue(&self, label: &'static str, accesses: &[Access], work: Work<'_>) -> Result<()> {
+        let shared = &*self.device().0;
+        let mut state = shared.lock()?;
+        if !state.tickets.has_room() {
+            drop(state);
+            state = shared.lock_with_tickets()?;
+        }
+        let mut queue = Queue { shared, state: &mut state, stream: self.0.index, label };
+        queue.push(accesses, work).map_err(|error| shared.note_fault(error))?;
+        drop(state);
+        tracing::trace!(stream = self.name(), "queued `{label}`");
+        if shared.options.debug.serialize { self.synchronize() } else { Ok(()) }
+    }
+}
+
+impl Shared {
+    /// Waits until the status table has room.
+    #[cold]
+    fn lock_with_tickets(&self) -> Result<StateGuard<'_>> {
+        loop {
+            let mut state = self.lock()?;
+            state.poll()?;
+            state.collect_tickets();
+            if state.tickets.has_room() {
+                return Ok(state);
+            }
+            let mut awaited = state.tickets.awaited();
+            awaited.retain(|point| !state.is_gated(point) && !state.finished.covers(point));
+            if awaited.is_empty() {
+                let streams = state.describe_streams();
+                bail!(
+                    Stalled,
+                    "at most {RECORDS} callbacks and kernels that can fail may be held up by a gate: {streams}"
+                );
+            }
+            drop(state);
+            self.wait_for_points(&awaited, Patience::Unlimited)?;
+        }
+    }
+}
+
+struct Queue<'a> {
+    shared: &'a Shared,
+    state: &'a mut State,
+    stream: usize,
+    label: &'static str,
+}
+
+impl Queue<'_> {
+    #[inline]
+    fn push(&mut self, accesses: &[Access], work: Work<'_>) -> Result<()> {
+        let mut taint = self.order(accesses)?;
+        let (has_failed, mut guards) =
+            if taint.is_clean() { (false, Some(Default::default())) } else { taint.guards() };
+        match work {
+            // The command's buffers are noted all the same, as invalid.
+            _ if has_failed => {}
+            Work::Device(command, fallible) => {
+                if guards.is_none() && matches!(command, Command::Launch(_)) {
+                    // A callback checks any number of failures, and then stands for them all.
+                    taint = self.call(taint, Box::new(|| Ok(())))?;
+                    self.state.timelines[self.stream].tail.sequence += 1;
+                    guards = taint.guards().1;
+                }
+                let verdict = fallible.map(|kernel| self.issue(Some(kernel.clone()), taint.clone())).transpose()?;
+                if let Command::Launch(launch) = command
+                    && (verdict.is_some() || !taint.is_clean())
+                {
+                    let own = verdict.as_ref().map_or(0, |verdict| verdict.ticket());
+                    for (at, ticket) in [own].into_iter().chain(guards.unwrap_or_default()).enumerate() {
+                        launch.words[TICKETS_WORD + at / 2] |= u64::from(ticket) << (at % 2 * 32);
+                    }
+                }
+                self.submit(command)?;
+                if let Some(verdict) = verdict {
+                    self.submit_own(&self.shared.status.fetch(&verdict))?;
+                    taint = Taint::of(verdict);
+                }
+            }
+            Work::Callback(callback) => taint = self.call(taint, callback)?,
+            Work::External(queue) => queue(),
+        }
+        self.note(accesses, taint);
+        Ok(())
+    }
+
+    /// Makes the stream wait for the commands that conflict with this one, and gives the failures that it depends on.
+    #[inline]
+    fn order(&mut self, accesses: &[Access]) -> Result<Taint> {
+        let State { timelines, memory, synchronized, finished, .. } = &mut *self.state;
+        let timeline = &timelines[self.stream];
+        let is_strict = self.shared.options.ordering == Ordering::Strict;
+        let known = if is_strict { &*synchronized } else { &*finished };
+        let is_missing = |point: &Point| !timeline.tail.follows(point.stream, point.sequence) && !known.covers(point);
+        let mut taint = Taint::default();
+        taint.merge(&timeline.taint);
+        let mut missing = Vec::new();
+        for access in accesses {
+            let block = memory.block(access.block);
+            block.check_access(access, self.label)?;
+            // Which memory a buffer got is a matter of timing, so these waits are added under strict ordering too.
+            block
+                .inherited
+                .iter()
+                .filter(|point| is_missing(point))
+                .for_each(|point| Point::keep_latest(&mut missing, point));
+            for segment in block.history.overlapping(&access.range) {
+                for (earlier, wrote) in segment.conflicts(access.mode).filter(|(earlier, _)| is_missing(&earlier.point))
+                {
+                    if is_strict {
+                        let verb = |writes| if writes { "writes" } else { "reads" };
+                        let (this, other) = (&timeline.name, &timelines[earlier.point.stream].name);
+                        bail!(
+                            MissingOrder,
+                            "`{}` on stream `{this}` {} bytes {:?} of buffer `{}`, which `{}` on stream `{other}` {}, and \
+                             nothing orders the two; record an event on `{other}` and make `{this}` wait for it",
+                            self.label,
+                            verb(access.mode.writes()),
+                            access.range.start.max(segment.range.start)..access.range.end.min(segment.range.end),
+                            block.name,
+                            earlier.label,
+                            verb(wrote),
+                        );
+                    }
+                    Point::keep_latest(&mut missing, &earlier.point);
+                }
+                if access.mode.reads() {
+                    taint.merge(&segment.taint);
+                }
+            }
+        }
+        for point in &missing {
+            let Some(checkpoint) = self.state.checkpoint(point)? else { continue };
+            self.state.queue_wait(self.stream, &checkpoint)?;
+            if !is_strict {
+                self.state.timelines[self.stream].follow(&checkpoint.point);
+            }
+        }
+        Ok(taint)
+    }
+
+    #[inline]
+    fn submit(&mut self, command: &Command) -> Result<()> {
+        if !self.shared.timers.is_on() {
+            return self.submit_own(command);
+        }
+        let timeline = &self.state.timelines[self.stream];
+        // SAFETY: as in `submit_own`.
+        let events = unsafe { timeline.native.submit_timed(command) }?;
+        self.shared.timers.note_command(self.label, &timeline.name, command, events);
+        Ok(())
+    }
+
+    #[inline]
+    fn submit_own(&self, command: &Command) -> Result<()> {
+        // SAFETY: 1. a block's memory is reused or freed only after the uses that `note` records, and the status table
+        // outlives all commands; 2. `order` has put the command after each one that it conflicts with, and refused it
+        // if the host has the bytes borrowed; 3. `Stream::launch` checked the arguments, and its caller vouches for
+        // the kernel.
+        unsafe { self.state.timelines[self.stream].native.submit(command) }
+    }
+
+    fn issue(&mut self, kernel: Option<Arc<Descriptor>>, parents: Taint) -> Result<Arc<Verdict>> {
+        let timeline = &self.state.timelines[self.stream];
+        let end = Point { sequence: timeline.tail.sequence + 1, ..timeline.tail.clone() };
+        let Some((verdict, is_dirty)) =
+            self.state.tickets.issue(end, self.label, timeline.name.clone(), kernel, parents)
+        else {
+            bail!(Backend, "the status table is full");
+        };
+        if is_dirty {
+            self.submit_own(&self.shared.status.clear(&verdict))?;
+        }
+        Ok(verdict)
+    }
+
+    fn call(&mut self, parents: Taint, callback: Callback) -> Result<Taint> {
+        self.state.seal(self.stream)?;
+        let verdict = self.issue(None, parents)?;
+        let timeline = &self.state.timelines[self.stream];
+        timeline.native.call(host_call(self.shared, self.label, &timeline.name, verdict.clone(), callback))?;
+        self.submit_own(&self.shared.status.publish(&verdict))?;
+        Ok(Taint::of(verdict))
+    }
+
+    #[inline]
+    fn note(&mut self, accesses: &[Access], taint: Taint) {
+        let timeline = &mut self.state.timelines[self.stream];
+        timeline.tail.sequence += 1;
+        timeline.label = self.label;
+        let used = Use { point: timeline.tail.clone(), label: self.label };
+        for access in accesses {
+            let history = &mut self.state.memory.block_mut(access.block).history;
+            if access.mode.writes() {
+                history.write(&access.range, Some(&used), &taint);
+            } else {
+                history.read(&access.range, &used);
+            }
+        }
+        timeline.taint = taint;
+    }
+}

@@ -1,0 +1,175 @@
+//! What the timers measured, as a table and as JSON.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::ser::SerializeStruct;
+use serde::{Serialize, Serializer};
+
+/// What was timed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Kind {
+    /// A named stage over some streams.
+    Stage,
+    /// A kernel.
+    Kernel,
+    /// A copy in one direction, or a fill.
+    Copy,
+    /// A host callback, or a step on the host.
+    Host,
+}
+
+impl Kind {
+    /// The word in tables and JSON.
+    pub fn name(self) -> &'static str {
+        ["stage", "kernel", "copy", "host"][self as usize]
+    }
+}
+
+/// One measurement.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Interval {
+    /// What was timed.
+    pub kind: Kind,
+    /// Its name.
+    pub name: Arc<str>,
+    /// The stream that it ran on, if it was a command.
+    pub stream: Option<Arc<str>>,
+    /// When it started, counted from when the timers were first turned on.
+    pub start: Duration,
+    /// How long it took.
+    pub duration: Duration,
+    /// The host's processor time that it took.
+    pub cpu_time: Duration,
+    /// How much it copied or filled.
+    pub size_bytes: u64,
+}
+
+impl Interval {
+    pub(super) fn new(kind: Kind, name: &str, stream: Option<Arc<str>>) -> Self {
+        let zero = Duration::ZERO;
+        Self { kind, name: name.into(), stream, start: zero, duration: zero, cpu_time: zero, size_bytes: 0 }
+    }
+}
+
+/// The sums of the measurements of one name.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Row {
+    /// What was timed.
+    pub kind: Kind,
+    /// Its name.
+    pub name: Arc<str>,
+    /// How often it ran.
+    pub calls: u64,
+    /// How long it took.
+    pub time: Duration,
+    /// The host's processor time that it took.
+    pub cpu_time: Duration,
+    /// How much it copied or filled.
+    pub size_bytes: u64,
+    first_start: Duration,
+}
+
+impl Row {
+    pub(super) fn new(first: &Interval) -> Self {
+        let zero = Duration::ZERO;
+        Self {
+            kind: first.kind,
+            name: first.name.clone(),
+            calls: 0,
+            time: zero,
+            cpu_time: zero,
+            size_bytes: 0,
+            first_start: first.start,
+        }
+    }
+
+    pub(super) fn add(&mut self, interval: &Interval) {
+        self.calls += 1;
+        self.time += interval.duration;
+        self.cpu_time += interval.cpu_time;
+        self.size_bytes += interval.size_bytes;
+    }
+
+    /// The rate in 10⁹ bytes a second, if bytes were moved.
+    pub fn gb_per_s(&self) -> Option<f64> {
+        (self.size_bytes > 0 && !self.time.is_zero()).then(|| self.size_bytes as f64 / self.time.as_secs_f64() / 1e9)
+    }
+}
+
+fn millis(time: Duration) -> f64 {
+    time.as_nanos() as f64 / 1e6
+}
+
+impl Serialize for Row {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut row = serializer.serialize_struct("Row", 7)?;
+        row.serialize_field("kind", self.kind.name())?;
+        row.serialize_field("name", &*self.name)?;
+        row.serialize_field("calls", &self.calls)?;
+        row.serialize_field("time_ms", &millis(self.time))?;
+        row.serialize_field("cpu_ms", &millis(self.cpu_time))?;
+        row.serialize_field("bytes", &self.size_bytes)?;
+        row.serialize_field("gb_per_s", &self.gb_per_s())?;
+        row.end()
+    }
+}
+
+/// What the timers measured, from [`Device::timer_report`](crate::Device::timer_report).
+///
+/// It displays as a table, and serialises as a list of its rows.
+#[derive(Debug, Clone, Default, Serialize)]
+#[serde(transparent)]
+pub struct TimerReport {
+    rows: Vec<Row>,
+    #[serde(skip)]
+    intervals: Vec<Interval>,
+}
+
+impl TimerReport {
+    pub(super) fn new(mut rows: Vec<Row>, intervals: Vec<Interval>) -> Self {
+        rows.sort_by_key(|row| (row.kind, row.first_start));
+        Self { rows, intervals }
+    }
+
+    /// The sums, by kind and then in the order in which they first ran.
+    pub fn rows(&self) -> &[Row] {
+        &self.rows
+    }
+
+    /// The single measurements: the first 2²⁰ of them.
+    pub fn intervals(&self) -> &[Interval] {
+        &self.intervals
+    }
+}
+
+impl fmt::Display for TimerReport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let width = self.rows.iter().map(|row| row.name.chars().count()).fold("name".len(), usize::max);
+        write!(
+            f,
+            "{:6}  {:width$}  {:>6}  {:>10}  {:>10}  {:>9}  {:>7}",
+            "kind", "name", "calls", "ms", "CPU ms", "MB", "GB/s"
+        )?;
+        for row in &self.rows {
+            let cell =
+                |value: f64, decimals: usize| if value > 0.0 { format!("{value:.decimals$}") } else { String::new() };
+            let line = format!(
+                "{:6}  {:width$}  {:>6}  {:>10.3}  {:>10}  {:>9}  {:>7}",
+                row.kind.name(),
+                row.name,
+                row.calls,
+                millis(row.time),
+                cell(millis(row.cpu_time), 3),
+                cell(row.size_bytes as f64 / 1e6, 2),
+                cell(row.gb_per_s().unwrap_or(0.0), 1),
+            );
+            write!(f, "\n{}", line.trim_end())?;
+        }
+        Ok(())
+    }
+}
