@@ -278,6 +278,13 @@ impl Device {
     }
 }
 
+/// Two handles are equal when they are of the same opening of a device.
+impl PartialEq for Device {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
 impl std::fmt::Debug for Device {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "Device({}: {})", self.info().backend, self.info().name)

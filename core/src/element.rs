@@ -10,6 +10,42 @@ pub trait Element: bytemuck::Pod + Send + Sync {
     const LAYOUT: Layout;
 }
 
+/// An element type as a value, for code that learns its types at run time.
+#[derive(Debug, Clone, Copy)]
+pub struct ElementInfo {
+    pub(crate) layout: Layout,
+    size_bytes: usize,
+    pub(crate) name: &'static str,
+}
+
+impl ElementInfo {
+    /// The type `T`.
+    pub const fn of<T: Element>() -> Self {
+        Self { layout: T::LAYOUT, size_bytes: size_of::<T>(), name: T::NAME }
+    }
+
+    /// The type with this layout. `size_bytes` counts only for a struct.
+    pub fn new(layout: Layout, size_bytes: usize) -> Self {
+        layout.scalar().map_or(Self { layout, size_bytes: size_bytes.max(1), name: "a struct" }, Self::from)
+    }
+
+    /// What is compared with a kernel's declaration.
+    pub fn layout(self) -> Layout {
+        self.layout
+    }
+
+    /// The size of one element.
+    pub fn size_bytes(self) -> usize {
+        self.size_bytes
+    }
+}
+
+impl From<ScalarType> for ElementInfo {
+    fn from(ty: ScalarType) -> Self {
+        Self { layout: Layout::of(ty), size_bytes: ty.size_bytes(), name: ty.name() }
+    }
+}
+
 /// An 8- to 64-bit integer, `f32` or `f64`.
 pub trait Number: Element + Into<Scalar> + std::fmt::Debug + PartialOrd + sealed::Sealed {
     /// The type, as a value.

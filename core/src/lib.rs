@@ -21,7 +21,7 @@ pub mod timers;
 mod wait;
 
 pub use device::Device;
-pub use element::{Element, Number};
+pub use element::{Element, ElementInfo, Number};
 pub use error::{Cause, Error, ErrorKind, Result};
 pub use event::{Completion, Event, Marker};
 pub use kernel::{Arg, Catalog, Constants, Counted, Grid, Kernel, LinkedModule, Module};

@@ -30,6 +30,21 @@ impl Layout {
         self.mix(0x100 + ty as u64).mix(count as u64)
     }
 
+    /// The fingerprint as a number, for the C interface.
+    pub const fn to_bits(self) -> u64 {
+        self.0
+    }
+
+    /// The reverse of [`Layout::to_bits`].
+    pub const fn from_bits(bits: u64) -> Self {
+        Self(bits)
+    }
+
+    /// The number type that has this layout, if one has.
+    pub fn scalar(self) -> Option<ScalarType> {
+        ScalarType::ALL.iter().copied().find(|&ty| Self::of(ty) == self)
+    }
+
     const fn mix(self, value: u64) -> Self {
         Self((self.0 ^ value).wrapping_mul(0x0100_0000_01b3))
     }
@@ -81,6 +96,14 @@ impl ElementType {
         match self {
             Self::Scalar(ty) => Some(*ty),
             Self::Struct(_) => None,
+        }
+    }
+
+    /// The size of one element.
+    pub fn size_bytes(&self) -> usize {
+        match self {
+            Self::Scalar(ty) => ty.size_bytes(),
+            Self::Struct(ty) => ty.fields.iter().map(|field| field.ty.size_bytes() * field.len.unwrap_or(1)).sum(),
         }
     }
 
@@ -209,6 +232,11 @@ pub struct Descriptor {
 }
 
 impl Descriptor {
+    /// The parameters that a launch gives: all but the constants.
+    pub fn arguments(&self) -> impl Iterator<Item = &Param> {
+        self.params.iter().filter(|param| param.kind != ParamKind::Constant)
+    }
+
     pub(crate) fn new(name: &str) -> Self {
         let (params, failures) = Default::default();
         Self {

@@ -4,6 +4,15 @@
 pub const EXACT_C_FLAGS: &[&str] =
     &["-O3", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math", "-fwrapv", "-Wno-psabi"];
 
+/// Flags for gcc and clang that select C, or the C++ that needs no run-time library.
+pub fn language_flags(is_cpp: bool) -> &'static [&'static str] {
+    if is_cpp {
+        &["-std=gnu++17", "-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics"]
+    } else {
+        &["-std=gnu11", "-Werror=implicit-function-declaration"]
+    }
+}
+
 /// An instruction set of the CPU device. Later ones are faster.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]

@@ -19,6 +19,6 @@ mod source;
 pub use descriptor::{Descriptor, ElementType, Exactness, Failure, Field, Layout, Param, ParamKind, StructType};
 pub use entry::{Target, entry_symbol};
 pub use error::{Error, did_you_mean};
-pub use isa::{EXACT_C_FLAGS, Isa};
+pub use isa::{EXACT_C_FLAGS, Isa, language_flags};
 pub use scalar::{Scalar, ScalarType};
 pub use source::{Source, Translation};

@@ -79,6 +79,11 @@ pub struct Scalar {
 }
 
 impl Scalar {
+    /// The number of type `ty` that has the low bits of `bits`.
+    pub fn from_bits(ty: ScalarType, bits: u64) -> Self {
+        Self { ty, bits: bits & (u64::MAX >> (64 - 8 * ty.size_bytes())) }
+    }
+
     /// The number's type.
     pub fn ty(self) -> ScalarType {
         self.ty

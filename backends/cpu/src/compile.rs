@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 use std::sync::{OnceLock, mpsc};
 use std::time::Duration;
 
-use septum_core::lang::{EXACT_C_FLAGS, Isa, Target, did_you_mean};
+use septum_core::lang::{EXACT_C_FLAGS, Isa, Target, did_you_mean, language_flags};
 use septum_core::options::Rtc;
 use septum_core::{Error, ErrorKind, Result, bail};
 use septum_rtc::{Job, Maths, Toolchain, compile_error, digest};
@@ -180,13 +180,8 @@ impl Toolchain for SystemCompiler {
         let [source, library] =
             [if job.is_cpp { "unit.cpp" } else { "unit.c" }, "unit.so"].map(|name| path_text(folder.join(name)));
         fs::write(&source, job.text).map_err(|cause| Error::io("write to", folder, cause))?;
-        let language: &[&str] = if job.is_cpp {
-            &["-std=gnu++17", "-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics"]
-        } else {
-            &["-std=gnu11", "-Werror=implicit-function-declaration"]
-        };
         let mut arguments = vec!["-shared", "-fPIC", "-fvisibility=hidden"];
-        arguments.extend(language.iter().copied().chain(job.flags.iter().map(String::as_str)));
+        arguments.extend(language_flags(job.is_cpp).iter().copied().chain(job.flags.iter().map(String::as_str)));
         arguments.extend([&source, "-o", &library, "-lm"]);
         self.run(folder, &arguments, job.name)?.map_err(|output| compile_error(job.name, &output))?;
         fs::read(&library).map_err(|cause| {

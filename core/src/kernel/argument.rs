@@ -3,7 +3,7 @@
 use septum_lang::{Layout, Scalar};
 
 use crate::memory::View;
-use crate::{Buffer, Element, Number, Uniform};
+use crate::{Buffer, Element, ElementInfo, Number, Place, Uniform};
 
 /// A buffer, a uniform or a number, as a kernel's argument. [`args!`](crate::args) makes a list of them.
 #[derive(Clone, Copy)]
@@ -28,6 +28,12 @@ impl<'a> Arg<'a> {
     #[inline]
     fn span<T: Element>(view: &'a View, len: usize, count: Option<&'a View>) -> Self {
         Self(Kind::Span(Span { view, len, layout: T::LAYOUT, type_name: T::NAME, count }))
+    }
+
+    /// A buffer or a uniform as a span of `element`, and with `count` as in [`Buffer::counted`].
+    pub fn untyped(bytes: &'a Buffer<u8, impl Place>, element: ElementInfo, count: Option<&'a Buffer<u8>>) -> Self {
+        let (len, count) = (bytes.len() / element.size_bytes(), count.map(|count| &count.view));
+        Self(Kind::Span(Span { view: &bytes.view, len, layout: element.layout, type_name: element.name, count }))
     }
 
     pub(crate) fn view(&self) -> Option<&'a View> {

@@ -45,6 +45,16 @@ impl Grid {
     pub fn blocks(count: usize) -> Self {
         Self { count, in_blocks: true }
     }
+
+    /// The number of items or blocks.
+    pub fn count(self) -> usize {
+        self.count
+    }
+
+    /// Whether [`Grid::count`] is of blocks.
+    pub fn is_in_blocks(self) -> bool {
+        self.in_blocks
+    }
 }
 
 impl Stream {
@@ -143,6 +153,7 @@ impl<'a> Packer<'a> {
                 Some(Kind::Span(span))
                     if param.kind.is_span()
                         && span.layout == layout
+                        && span.view.space() != Space::Host
                         && (span.view.space() == Space::Constant) == (param.kind == ParamKind::Uniform) =>
                 {
                     self.span(index, param, span)?;

@@ -31,6 +31,11 @@ impl Constants {
         self
     }
 
+    /// Each name with its value, in the order of the names.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, Scalar)> {
+        self.0.iter().map(|(name, value)| (name.as_str(), *value))
+    }
+
     /// Those that a kernel of `module` declares, in the order of their names.
     pub fn of_module(&self, module: &Module) -> Vec<(String, Scalar)> {
         let params = || module.kernels().iter().flat_map(|kernel| &kernel.params);

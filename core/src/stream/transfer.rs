@@ -101,6 +101,15 @@ impl Stream {
         self.fill_bytes(&to.view, 0_u8.into())
     }
 
+    /// Like [`Stream::fill`], for bytes that are whole numbers of the type of `value`.
+    pub fn fill_untyped(&self, to: &Buffer<u8, impl Place>, value: Scalar) -> Result<()> {
+        let width_bytes = value.ty().size_bytes();
+        if !(to.len() | to.view.region().offset_bytes).is_multiple_of(width_bytes) {
+            bail!(InvalidArgument, "these bytes of buffer `{}` are not whole elements of `{}`", to.name(), value.ty());
+        }
+        self.fill_bytes(&to.view, value)
+    }
+
     fn fill_bytes(&self, view: &View, value: Scalar) -> Result<()> {
         const LABEL: &str = "fill";
         view.check_device(self, LABEL)?;
