@@ -1,0 +1,128 @@
+/* Sorting points by cell, and walking the cells around a group of points. src/grid.rs explains the grid. */
+
+STRUCT(Axes, FIELD(f32, scale, 3), FIELD(f32, steps, 3), FIELD(f32, far, 3), FIELD(u32, stride, 3));
+
+/* The cells to look in are those from `begin[r]` up to `end[r]`, counted from `lead` cells before a point's own. */
+STRUCT(Search, FIELD(u32, cells), FIELD(u32, lead), FIELD(u32, ranges), FIELD(f32, period, 10),
+       FIELD(u32, begin, 364), FIELD(u32, end, 364));
+
+#define MAX_DIMS 10u
+
+FUNCTION vu32 mix_bits(vu32 bits) {
+    bits *= 0x9e3779b1u;
+    bits = (bits ^ bits >> 15) * 0x85ebca6bu;
+    return bits ^ bits >> 13;
+}
+
+/* floor(x * scale * steps), less a constant and modulo 2^32. The scale is a power of two and the steps are a whole
+ * number, so only the last product rounds, by under 2^-11 of a cell, however far out the point is. */
+FUNCTION vu32 cell_along(IN_UNIFORM const Axes *axes, u32 axis, vf32 x) {
+    f32 steps = axes->steps[axis];
+    vmask is_near = abs_vf32(x) < axes->far[axis];
+    vf32 scaled = SELECT(is_near, x, 0.0f) * axes->scale[axis];
+    vi32 whole = CONVERT(vi32, scaled);
+    vi32 part = CONVERT(vi32, (scaled - CONVERT(vf32, whole)) * steps + steps);
+    vu32 cell = (vu32)whole * (u32)steps + (vu32)part;
+    return SELECT(is_near, cell, mix_bits(vf32_to_bits(x))) * axes->stride[axis];
+}
+
+#define IS_FINITE(lanes) ((vf32_to_bits(lanes) & INFINITE_BITS) != INFINITE_BITS)
+
+/* `y` and `z` may be empty. `mask` is the number of cells less one. */
+KERNEL(find_cells, IN(f32, x), IN(f32, y), IN(f32, z), IN(u32, batches), UNIFORM(Axes, axes), VALUE(u32, mask),
+       OUT(u32, cells, LEN(x)), ERROR(coordinate, "a coordinate in that row is not finite")) {
+    FOR_EACH_LANES(i, LEN(x)) {
+        vmask live = LIVE(i);
+        vf32 first = LOAD(x, i, live), second = SPLAT(vf32, 0.0f), third = SPLAT(vf32, 0.0f);
+        vu32 cell = cell_along(axes, 0u, first);
+        if (LEN(y) != 0u) cell += cell_along(axes, 1u, second = LOAD(y, i, live));
+        if (LEN(z) != 0u) cell += cell_along(axes, 2u, third = LOAD(z, i, live));
+        if (LEN(batches) != 0u) cell += mix_bits(LOAD(batches, i, live));
+        STORE(cells, i, cell & mask, live);
+        FOR_EACH_LANE(l, NOT(IS_FINITE(first) & IS_FINITE(second) & IS_FINITE(third))) FAIL(coordinate, i + l);
+    }
+}
+
+KERNEL(count_cells, IN(u32, cells), INOUT(u32, counts), OUT(u32, ranks, LEN(cells))) {
+    FOR_EACH(row, LEN(cells)) ranks[row] = ATOMIC_ADD(&counts[cells[row]], 1u);
+}
+
+/* `positions` comes in as the ranks inside the cells. */
+KERNEL(place_points, IN(u32, cells), IN(u32, starts), INOUT(u32, positions, LEN(cells)), OUT(u32, rows, LEN(cells))) {
+    FOR_EACH(row, LEN(cells)) {
+        u32 position = positions[row] += starts[cells[row]];
+        rows[position] = row;
+    }
+}
+
+/* The sorted points. `coords` has one whole column after another. */
+typedef struct {
+    IN_UNIFORM const Search *search;
+    GLOBAL const u32 *starts, *cells, *rows, *batches;
+    GLOBAL const f32 *coords;
+    u32 count;
+    bool has_batches;
+} Points;
+
+#define POINTS(name) Points name = {search, starts, cells, rows, batches, coords, LEN(rows), LEN(batches) != 0u}
+
+/* Neighbours in the sorted order, one in each lane, which look at the same candidates together. */
+typedef struct {
+    vf32 x[MAX_DIMS];
+    vu32 batch;
+    /* Where the first one's search starts, and how many cells later the last one's does. */
+    u32 origin, spread;
+} Group;
+
+FUNCTION void load_group(Group *group, Points points, u32 dims, u32 first, u32 count) {
+    vmask live = LANE_INDEX < count;
+    UNROLL for (u32 d = 0u; d < MAX_DIMS; d++) {
+        group->x[d] = d < dims ? LOAD(points.coords + d * points.count, first, live) : SPLAT(vf32, 0.0f);
+    }
+    group->batch = points.has_batches ? LOAD(points.batches, first, live) : SPLAT(vu32, 0u);
+    u32 cell = points.cells[points.rows[first]];
+    group->origin = cell - points.search->lead;
+    group->spread = LANES == 1 ? 0u : points.cells[points.rows[first + count - 1u]] - cell;
+}
+
+/* Positions that lie side by side, and the number of cells that they come from. */
+typedef struct { u32 first, end, width; } Run;
+
+/* The cells from `at` up to the end of range `r`, or up to the end of the table if that comes first. */
+FUNCTION Run run_at(Points points, const Group *group, u32 r, u32 at) {
+    u32 cells = points.search->cells, end = MIN(points.search->end[r] + group->spread, cells);
+    u32 cell = (group->origin + at) & (cells - 1u), width = at < end ? MIN(end - at, cells - cell) : 0u;
+    Run run = {0u, 0u, width};
+    if (width != 0u) {
+        run.first = points.starts[cell];
+        run.end = points.starts[cell + width];
+    }
+    return run;
+}
+
+/* Visits every cell that a point of the group must look in, each once. */
+#define FOR_EACH_RUN(run, points, group)                                                       \
+    for (u32 range = 0u, at = 0u; range < points.search->ranges; range++)                      \
+        for (Run run = run_at(points, group, range, at = MAX(at, points.search->begin[range])); \
+             run.width != 0u; run = run_at(points, group, range, at += run.width))
+
+/* The squared distances to the point at position `j`, summed from the last coordinate. */
+FUNCTION vf32 squares_to(Points points, const Group *group, u32 dims, bool is_periodic, u32 j) {
+    vf32 sum = SPLAT(vf32, 0.0f);
+    UNROLL for (u32 k = 0u; k < MAX_DIMS; k++) {
+        u32 d = MAX_DIMS - 1u - k;
+        if (d >= dims) continue;
+        vf32 apart = group->x[d] - (points.coords + d * points.count)[j];
+        /* A coordinate that is not periodic has an infinite period. */
+        if (is_periodic) apart = min_vf32(abs_vf32(apart), points.search->period[d] - abs_vf32(apart));
+        sum = d + 1u == dims ? apart * apart : apart * apart + sum;
+    }
+    return sum;
+}
+
+/* Prebuilt code gets its constants as arguments, so the common shapes have copies of their own. */
+#define FOR_SHAPE(call)                                                                        \
+    if (dims == 2u && !is_periodic) call(2u, false);                                           \
+    else if (dims == 2u) call(2u, true);                                                       \
+    else if (dims == 3u && !is_periodic) call(3u, false);                                      \
+    else call(dims, is_periodic != 0u)

@@ -1,0 +1,81 @@
+/* Each point's link to its nearest higher point, and the clusters that the links make.
+ * A link is that point's position, or OUTLIER, or SEED of the point's own row. */
+
+#define OUTLIER (-1)
+#define SEED(row) (-2 - (row))
+
+typedef struct { vi32 position; vf32 distance; } Nearest;
+
+FUNCTION Nearest find_nearest(Points points, GLOBAL const f32 *densities, const Group *group, vi32 row, vf32 density,
+                              vf32 most_square, u32 dims, bool is_periodic) {
+    /* What a later row must exceed: an equal density is enough if it is positive. */
+    vf32 to_beat_later = SELECT(density > 0.0f, vf32_from_bits(vf32_to_bits(density) - 1u), density);
+    Nearest best = {SPLAT(vi32, OUTLIER), SPLAT(vf32, F32_INFINITY)};
+    vf32 best_density = density;
+    vi32 best_row = row;
+    FOR_EACH_RUN(run, points, group) {
+        for (u32 j = run.first; j < run.end; j++) {
+            vf32 square = squares_to(points, group, dims, is_periodic, j);
+            f32 its_density = densities[j];
+            i32 its_row = (i32)points.rows[j];
+            vmask is_candidate = (square <= most_square) & (its_density > SELECT(its_row > row, to_beat_later, density));
+            if (points.has_batches) is_candidate &= group->batch == points.batches[j];
+            if (!ANY(is_candidate)) continue;
+
+            vf32 distance = sqrt_vf32(square);
+            vmask wins_tie = (its_density > best_density) | ((its_density == best_density) & (its_row > best_row));
+            vmask wins = is_candidate & ((distance < best.distance) | ((distance == best.distance) & wins_tie));
+            best.position = SELECT(wins, SPLAT(vi32, j), best.position);
+            best.distance = SELECT(wins, distance, best.distance);
+            best_density = SELECT(wins, SPLAT(vf32, its_density), best_density);
+            best_row = SELECT(wins, SPLAT(vi32, its_row), best_row);
+            /* Squares that share a root are fewer than 8 floats apart. */
+            most_square = SELECT(wins, min_vf32(most_square, vf32_from_bits(vf32_to_bits(square) + 8u)), most_square);
+        }
+    }
+    return best;
+}
+
+/* `seeds` starts as zeros, and gets a 1 at each seed's row. `distances` may be empty. */
+KERNEL(link_points, UNIFORM(Search, search), IN(u32, starts), IN(u32, cells), IN(u32, rows, LEN(cells)),
+       IN(u32, batches), IN(f32, coords), IN(f32, densities, LEN(cells)), VALUE(f32, rhoc), VALUE(f32, seed_square),
+       VALUE(f32, other_square), OUT(i32, links, LEN(cells)), INOUT(u32, seeds, LEN(cells)), OUT(f32, distances),
+       CONSTANT(u32, dims), CONSTANT(u32, is_periodic)) {
+    POINTS(points);
+    FOR_EACH_LANES(i, LEN(rows)) {
+        vmask live = LIVE(i);
+        Group group;
+        load_group(&group, points, dims, i, LIVE_COUNT(i));
+        vi32 row = (vi32)LOAD(rows, i, live);
+        vf32 density = LOAD(densities, i, live);
+        vmask is_dense = density >= rhoc;
+        vf32 most_square = SELECT(live, SELECT(is_dense, SPLAT(vf32, seed_square), other_square), -1.0f);
+        Nearest nearest;
+#define FIND(dims, is_periodic) \
+    nearest = find_nearest(points, densities, &group, row, density, most_square, dims, is_periodic)
+        FOR_SHAPE(FIND);
+        vmask is_seed = live & is_dense & (nearest.position == OUTLIER);
+        STORE(links, i, SELECT(is_seed, SEED(row), nearest.position), live);
+        FOR_EACH_LANE(l, is_seed) seeds[LANE(row, l)] = 1u;
+        if (LEN(distances) != 0u) STORE(distances, i, nearest.distance, live);
+    }
+}
+
+/* `numbers` is the scan of the seeds. Each walk halves the chain that it follows, so that long chains cost little.
+ * Threads race to do that, but whichever link wins leads to the same root. */
+KERNEL(label_points, IN(u32, positions), INOUT(i32, links, LEN(positions)), IN(u32, numbers, LEN(positions)),
+       OUT(i32, cluster_ids, LEN(positions)), OUT(u8, is_seed, LEN(positions))) {
+    FOR_EACH(row, LEN(positions)) {
+        u32 at = positions[row];
+        i32 link = ATOMIC_LOAD(&links[at]);
+        is_seed[row] = link == SEED((i32)row);
+        while (link >= 0) {
+            link = ATOMIC_LOAD(&links[link]);
+            if (link < 0) break;
+            ATOMIC_STORE(&links[at], link);
+            at = (u32)link;
+            link = ATOMIC_LOAD(&links[at]);
+        }
+        cluster_ids[row] = link == OUTLIER ? -1 : (i32)numbers[SEED(link)];
+    }
+}

@@ -1,0 +1,21 @@
+//! CLUE: density clustering for calorimeters (Rovere, Chen, Di Pilato, Pantaleo, Seez; Front. Big Data 3:591315, 2020).
+//!
+//! Linking this crate registers the workflow `clue`, the stage `clue.cluster` and the generator `clue.points`.
+
+mod cluster;
+mod columns;
+mod generate;
+mod grid;
+mod rule;
+
+use septum_sdk::{BuiltinWorkflow, Generator, StageInfo, register};
+
+septum_sdk::include_kernels!();
+
+register!(BuiltinWorkflow::new("clue", include_str!("../clue.toml")));
+register!(Generator::new("clue.points", generate::PARAMETERS, generate::points));
+register!(StageInfo::new::<cluster::Cluster>(
+    "clue.cluster",
+    "Adds `cluster_id` and `is_seed`, and with `details` also `rho` and `delta`",
+    &["dc", "rhoc", "dm", "seed_dc", "neighbour_weight", "coords", "weight", "batch", "periods", "details"],
+));

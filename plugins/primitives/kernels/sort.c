@@ -1,0 +1,99 @@
+/* One pass of a stable radix sort of TYPE keys, by one byte. */
+#include <septum.h>
+
+#define THREADS 256u
+#define RUN 16u
+#define TILE 4096u
+#define DIGITS 256u
+
+/* The flips turn the bits of a signed or floating key into those of an unsigned one in the same order. */
+#define DIGIT(key) ((u32)(((key) ^ ((key) >> (8u * sizeof(TYPE) - 1u) ? flip_negative : flip_other)) >> shift) & 255u)
+
+/* `counts` has each digit's tiles side by side, so its scan gives where each tile's keys of each digit go. */
+KERNEL(count_digits_TYPE, BLOCK(256), IN(TYPE, keys), OUT(u32, counts), VALUE(u32, shift), VALUE(TYPE, flip_negative),
+       VALUE(TYPE, flip_other)) {
+    SHARED(u32, found, DIGITS);
+    u32 tiles = LEN(counts) / DIGITS;
+    FOR_EACH_BLOCK(tile, tiles) {
+        u32 first = tile * TILE, end = MIN(first + TILE, LEN(keys));
+        PHASE(t) found[t] = 0u;
+#if defined(SEPTUM_CPU)
+        PHASE(t) if (t == 0u) for (u32 i = first; i < end; i++) found[DIGIT(keys[i])]++;
+#else
+        PHASE(t) for (u32 i = first + t; i < end; i += THREADS) ATOMIC_ADD(&found[DIGIT(keys[i])], 1u);
+#endif
+        PHASE(t) counts[t * tiles + tile] = found[t];
+    }
+}
+
+KERNEL(place_digits_TYPE, BLOCK(256), IN(TYPE, keys), IN(u32, values, LEN(keys)), IN(u32, places),
+       OUT(TYPE, sorted_keys, LEN(keys)), OUT(u32, sorted_values, LEN(keys)), VALUE(u32, shift),
+       VALUE(TYPE, flip_negative), VALUE(TYPE, flip_other)) {
+    SHARED(u32, next, DIGITS);
+    u32 tiles = LEN(places) / DIGITS;
+#if defined(SEPTUM_CPU)
+    /* One thread has the whole block, so it can simply go through the tile in order. */
+    FOR_EACH_BLOCK(tile, tiles) {
+        PHASE(t) next[t] = places[t * tiles + tile];
+        PHASE(t) if (t == 0u) for (u32 i = tile * TILE; i < MIN((tile + 1u) * TILE, LEN(keys)); i++) {
+            u32 to = next[DIGIT(keys[i])]++;
+            sorted_keys[to] = keys[i];
+            sorted_values[to] = values[i];
+        }
+    }
+#else
+    /* The tile is sorted in shared memory, by half a digit at a time. Each thread counts its own run in counters of
+     * its own, whose scan ranks every key with no atomics. */
+    SHARED(u8, digits, TILE);
+    SHARED(u16, order, 2u * TILE);
+    SHARED(u16, counters, 16u * THREADS);
+    SHARED(u16, sums, THREADS + 16u);
+    FOR_EACH_BLOCK(tile, tiles) {
+        u32 first = tile * TILE, count = MIN(TILE, LEN(keys) - first);
+        PHASE(t) for (u32 i = t; i < TILE; i += THREADS) {
+            digits[i] = i < count ? DIGIT(keys[first + i]) : 255u;
+            order[i] = i;
+        }
+        for (u32 pass = 0u; pass < 2u; pass++) {
+            u32 from = pass * TILE, to = TILE - from;
+            PHASE(t) {
+                for (u32 k = 0u; k < 16u; k++) counters[k * THREADS + t] = 0u;
+                for (u32 k = 0u; k < RUN; k++) counters[(digits[order[from + t * RUN + k]] >> 4u * pass & 15u) * THREADS + t]++;
+            }
+            PHASE(t) {
+                u32 sum = 0u;
+                for (u32 k = 0u; k < 16u; k++) sum += counters[t * 16u + k];
+                sums[t] = sum;
+            }
+            PHASE(t) if (t < 16u) {
+                u32 sum = 0u;
+                for (u32 k = 0u; k < 16u; k++) sum += sums[t * 16u + k];
+                sums[THREADS + t] = sum;
+            }
+            PHASE(t) {
+                u32 sum = 0u;
+                for (u32 k = 0u; k < t / 16u; k++) sum += sums[THREADS + k];
+                for (u32 k = t / 16u * 16u; k < t; k++) sum += sums[k];
+                for (u32 k = 0u; k < 16u; k++) {
+                    u32 own = counters[t * 16u + k];
+                    counters[t * 16u + k] = sum;
+                    sum += own;
+                }
+            }
+            PHASE(t) for (u32 k = 0u; k < RUN; k++) {
+                u32 i = order[from + t * RUN + k];
+                order[to + counters[(digits[i] >> 4u * pass & 15u) * THREADS + t]++] = i;
+            }
+        }
+        PHASE(t) for (u32 at = t; at < count; at += THREADS) {
+            u32 digit = digits[order[at]];
+            if (at == 0u || digits[order[at - 1u]] != digit) next[digit] = places[digit * tiles + tile] - at;
+        }
+        PHASE(t) for (u32 at = t; at < count; at += THREADS) {
+            u32 i = order[at], to = next[digits[i]] + at;
+            sorted_keys[to] = keys[first + i];
+            sorted_values[to] = values[first + i];
+        }
+    }
+#endif
+}

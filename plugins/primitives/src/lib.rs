@@ -1,0 +1,36 @@
+//! Building blocks for plugins. Each gives the same bits on every backend, floats included.
+//!
+//! A stage makes a primitive while it is prepared, and calls it while it runs. A program with streams and buffers of
+//! its own does both through a [`Toolkit`](septum_sdk::Toolkit).
+//!
+//! | primitive | gives |
+//! |---|---|
+//! | [`Scan`] | prefix sums |
+//! | [`Reduce`] | the sum, minimum or maximum of a span, or of each of its segments |
+//! | [`ReduceByKey`] | the same for each run of equal keys |
+//! | [`Sort`] | keys in order, with the stable order of their rows |
+//! | [`Compact`] | the indices of the rows to keep |
+//! | [`Gather`] | the values at some indices |
+//! | [`Histogram`] | how often each key occurs, or an offset table |
+//! | [`Groups`] | one number for the rows that agree in some columns |
+
+mod compact;
+mod gather;
+mod groups;
+mod histogram;
+mod reduce;
+mod scan;
+mod sort;
+
+pub use compact::{Compact, Selection};
+pub use gather::Gather;
+pub use groups::Groups;
+pub use histogram::Histogram;
+pub use reduce::{Operation, Reduce, ReduceByKey, Runs, Summable};
+pub use scan::Scan;
+pub use sort::{Sort, Sorted};
+
+septum_sdk::include_kernels!();
+
+/// The values that one block of `sums.c` or `sort.c` works on.
+const TILE: usize = 4096;

@@ -1,0 +1,182 @@
+//! Running a stage: its columns, scratch memory, launches and read-backs.
+
+use std::marker::PhantomData;
+use std::ops::Range;
+
+use septum_core::{Element, ElementInfo, Grid, Number, Result, bail};
+use smallvec::SmallVec;
+
+use crate::host::{RawArgument, RunHost, SpanId};
+use crate::{Input, KernelRef, Output};
+
+/// What a stage runs through. Its commands are queued in order on one stream, and only [`Span::read`] waits.
+#[derive(Clone, Copy)]
+pub struct Context<'a>(&'a dyn RunHost);
+
+/// Elements on the device. Dropping it gives scratch memory back, once the commands that use it have run.
+pub struct Span<'a, T> {
+    host: &'a dyn RunHost,
+    pub(crate) id: SpanId,
+    len: usize,
+    marker: PhantomData<T>,
+}
+
+impl<'a> Context<'a> {
+    /// A context that `host` serves.
+    pub fn new(host: &'a dyn RunHost) -> Self {
+        Self(host)
+    }
+
+    /// The interface below, for code that learns its types at run time.
+    pub fn host(self) -> &'a dyn RunHost {
+        self.0
+    }
+
+    pub(crate) fn span<T>(self, id: SpanId, len: usize) -> Span<'a, T> {
+        Span { host: self.0, id, len, marker: PhantomData }
+    }
+
+    /// The number of rows in the step's table.
+    pub fn rows(self) -> usize {
+        self.0.rows()
+    }
+
+    /// The values of a column. Other steps see them too, so they must not be written.
+    pub fn input<T: Number>(self, input: Input<T>) -> Result<Span<'a, T>> {
+        self.0.input(input.0).map(|(id, len)| self.span(id, len))
+    }
+
+    /// Makes `values` the column that was promised. They are not copied.
+    pub fn output<T: Number>(self, output: Output<T>, values: &Span<'_, T>) -> Result<()> {
+        self.0.output(output.0, values.id)
+    }
+
+    /// Memory whose contents are unspecified. Reports and errors call it `name`.
+    pub fn scratch<T: Element>(self, name: &str, len: usize) -> Result<Span<'a, T>> {
+        self.0.scratch(name, ElementInfo::of::<T>(), len).map(|id| self.span(id, len))
+    }
+
+    /// Memory with every element set to `value`.
+    pub fn filled<T: Number>(self, name: &str, len: usize, value: T) -> Result<Span<'a, T>> {
+        let span = self.scratch(name, len)?;
+        span.fill(value).map(|()| span)
+    }
+
+    /// Memory with a copy of `values`.
+    pub fn upload<T: Element>(self, name: &str, values: &[T]) -> Result<Span<'a, T>> {
+        let span = self.scratch(name, values.len())?;
+        self.0.write(span.id, bytemuck::cast_slice(values)).map(|()| span)
+    }
+
+    /// Constant memory with a copy of `values`, for a kernel's `UNIFORM`.
+    pub fn uniform<T: Element>(self, name: &str, values: &[T]) -> Result<Span<'a, T>> {
+        self.0.uniform(name, ElementInfo::of::<T>(), bytemuck::cast_slice(values)).map(|id| self.span(id, values.len()))
+    }
+
+    /// Queues a kernel. [`arguments!`](crate::arguments) makes the list.
+    ///
+    /// # Safety
+    ///
+    /// With these arguments, the kernel stays inside its spans, writes only those that it declares `OUT` or `INOUT`,
+    /// and has no data race.
+    pub unsafe fn launch(self, kernel: KernelRef, grid: Grid, arguments: &[Argument<'_>]) -> Result<()> {
+        let arguments: SmallVec<[RawArgument; 16]> = arguments.iter().map(|argument| argument.0).collect();
+        // SAFETY: the caller's duties are the same.
+        unsafe { self.0.launch(kernel.0, grid, &arguments) }
+    }
+
+    /// How much room to give an output of unknown size: `guess`, or what [`Context::check_fit`] found it to need.
+    pub fn capacity(self, name: &str, guess: usize) -> usize {
+        self.0.capacity(name, guess)
+    }
+
+    /// Fails if `needed` is more than the [`Context::capacity`] of this name. Pass that error on: the engine then runs
+    /// the stage again with enough room.
+    pub fn check_fit(self, name: &str, needed: usize) -> Result<()> {
+        self.0.check_fit(name, needed)
+    }
+}
+
+impl<'a, T: Element> Span<'a, T> {
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The elements in `range`.
+    pub fn slice(&self, range: Range<usize>) -> Result<Self> {
+        if range.start > range.end || range.end > self.len {
+            bail!(InvalidArgument, "{range:?} is not a range in a span of {} elements", self.len);
+        }
+        self.view(range.start * size_of::<T>(), range.len())
+    }
+
+    /// The same bytes as elements of another type.
+    pub fn cast<U: Element>(&self) -> Result<Span<'a, U>> {
+        let size_bytes = self.len * size_of::<T>();
+        if !size_bytes.is_multiple_of(size_of::<U>()) {
+            bail!(InvalidArgument, "{size_bytes} bytes are not whole elements of `{}`", U::NAME);
+        }
+        self.view(0, size_bytes / size_of::<U>())
+    }
+
+    fn view<U: Element>(&self, start_bytes: usize, len: usize) -> Result<Span<'a, U>> {
+        Ok(Context(self.host).span(self.host.view(self.id, ElementInfo::of::<U>(), start_bytes, len)?, len))
+    }
+
+    /// Queues a copy from a span of the same length.
+    pub fn copy_from(&self, from: &Span<'_, T>) -> Result<()> {
+        self.host.copy(from.id, self.id)
+    }
+
+    /// Waits for the commands so far, and gives the elements. It reports a failure of any of those commands.
+    pub fn read(&self) -> Result<Vec<T>> {
+        let mut values = vec![T::zeroed(); self.len];
+        self.host.read(self.id, bytemuck::cast_slice_mut(&mut values)).map(|()| values)
+    }
+
+    /// The span as an argument of `count[0]` elements, or of all if that is more. The kernel reads the count itself.
+    pub fn counted<'b>(&'b self, count: &'b Span<'_, u32>) -> Argument<'b> {
+        Argument(RawArgument::Span(self.id, Some(count.id)), PhantomData)
+    }
+}
+
+impl<T: Number> Span<'_, T> {
+    /// Queues the setting of every element to `value`.
+    pub fn fill(&self, value: T) -> Result<()> {
+        self.host.fill(self.id, value.into())
+    }
+}
+
+impl<T> Drop for Span<'_, T> {
+    fn drop(&mut self) {
+        self.host.release(self.id);
+    }
+}
+
+/// A span or a number, as a kernel's argument.
+#[derive(Debug, Clone, Copy)]
+pub struct Argument<'a>(RawArgument, PhantomData<&'a ()>);
+
+impl<'a, T> From<&'a Span<'_, T>> for Argument<'a> {
+    fn from(span: &'a Span<'_, T>) -> Self {
+        Self(RawArgument::Span(span.id, None), PhantomData)
+    }
+}
+
+impl<T: Number> From<T> for Argument<'_> {
+    fn from(number: T) -> Self {
+        Self(RawArgument::Number(number.into()), PhantomData)
+    }
+}
+
+/// The arguments of [`Context::launch`], in the order of the signature and without its constants.
+#[macro_export]
+macro_rules! arguments {
+    ($($argument:expr),* $(,)?) => { &[$($crate::Argument::from($argument)),*] };
+}

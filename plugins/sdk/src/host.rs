@@ -1,0 +1,65 @@
+//! The engine's side of a stage: the two narrow interfaces under [`Setup`](crate::Setup) and
+//! [`Context`](crate::Context). They pass only numbers, texts and bytes, so the C interface mirrors them.
+//!
+//! A plugin's author needs none of this.
+
+use septum_core::{Constants, ElementInfo, Grid, Result, Scalar, ScalarType};
+
+pub use crate::session::{Ports, Session};
+
+/// Answers a stage while it is prepared. Inputs, outputs and kernels are numbered from 0 in the order of asking.
+pub trait SetupHost {
+    /// A parameter's text, if it was given.
+    fn parameter(&self, name: &str) -> Option<String>;
+
+    /// Whether a column can be asked for, and if so its type, unless a text file leaves that open.
+    fn column(&self, name: &str) -> Option<Option<ScalarType>>;
+
+    /// Asks for a column as `ty`.
+    fn input(&mut self, name: &str, ty: ScalarType) -> Result<u32>;
+
+    /// Promises a column: of a new `table`, or of the step's own if that is empty.
+    fn output(&mut self, table: &str, name: &str, ty: ScalarType) -> Result<u32>;
+
+    /// Asks for a kernel.
+    fn kernel(&mut self, name: &str, constants: &Constants) -> Result<u32>;
+
+    /// Adds a line to the run's summary.
+    fn note(&mut self, text: &str);
+}
+
+/// The number of a span. It stays valid until it is released, or the run ends.
+pub type SpanId = u32;
+
+/// An argument of a launch.
+#[derive(Debug, Clone, Copy)]
+pub enum RawArgument {
+    /// A span, and perhaps the span with its count.
+    Span(SpanId, Option<SpanId>),
+    /// A number.
+    Number(Scalar),
+}
+
+/// Serves a stage while it runs. [`Context`](crate::Context) says what each method does.
+#[expect(missing_docs, reason = "each is documented once, on `Context`")]
+pub trait RunHost {
+    fn rows(&self) -> usize;
+    /// Gives the span and its length.
+    fn input(&self, input: u32) -> Result<(SpanId, usize)>;
+    fn output(&self, output: u32, span: SpanId) -> Result<()>;
+    fn scratch(&self, name: &str, element: ElementInfo, len: usize) -> Result<SpanId>;
+    fn uniform(&self, name: &str, element: ElementInfo, bytes: &[u8]) -> Result<SpanId>;
+    /// `len` elements from `start_bytes` on, as `element`.
+    fn view(&self, span: SpanId, element: ElementInfo, start_bytes: usize, len: usize) -> Result<SpanId>;
+    fn release(&self, span: SpanId);
+    fn write(&self, span: SpanId, bytes: &[u8]) -> Result<()>;
+    fn read(&self, span: SpanId, bytes: &mut [u8]) -> Result<()>;
+    fn fill(&self, span: SpanId, value: Scalar) -> Result<()>;
+    fn copy(&self, from: SpanId, to: SpanId) -> Result<()>;
+    /// # Safety
+    ///
+    /// As for [`Stream::launch`](septum_core::Stream::launch).
+    unsafe fn launch(&self, kernel: u32, grid: Grid, arguments: &[RawArgument]) -> Result<()>;
+    fn capacity(&self, name: &str, guess: usize) -> usize;
+    fn check_fit(&self, name: &str, needed: usize) -> Result<()>;
+}
