@@ -17,6 +17,7 @@ mod outer_loop;
 mod state;
 mod status;
 mod stream;
+pub mod text;
 pub mod timers;
 mod wait;
 
