@@ -60,6 +60,14 @@ impl Factory for CpuFactory {
         }))
     }
 
+    fn runs(&self, _: &septum_core::Module) -> bool {
+        true
+    }
+
+    fn owns_arch(&self, arch: &str) -> bool {
+        arch.starts_with("x86-64") || arch.starts_with("armv")
+    }
+
     fn precompiler(&self, options: &Options) -> Result<Box<dyn Precompiler>> {
         septum_rtc::precompiler(SystemCompiler::new(&options.rtc)?, options)
     }

@@ -57,6 +57,14 @@ impl Factory for CudaFactory {
         Ok(Arc::new(CudaDevice { info: describe(index)?, kernels, context }))
     }
 
+    fn runs(&self, _: &septum_core::Module) -> bool {
+        true
+    }
+
+    fn owns_arch(&self, arch: &str) -> bool {
+        arch.starts_with("sm_") || arch.starts_with("compute_")
+    }
+
     fn precompiler(&self, options: &Options) -> Result<Box<dyn Precompiler>> {
         let of_device = || capability(device_at(options.device.find(&self.devices(options)?)?)?);
         let native = (options.rtc.arch == "native").then(of_device).transpose();

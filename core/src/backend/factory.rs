@@ -49,6 +49,16 @@ pub trait Factory: Sync + 'static {
     /// Opens the device at `index` in that list.
     fn open(&self, index: usize, options: &Options) -> Result<Arc<dyn DeviceBackend>>;
 
+    /// Whether it can run a module's kernels. Unless a backend says otherwise, it runs portable C and nothing else.
+    fn runs(&self, module: &Module) -> bool {
+        !module.source().is_cpp()
+    }
+
+    /// Whether the name of an architecture can only be one of this backend's.
+    fn owns_arch(&self, _arch: &str) -> bool {
+        false
+    }
+
     /// Its compiler for `options.rtc.arch`. Where the architecture is named, no device need be there.
     fn precompiler(&self, _options: &Options) -> Result<Box<dyn Precompiler>> {
         bail!(Unsupported, "backend `{}` cannot compile ahead of time", self.name())

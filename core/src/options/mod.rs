@@ -1,12 +1,14 @@
 //! Every setting, as a typed value. `septum-config` fills these from files, variables and flags.
 
 mod choices;
+mod schema;
 mod units;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 pub use choices::{BackendChoice, DeviceChoice, Threads};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use units::{ByteSize, Limit, Timeout};
 
@@ -16,7 +18,7 @@ use crate::{Error, ErrorKind, Result};
 const MAX_STREAMS: u64 = 256;
 
 /// Which device to open, and how it behaves.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Options {
@@ -33,6 +35,7 @@ pub struct Options {
     pub ordering: Ordering,
     /// Shared libraries, kernel sources, or folders of them.
     #[serde(deserialize_with = "choices::one_or_many")]
+    #[schemars(with = "schema::OneOrMany")]
     pub plugins: Vec<PathBuf>,
     /// Run-time compilation.
     pub rtc: Rtc,
@@ -79,12 +82,12 @@ impl Options {
 }
 
 /// Settings that only one backend understands.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub struct BackendTable(serde_json::Map<String, serde_json::Value>);
 
 /// What happens when two commands conflict and nothing orders them.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Ordering {
@@ -95,7 +98,7 @@ pub enum Ordering {
 }
 
 /// When kernels are compiled at run time.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum RtcMode {
@@ -108,7 +111,7 @@ pub enum RtcMode {
 }
 
 /// The `[rtc]` table.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Rtc {
@@ -132,6 +135,7 @@ pub struct Rtc {
     pub timeout: Timeout,
     /// Folders that `septum compile -o` wrote.
     #[serde(deserialize_with = "choices::one_or_many")]
+    #[schemars(with = "schema::OneOrMany")]
     pub bundles: Vec<PathBuf>,
     /// Block sizes, by the qualified names of kernels.
     pub launch: BTreeMap<String, u32>,
@@ -159,7 +163,7 @@ impl Default for Rtc {
 }
 
 /// The `[rtc.cache]` table.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Cache {
@@ -183,7 +187,7 @@ impl Default for Cache {
 }
 
 /// The `[memory]` table.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Memory {
@@ -194,7 +198,7 @@ pub struct Memory {
 }
 
 /// The `[debug]` table.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Debugging {

@@ -41,13 +41,14 @@ pub(super) struct Log {
     pending: VecDeque<Pending>,
     rows: BTreeMap<(Kind, Arc<str>), Row>,
     intervals: Vec<Interval>,
+    keeps_only_sums: bool,
 }
 
 impl Log {
     pub fn add(&mut self, interval: Interval) {
         let row = self.rows.entry((interval.kind, interval.name.clone())).or_insert_with(|| Row::new(&interval));
         row.add(&interval);
-        if self.intervals.len() < MAX_INTERVALS {
+        if !self.keeps_only_sums && self.intervals.len() < MAX_INTERVALS {
             self.intervals.push(interval);
         }
     }
@@ -134,6 +135,11 @@ impl Device {
         }
         timers.is_on.store(on, Relaxed);
         Ok(())
+    }
+
+    /// Whether the timers keep each measurement for a trace, as they do at first. The sums alone take constant memory.
+    pub fn set_tracing(&self, on: bool) {
+        lock(&self.0.timers.log).keeps_only_sums = !on;
     }
 
     /// Waits for the timed work, and takes all that was measured since the last report.

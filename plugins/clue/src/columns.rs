@@ -35,11 +35,11 @@ impl Columns {
                 "parameter `periods` must have one for each coordinate ({names}): above 0, or 0 for none"
             );
         }
+        let coords = coord_names.iter().map(|name| setup.input(name)).collect::<Result<_>>()?;
         let weight =
             setup.optional::<String>("weight")?.or_else(|| setup.has_column("weight").then(|| "weight".into()));
         let weight = weight.filter(|name| !name.is_empty()).map(|name| setup.input(&name).map(|input| (name, input)));
         let (weight_name, weight) = weight.transpose()?.unzip();
-        let coords = coord_names.iter().map(|name| setup.input(name)).collect::<Result<_>>()?;
         Ok(Self { coord_names, weight_name, coords, weight, periods })
     }
 

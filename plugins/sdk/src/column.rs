@@ -96,6 +96,11 @@ impl Column {
         }
     }
 
+    /// Whether the numbers are in a device's host arena.
+    pub fn is_in_arena(&self) -> bool {
+        matches!(self.0, Data::Arena(..))
+    }
+
     /// The texts, if it has texts.
     pub fn texts(&self) -> Option<&Texts> {
         if let Data::Texts(texts) = &self.0 { Some(texts) } else { None }

@@ -7,6 +7,7 @@ mod column;
 mod context;
 mod convert;
 pub mod host;
+mod load;
 mod parameters;
 mod registry;
 mod session;

@@ -1,0 +1,222 @@
+//! One run of a plan. Columns stay on the device between steps, and every wait between streams is placed here.
+
+use septum_core::{Buffer, Device, ErrorKind, Event, HostBuffer, Result, ScalarType, Stream, bail};
+use septum_sdk::host::{Ports, Session};
+use septum_sdk::{Column, Context, Table, with_type};
+
+use super::{Lane, Outputs, Ready, Shared, lock};
+use crate::catching;
+use crate::plan::{Origin, Place, Plan, PlannedOutput};
+
+/// A slot's values on its device.
+#[derive(Clone)]
+struct Values {
+    buffer: Buffer<u8>,
+    /// The stream that made them, as an index into the lane, and the event after which they are there.
+    made: Option<(usize, Event)>,
+}
+
+struct Run<'a> {
+    engine: &'a Shared,
+    ready: &'a Ready,
+    plan: &'a Plan,
+    input: &'a Table,
+    lane: Lane,
+    /// By slot. Each is dropped after the last step that reads it.
+    values: Vec<Option<Values>>,
+    /// By slot: copies for the host, which may still be on their way.
+    downloads: Vec<Option<Column>>,
+    /// By table.
+    rows: Vec<Option<usize>>,
+    /// For each step so far, its stream in the lane.
+    step_streams: Vec<usize>,
+}
+
+pub(super) fn run(engine: &Shared, ready: &Ready, input: &Table) -> Result<Outputs> {
+    let plan = &ready.plan;
+    let mut rows: Vec<_> = [input].into_iter().chain(&engine.side_tables).map(|table| Some(table.rows())).collect();
+    rows.resize(plan.tables.len(), None);
+    let mut run = Run {
+        engine,
+        ready,
+        plan,
+        input,
+        lane: lock(&engine.lanes).pop().unwrap_or_default(),
+        values: ready.uploads.iter().map(|upload| upload.clone().map(|buffer| Values { buffer, made: None })).collect(),
+        downloads: vec![None; plan.slots.len()],
+        rows,
+        step_streams: Vec::new(),
+    };
+    for (at, step) in plan.steps.iter().enumerate() {
+        run.step(at).map_err(|error| run.blame(error, step.index))?;
+    }
+    // After a failure the lane is dropped, so a later run never meets its errors.
+    run.lane.iter().try_for_each(|(_, stream)| stream.synchronize()).map_err(|error| run.blame(error, usize::MAX))?;
+    let outputs = Outputs::new(plan, |output| run.table(output));
+    lock(&engine.lanes).push(run.lane);
+    outputs
+}
+
+impl Run<'_> {
+    /// A kernel's failure surfaces at some later wait, so it belongs to the step that has the kernel.
+    fn blame(&self, error: septum_core::Error, current: usize) -> septum_core::Error {
+        let kernel = error.cause().map(|cause| &*cause.command);
+        let mut steps =
+            self.plan.steps.iter().filter(|step| step.kernels.iter().any(|(name, _)| Some(&**name) == kernel));
+        match (steps.next(), steps.next()) {
+            (Some(step), None) => self.engine.workflow.0.in_step(step.index, &error),
+            (None, _) if current != usize::MAX => self.engine.workflow.0.in_step(current, &error),
+            _ => error,
+        }
+    }
+
+    /// A step goes on with the stream of one that it follows, unless another has already. Otherwise it takes the next.
+    fn pick_stream(&mut self, at: usize) -> Result<usize> {
+        let (steps, taken) = (&self.plan.steps, &self.step_streams);
+        let placement = steps[at].placement;
+        let is_free =
+            |before: usize| steps[before].placement == placement && !taken[before + 1..].contains(&taken[before]);
+        if let Some(&before) = steps[at].after.iter().rfind(|&&before| is_free(before)) {
+            return Ok(taken[before]);
+        }
+        let device = self.engine.device(placement);
+        let uses = |number: usize| taken.iter().filter(|&&index| self.lane[index].0 == (placement, number)).count();
+        let key = (placement, (0..device.options().streams).min_by_key(|&number| uses(number)).unwrap_or(0));
+        if let Some(index) = self.lane.iter().position(|(other, _)| *other == key) {
+            return Ok(index);
+        }
+        let name = self.engine.queue.stream_name();
+        self.lane.push((key, device.stream(&name)?));
+        Ok(self.lane.len() - 1)
+    }
+
+    fn step(&mut self, at: usize) -> Result<()> {
+        let (plan, step) = (self.plan, &self.plan.steps[at]);
+        let index = self.pick_stream(at)?;
+        self.step_streams.push(index);
+        let stream = self.lane[index].1.clone();
+        let inputs = step.inputs.iter().map(|&slot| Ok((plan.slots[slot].ty, self.fetch(slot, index)?)));
+        let inputs = inputs.collect::<Result<Vec<_>>>()?;
+        let types: Vec<ScalarType> = step.outputs.iter().map(|&(slot, _)| plan.slots[slot].ty).collect();
+        let rows = self.rows[step.table].unwrap_or(0);
+        let session =
+            Session::new(&stream, Ports { rows, kernels: &self.ready.kernels[at], inputs: &inputs, outputs: &types });
+        let timer = stream.device().time_stage(self.engine.workflow.0.step_name(step.index), &[&stream])?;
+        let made = catching(ErrorKind::Plugin, "the stage panicked", || {
+            session.run(|host| step.stage.run(Context::new(host)))
+        })?;
+        drop(timer);
+
+        let event = (at + 1 < plan.steps.len()).then(|| stream.record()).transpose()?;
+        for (&(slot, table), buffer) in step.outputs.iter().zip(made) {
+            let (name, ty) = (&plan.slots[slot].name, plan.slots[slot].ty);
+            let Some(buffer) = buffer else {
+                bail!(Plugin, "the stage promised the column `{name}`, and did not make it")
+            };
+            let len = buffer.len() / ty.size_bytes();
+            let rows = *self.rows[table].get_or_insert(len);
+            if len != rows {
+                bail!(
+                    Plugin,
+                    "the stage made {len} values of `{name}` for the {rows} rows of `{}`",
+                    plan.tables[table].name
+                );
+            }
+            if self.leaves(slot) || plan.slots.iter().any(|other| other.origin == Origin::Converted(slot)) {
+                self.downloads[slot] = Some(as_column(&stream.download(&buffer)?, ty)?);
+            }
+            self.values[slot] = Some(Values { buffer, made: event.clone().map(|event| (index, event)) });
+        }
+        for (slot, values) in self.values.iter_mut().enumerate() {
+            values.take_if(|_| !plan.steps[at + 1..].iter().any(|later| later.inputs.contains(&slot)));
+        }
+        Ok(())
+    }
+
+    /// Whether an output or the picture has the slot.
+    fn leaves(&self, slot: usize) -> bool {
+        let mut outputs = self.plan.outputs.iter().chain(self.plan.panels.iter().map(|panel| &panel.rows));
+        outputs.any(|output| output.columns.iter().any(|column| column.1 == Place::Slot(slot)))
+    }
+
+    /// A slot's values, ready for what comes next on the lane's stream `index`.
+    fn fetch(&mut self, slot: usize, index: usize) -> Result<Buffer<u8>> {
+        let stream = &self.lane[index].1;
+        if let Some(Values { buffer, made }) = &self.values[slot] {
+            made.iter().filter(|made| made.0 != index).try_for_each(|made| stream.wait(&made.1))?;
+            return Ok(buffer.clone());
+        }
+        let wanted = &self.plan.slots[slot];
+        let column = match wanted.origin {
+            Origin::Host { table, column } => self.host_column(table, column, Some(wanted.ty))?,
+            Origin::Converted(from) => {
+                self.plan.maker(from).map_or(Ok(()), |step| self.lane[self.step_streams[step]].1.synchronize())?;
+                self.downloaded(from)?
+            }
+            Origin::Step(_) => self.downloaded(slot)?,
+        };
+        let host = to_host(&column, self.engine.device(wanted.placement), &wanted.name, wanted.ty, wanted.origin);
+        let buffer = upload(
+            stream,
+            &wanted.name,
+            &host.map_err(|error| error.context(format_args!("column `{}`", wanted.name)))?,
+        )?;
+        let is_shared = self.plan.steps.iter().filter(|step| step.inputs.contains(&slot)).count() > 1;
+        let made = is_shared.then(|| stream.record()).transpose()?.map(|event| (index, event));
+        self.values[slot] = Some(Values { buffer: buffer.clone(), made });
+        Ok(buffer)
+    }
+
+    fn downloaded(&self, slot: usize) -> Result<Column> {
+        match &self.downloads[slot] {
+            Some(column) => Ok(column.clone()),
+            None => bail!(Plugin, "no step made the column `{}`", self.plan.slots[slot].name),
+        }
+    }
+
+    /// A column of the input or of a side table. A reader gives a column once for each type that it is wanted in.
+    fn host_column(&self, table: usize, position: usize, ty: Option<ScalarType>) -> Result<Column> {
+        let name = self.plan.describe(table, Place::Host(position)).0;
+        let from = table.checked_sub(1).map_or(self.input, |side| &self.engine.side_tables[side]);
+        let wanted = self.ready.wanted.iter();
+        let is_as_read =
+            table == 0 && from.columns().map(|column| column.0).eq(wanted.clone().map(|wanted| &wanted.1.name));
+        let at = if is_as_read {
+            wanted.into_iter().position(|wanted| (wanted.0, wanted.1.ty) == (position, ty))
+        } else {
+            Some(position)
+        };
+        match at.and_then(|at| from.columns().nth(at)).filter(|column| column.0 == name) {
+            Some((_, column)) => Ok(column.clone()),
+            None => from.column(name).cloned(),
+        }
+    }
+
+    fn table(&self, output: &PlannedOutput) -> Result<Table> {
+        let empty = Table::with_rows(self.rows[output.table].unwrap_or(0));
+        output.columns.iter().try_fold(empty, |all, &(table, place)| {
+            let column = match place {
+                Place::Host(position) => self.host_column(table, position, None)?,
+                Place::Slot(slot) => self.downloaded(slot)?,
+            };
+            all.with(self.plan.describe(table, place).0, column)
+        })
+    }
+}
+
+/// Readers refuse NaN as they fill the host arena. A column from elsewhere is checked here, where it is copied anyway.
+fn to_host(column: &Column, device: &Device, name: &str, ty: ScalarType, origin: Origin) -> Result<HostBuffer<u8>> {
+    if matches!(origin, Origin::Host { .. }) && !column.is_in_arena() {
+        column.check_finite()?;
+    }
+    column.to_host(device, name, ty)
+}
+
+fn upload(stream: &Stream, name: &str, host: &HostBuffer<u8>) -> Result<Buffer<u8>> {
+    let buffer = stream.alloc(name, host.len())?;
+    stream.copy(host, &buffer).map(|()| buffer)
+}
+
+pub(crate) fn as_column(bytes: &HostBuffer<u8>, ty: ScalarType) -> Result<Column> {
+    with_type!(ty, T => Column::from_host(&bytes.cast::<T>()?))
+}
