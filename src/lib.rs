@@ -1,1 +1,50 @@
-//! x
+//! Write a kernel once, and run it with the same bits on the CPU device, CUDA or OpenCL.
+//!
+//! ```
+//! use septum::{Device, Grid, Module, Options, args};
+//!
+//! let device = Device::open(&Options::default())?;
+//! device.register(Module::from_text("demo", "
+//!     #include <septum.h>
+//!     KERNEL(scale, IN(f32, x), OUT(f32, y, LEN(x)), VALUE(f32, factor)) {
+//!         FOR_EACH(i, LEN(x)) y[i] = factor * x[i];
+//!     }")?)?;
+//!
+//! let stream = device.stream("main")?;
+//! let x = stream.upload("x", &[1.0_f32, 2.0, 3.0])?;
+//! let y = stream.alloc::<f32>("y", x.len())?;
+//! // SAFETY: the kernel stays inside `x` and `y`, whose lengths the launch checks.
+//! unsafe { stream.launch(&device.kernel("demo.scale")?, Grid::items(x.len()), args![&x, &y, 2.0_f32]) }?;
+//! assert_eq!(stream.read(&y)?, [2.0, 4.0, 6.0]);
+//! # Ok::<(), septum::Error>(())
+//! ```
+//!
+//! - [`Device`], [`Stream`], [`Event`] and [`Buffer`] are the runtime. [`config`] fills [`Options`] from files.
+//! - [`workflow`] runs chains of steps over tables, and reads and writes table files.
+//! - [`sdk`] and [`primitives`] are for the authors of plugins, and [`backend`] for those of backends.
+
+#![forbid(unsafe_code)]
+
+#[cfg(feature = "cli")]
+pub mod cli;
+
+// Naming a crate links it, and linking it registers what it has.
+#[cfg(feature = "clue")]
+use septum_clue as _;
+pub use septum_core::{
+    Arg, Buffer, Cause, Completion, Constants, Device, Element, Error, ErrorKind, Event, Frame, Gate, Grid, HostBuffer,
+    Kernel, Marker, MemoryReport, Module, Number, Options, Result, ScalarType, Stream, Uniform, args, backend,
+    device_struct, options, register_backend, timers,
+};
+#[cfg(feature = "cpu")]
+use septum_cpu as _;
+#[cfg(feature = "cuda")]
+use septum_cuda as _;
+#[cfg(feature = "opencl")]
+use septum_opencl as _;
+pub use {septum_config as config, septum_primitives as primitives, septum_sdk as sdk, septum_workflow as workflow};
+
+/// Opens the device that `SEPTUM_CONFIG` and the other `SEPTUM_*` variables name, or else the CPU device.
+pub fn open_from_env() -> Result<Device> {
+    Device::open(config::Layers::usual::<&str>(&[])?.build()?.options())
+}

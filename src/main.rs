@@ -1,1 +1,5 @@
-fn main() {}
+//! The `septum` command.
+
+fn main() -> std::process::ExitCode {
+    septum::cli::main()
+}

@@ -46,7 +46,7 @@ impl Layers {
     }
 
     /// The usual layers of a program: `files`, or if there are none those in `SEPTUM_CONFIG`, and then the variables.
-    pub fn usual(files: &[impl AsRef<Path>]) -> Result<Self> {
+    pub fn usual<P: AsRef<Path>>(files: &[P]) -> Result<Self> {
         let mut layers = files.iter().try_fold(Self::new(), Self::file)?;
         if let Some(paths) = std::env::var_os(FILES_VARIABLE).filter(|_| files.is_empty()) {
             let mut paths = std::env::split_paths(&paths).filter(|path| !path.as_os_str().is_empty());

@@ -1,0 +1,102 @@
+//! The `septum` command. A program that links plugins or backends of its own gets all of it by calling [`main`].
+
+mod cache;
+mod compile;
+mod config;
+mod devices;
+mod generate;
+mod global;
+mod job;
+mod kernels;
+mod print;
+mod run;
+mod workflows;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+use septum_core::{ErrorKind, Result};
+
+use self::global::Global;
+
+const EXAMPLES: &str = "\
+Examples:
+  septum run clue                                        cluster a generated sample
+  septum run clue hits.csv -p dc=3 -p rhoc=8 -o out.csv  cluster a file
+  septum run chain.toml data/*.csv -o out -c cuda        run a workflow of your own on a GPU
+  septum devices                                         see what this machine has";
+
+/// Write a kernel once, and run it with the same bits on the CPU, CUDA or OpenCL.
+#[derive(Parser)]
+#[command(name = "septum", version, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    global: Global,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a workflow on table files
+    Run(Box<run::Args>),
+    /// Write a workflow's sample input
+    Generate(generate::Args),
+    /// Compile a workflow's kernels ahead of time
+    Compile(Box<compile::Args>),
+    /// List the devices, and say why a backend has none
+    Devices(devices::Args),
+    /// List the kernels and stages
+    Kernels(kernels::Args),
+    /// List the built-in workflows, or print one to start from
+    Workflows(workflows::Args),
+    /// Show each setting and where it came from
+    Config(config::Args),
+    /// Look at or empty the cache of compiled kernels
+    Cache(cache::Args),
+    /// Print a completion script for a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+/// How a command ended that had no error of its own to report.
+enum Status {
+    Success,
+    /// It has said what it found.
+    Finding,
+}
+
+/// Runs the command with this process's arguments. The status is 0, 1 for a failure or a finding, 2 for a wrong call.
+pub fn main() -> ExitCode {
+    let Cli { command, global } = Cli::parse();
+    global.start_logging();
+    match dispatch(command, &global) {
+        Ok(Status::Success) => ExitCode::SUCCESS,
+        Ok(Status::Finding) => ExitCode::FAILURE,
+        Err(error) => {
+            print::error(&error);
+            ExitCode::from(if matches!(error.kind(), ErrorKind::InvalidArgument | ErrorKind::Config) { 2 } else { 1 })
+        }
+    }
+}
+
+fn dispatch(command: Command, global: &Global) -> Result<Status> {
+    match command {
+        Command::Run(args) => return run::main(&args, global),
+        Command::Cache(args) => return cache::main(&args, global),
+        Command::Generate(args) => generate::main(&args, global),
+        Command::Compile(args) => compile::main(&args, global),
+        Command::Devices(args) => devices::main(&args, global),
+        Command::Kernels(args) => kernels::main(&args, global),
+        Command::Workflows(args) => workflows::main(&args, global),
+        Command::Config(args) => config::main(&args, global),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "septum", &mut script);
+            print::data(String::from_utf8_lossy(&script))
+        }
+    }
+    .map(|()| Status::Success)
+}
