@@ -15,6 +15,7 @@ use super::global;
 pub(super) const SAMPLE_SEED: u64 = 1;
 
 #[derive(clap::Args, Clone, Default)]
+#[group(id = "job")]
 pub(super) struct Args {
     /// A built-in workflow's name, or a TOML file
     pub workflow: PathBuf,
