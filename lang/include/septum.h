@@ -9,3 +9,5 @@
 #include <septum/loops.h>
 #include <septum/blocks.h>
 #include <septum/lanes.h>
+#include <septum/maths.h>
+#include <septum/ragged.h>

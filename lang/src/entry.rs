@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use crate::abi::{self, COUNTS_WORD, MAX_COUNTS, PARAMS_WORD, SHAPE_WORD, STATUS_WORD, TICKETS_WORD};
-use crate::{Descriptor, Param, ParamKind, Scalar, ScalarType, StructType, Translation};
+use crate::{Descriptor, Exactness, Param, ParamKind, Scalar, ScalarType, StructType, Translation};
 
 /// A kind of compiler that sources are translated for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -28,7 +28,17 @@ macro_rules! headers {
 
 /// `septum.h`, with its parts in place of its includes.
 pub(crate) fn prelude(target: Target) -> String {
-    let parts = headers!("target.h", "scalar.h", "atomics.h", "launch.h", "loops.h", "blocks.h", "lanes.h");
+    let parts = headers!(
+        "target.h",
+        "scalar.h",
+        "atomics.h",
+        "launch.h",
+        "loops.h",
+        "blocks.h",
+        "lanes.h",
+        "maths.h",
+        "ragged.h"
+    );
     let target = match target {
         Target::Cpu => "CPU",
         Target::Cuda => "CUDA",
@@ -76,12 +86,16 @@ pub(crate) fn kernel(kernel: &Descriptor, index: usize, translation: &Translatio
     let words_type = format!("typedef struct {{ u64 at[{words}]; }} septum_words_{name};");
     let tickets: Vec<String> = (TICKETS_WORD..SHAPE_WORD).map(|at| entry.word(at)).collect();
     let guard = format!("if (septum_skip({}, {})) return;", entry.status(), tickets.join(", "));
-    let errors: String = kernel
+    let mut errors: String = kernel
         .failures
         .iter()
         .enumerate()
         .map(|(at, f)| format!(" enum {{ septum_error_{} = {at} }};", f.name))
         .collect();
+
+    if kernel.exactness == Exactness::Inexact {
+        errors += " enum { float_atomics_need_an_INEXACT_kernel };";
+    }
 
     if target == Target::OpenCl {
         // Local memory can be declared in a kernel function only, so here the body is the entry point.

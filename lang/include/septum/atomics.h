@@ -76,3 +76,19 @@ template <class T> FUNCTION void ATOMIC_STORE(T *at, typename septum_same<T>::ty
 #define ATOMIC_MAX(at, value) SEPTUM_ATOMIC_BOUND(at, value, >)
 
 #endif
+
+/* Adds to a float in a span. The sum depends on the order in which threads arrive. */
+#define ATOMIC_ADD_F32(at, value) ((void)float_atomics_need_an_INEXACT_kernel, septum_add_f32(at, value))
+
+FUNCTION f32 septum_add_f32(GLOBAL f32 *at, f32 value) {
+#if defined(SEPTUM_CUDA)
+    return atomicAdd(at, value);
+#else
+    GLOBAL u32 *bits = (GLOBAL u32 *)at;
+    for (u32 expected = ATOMIC_LOAD(bits);;) {
+        u32 seen = ATOMIC_CAS(bits, expected, f32_to_bits(f32_from_bits(expected) + value));
+        if (seen == expected) return f32_from_bits(seen);
+        expected = seen;
+    }
+#endif
+}

@@ -117,7 +117,7 @@ impl CellGrid {
         });
         let period = |dim: usize| periods.get(dim).copied().filter(|&period| period > 0.0).unwrap_or(f32::INFINITY);
         let range = |index: usize| ranges.get(index).copied().unwrap_or_default();
-        assert!(ranges.len() <= MAX_RANGES, "a stretch has at most four cells");
+        assert!(ranges.len() <= MAX_RANGES, "`MAX_RANGES` covers the widest search");
         Search {
             cells: cells as u32,
             lead: lead as u32,
