@@ -5,7 +5,7 @@ mod targets;
 
 fn main() {
     let mut trials = Vec::new();
-    for target in targets::targets(&[1, 2, 8]) {
+    for target in targets::targets(&[1, 2, 8], &[]) {
         trials.extend(septum_conformance::trials(&target));
         if let Ok(commands) = std::env::var("TEST_MODEL_COMMANDS") {
             let commands = commands.parse().unwrap();

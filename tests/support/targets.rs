@@ -1,5 +1,7 @@
 //! The devices that tests run on.
 
+#![allow(dead_code, unused_macros, unused_imports, reason = "each test program uses its own part")]
+
 use septum::Options;
 use septum::config::Layers;
 use septum_conformance::Target;
@@ -18,7 +20,8 @@ pub fn options(keys: &[&str]) -> Options {
 }
 
 /// The CPU device with each of these thread counts, prebuilt and compiled at run time; then OpenCL and CUDA.
-pub fn targets(thread_counts: &[usize]) -> Vec<Target> {
+pub fn targets(thread_counts: &[usize], keys: &[&str]) -> Vec<Target> {
+    let options = |own: &[&str]| options(&[keys, own].concat());
     let mut targets = Vec::new();
     for threads in thread_counts {
         for (name, mode) in [("prebuilt", "never"), ("rtc", "always")] {
@@ -31,3 +34,9 @@ pub fn targets(thread_counts: &[usize]) -> Vec<Target> {
     }
     targets
 }
+
+/// A test on `target` for each function.
+macro_rules! trials {
+    ($target:expr; $($test:ident),* $(,)?) => { [$($target.trial(stringify!($test), $test)),*] };
+}
+pub(crate) use trials;

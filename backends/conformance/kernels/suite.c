@@ -35,3 +35,8 @@ KERNEL(look_up, UNIFORM(u32, table), OUT(u32, out)) {
 KERNEL(mark, INOUT(u8, bytes)) {
     FOR_EACH(i, LEN(bytes)) bytes[i] += 1;
 }
+
+/* Writes what it claims to read, so that it shows whether it ran even where its outputs would count as failed. */
+KERNEL(leave_trace, IN(u32, trace)) {
+    FOR_EACH(i, 1u) ATOMIC_ADD((GLOBAL u32 *)trace, 1u);
+}

@@ -41,16 +41,20 @@ fn a_failure_reaches_exactly_its_dependants(f: &Fixture) -> Result<()> {
 }
 
 fn dependent_kernels_do_not_run(f: &Fixture) -> Result<()> {
-    let ([a, b], x, y) = (f.streams()?, f.buffer("x", &[9])?, f.buffer("y", &[1])?);
+    let ([a, b], x, y, trace) = (f.streams()?, f.buffer("x", &[9])?, f.buffer("y", &[1])?, f.buffer("trace", &[0])?);
+    let leave_trace = || f.launch(&b, "leave_trace", Grid::items(1), args![&trace]);
+    leave_trace()?;
     let gate = a.gate("queue all first")?;
     f.refuse(&a, &x, 9)?;
     b.wait(&a.record()?)?;
+    leave_trace()?;
     f.stir(&b, &y, 2)?;
     let host = b.download(&y)?;
     gate.open();
     refusal(host.to_vec(), ErrorKind::Failed, &["conformance.refuse"]);
     assert!(a.take_error()?.is_some() && b.take_error()?.is_some());
-    assert_eq!(b.read(&y)?, [1]);
+    assert_eq!(b.read(&trace)?, [1]);
+    refusal(b.read(&y), ErrorKind::Failed, &["conformance.refuse"]);
     Ok(())
 }
 
@@ -78,7 +82,8 @@ fn a_callback_may_fail_or_panic(f: &Fixture) -> Result<()> {
     b.call("crash", || std::panic::resume_unwind(Box::new("out of luck")))?;
     refusal(b.synchronize(), ErrorKind::Failed, &["`crash`", "out of luck"]);
     a.take_error()?;
-    assert_eq!(a.read(&x)?, [1]);
+    a.fill(&x, 2)?;
+    assert_eq!(a.read(&x)?, [2]);
     Ok(())
 }
 

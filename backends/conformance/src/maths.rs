@@ -80,12 +80,12 @@ fn ulps(found: f32, exact: f64) -> f64 {
 type Function = (&'static str, fn(f64, f64) -> f64, f64, u64);
 
 const FUNCTIONS: [Function; 6] = [
-    ("exp", |x, _| x.exp(), 1.5, 0),
-    ("log", |x, _| x.ln(), 1.5, 0),
-    ("sin", |x, _| x.sin(), 2.5, 0),
-    ("cos", |x, _| x.cos(), 2.5, 0),
-    ("asin", |x, _| x.asin(), 2.5, 0),
-    ("atan2", |x, y| y.atan2(x), 2.5, 0),
+    ("exp", |x, _| x.exp(), 1.0, 0xd87c_c575_b9f3_1c84),
+    ("log", |x, _| x.ln(), 1.0, 0xdabb_56d1_6e63_4a02),
+    ("sin", |x, _| x.sin(), 2.5, 0x99e1_9df0_50a1_5698),
+    ("cos", |x, _| x.cos(), 2.5, 0xf74e_3ccb_3104_9ab0),
+    ("asin", |x, _| x.asin(), 2.5, 0x8386_3543_5531_baca),
+    ("atan2", |x, y| y.atan2(x), 2.5, 0xd252_2973_06a2_d239),
 ];
 
 fn functions_are_accurate_and_have_known_bits(f: &Fixture) -> Result<()> {
@@ -95,10 +95,8 @@ fn functions_are_accurate_and_have_known_bits(f: &Fixture) -> Result<()> {
     for (which, (name, exact, allowed, known)) in (0_u32..).zip(FUNCTIONS) {
         f.launch(&a, "evaluate", Grid::items(COUNT), args![which, &inputs[0], &inputs[1], &in_lanes, &alone])?;
         let (found, mut digest) = (a.read(&in_lanes)?, 0_u64);
-        let mut worst = 0.0_f64;
         for (at, alone) in a.read(&alone)?.into_iter().enumerate() {
             let error = ulps(found[at], exact(x[at].into(), y[at].into()));
-            worst = worst.max(error);
             assert!(
                 error <= allowed && bits(alone) == bits(found[at]),
                 "{name} of {:e}, {:e} is {alone:e}: {error} ULP",
@@ -107,7 +105,7 @@ fn functions_are_accurate_and_have_known_bits(f: &Fixture) -> Result<()> {
             );
             digest = (digest ^ u64::from(bits(alone))).wrapping_mul(0x0100_0000_01b3);
         }
-        eprintln!("DIGEST {name} {digest:#018x} {worst} {known}");
+        assert_eq!(digest, known, "{name} gives other bits here than on other devices");
     }
     Ok(())
 }

@@ -49,6 +49,7 @@ struct Program {
     /// Copies on their way to the host, with what they must hold.
     downloads: Vec<(HostBuffer<u32>, Vec<u32>)>,
     has_failed: bool,
+    has_dropped_a_failure: bool,
 }
 
 /// A buffer's index, and a range in it.
@@ -59,7 +60,17 @@ impl Program {
         let streams = f.streams::<5>()?.map(|stream| (stream, false)).to_vec();
         let buffers = (0..6).map(|at| Ok((f.buffer("start", &[at; 300])?, vec![at; 300]))).collect::<Result<_>>()?;
         let (random, marker) = (Pcg64::seed_from_u64(seed), (Marker::new(), false));
-        Ok(Self { f, random, streams, buffers, events: Vec::new(), marker, downloads: Vec::new(), has_failed: false })
+        Ok(Self {
+            f,
+            random,
+            streams,
+            buffers,
+            events: Vec::new(),
+            marker,
+            downloads: Vec::new(),
+            has_failed: false,
+            has_dropped_a_failure: false,
+        })
     }
 
     fn part(&mut self, buffer: usize, most: usize) -> Part {
@@ -99,7 +110,10 @@ impl Program {
             }
             78..82 => self.marker.0.record(&stream).map(|()| self.marker.1 = is_failed)?,
             82..86 => stream.wait_all(self.marker.0.event()).map(|()| self.streams[at].1 |= self.marker.1)?,
-            86..88 => self.streams[at] = (self.f.device.stream("new")?, false),
+            86..88 => {
+                self.has_dropped_a_failure |= is_failed;
+                self.streams[at] = (self.f.device.stream("new")?, false);
+            }
             88..91 => expect(stream.synchronize(), is_failed)?,
             91..94 => self
                 .events
@@ -167,6 +181,7 @@ impl Program {
         }
         (self.marker, self.has_failed) = ((Marker::new(), false), false);
         self.events.clear();
+        expect(self.f.device.synchronize(), std::mem::take(&mut self.has_dropped_a_failure))?;
         for (host, expected) in self.downloads.drain(..) {
             assert!(host.to_vec()? == expected, "a download differs from the model");
         }
