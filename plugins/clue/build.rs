@@ -1,5 +1,5 @@
 //! Builds the kernels.
 
 fn main() {
-    septum_build::kernels(&["kernels/clue.c"]);
+    septum_build::kernels(&["kernels/clue.c", "kernels/summary.c"]);
 }

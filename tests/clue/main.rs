@@ -124,6 +124,42 @@ fn a_column_wider_than_its_period_is_refused(device: &Device) -> Result<()> {
     Ok(())
 }
 
+fn densities_may_fall_with_distance(device: &Device) -> Result<()> {
+    let table = Table::new()
+        .with("x", vec![0.0_f32, 1.0, 3.0, 3.0, 9.0])?
+        .with("weight", vec![1.0_f32, 2.0, 4.0, 8.0, 16.0])?;
+    let shapes: [(&str, fn(f32) -> f32); 2] =
+        [("gaussian", |d| (-d * d / 4.5).exp()), ("exponential", |d| (-d / 1.5).exp())];
+    for (name, shape) in shapes {
+        let parameters = Parameters::new()
+            .with("dc", 2)
+            .with("rhoc", 1)
+            .with("density", name)
+            .with("width", 1.5)
+            .with("details", true);
+        let found = engine(device)?.run(&table, &parameters)?.table("points")?.values::<f32>("rho")?;
+        let expected =
+            [1.0 + shape(1.0), 2.0 + 0.5 * shape(1.0) + 6.0 * shape(2.0), 8.0 + shape(2.0), 10.0 + shape(2.0), 16.0];
+        assert!(
+            found.iter().zip(expected).all(|(found, expected)| (found - expected).abs() < 2e-6),
+            "{name}: {found:?}"
+        );
+    }
+    Ok(())
+}
+
+fn the_summary_has_a_row_for_each_cluster(device: &Device) -> Result<()> {
+    let table =
+        Table::new().with("x", vec![9.5_f32, 5.0, 0.5, 2.5, 5.0])?.with("weight", vec![1.0_f32, 2.0, 3.0, 0.5, 6.0])?;
+    let parameters = Parameters::new().with("dc", 1).with("rhoc", 2).with("periods", 10).with("summary", true);
+    let outputs = engine(device)?.run(&table.with("layer", vec![4, 4, 4, 4, 7])?, &parameters)?;
+    let mut text = Vec::new();
+    files::write(outputs.table("clusters")?, Format::Csv.into(), &mut text, device)?;
+    let expected = "cluster_id,layer,size,weight,x,seed\n0,4,1,2.0,5.0,1\n1,4,2,4.0,0.25,2\n2,7,1,6.0,5.0,4\n";
+    assert_eq!(String::from_utf8(text).unwrap(), expected);
+    Ok(())
+}
+
 fn memory_is_under_150_bytes_a_point(device: &Device) -> Result<()> {
     const POINTS: usize = 300_000;
     let sample = Registry::linked()?
@@ -138,7 +174,7 @@ fn memory_is_under_150_bytes_a_point(device: &Device) -> Result<()> {
 fn main() {
     let trials = targets::targets(&[1, 2], &["ordering=strict"]).into_iter().flat_map(|target| {
         targets::trials!(target; published_cases_match_byte_for_byte, random_problems_match_the_reference,
-            a_column_wider_than_its_period_is_refused, memory_is_under_150_bytes_a_point)
+            a_column_wider_than_its_period_is_refused, densities_may_fall_with_distance, the_summary_has_a_row_for_each_cluster, memory_is_under_150_bytes_a_point)
     });
     septum_conformance::run(trials.collect())
 }

@@ -93,3 +93,33 @@ KERNEL(sum_densities, EXACT, UNIFORM(Search, search), IN(u32, starts), IN(u32, c
         STORE(densities, i, scale_by(units, unit), live);
     }
 }
+
+/* The same where a neighbour counts for less with its distance d: for exp(rate * d^2), or else exp(rate * d).
+ * That factor is at most 1, so the batch's bound still holds. `weights` are by position. */
+KERNEL(sum_shaped_densities, EXACT, UNIFORM(Search, search), IN(u32, starts), IN(u32, cells), IN(u32, rows, LEN(cells)),
+       IN(u32, batches), IN(f32, coords), IN(u32, bounds), IN(f32, weights, LEN(cells)), VALUE(f32, neighbour_weight),
+       VALUE(f32, most_square), VALUE(u32, is_gaussian), VALUE(f32, rate), OUT(f32, densities, LEN(cells)),
+       CONSTANT(u32, dims), CONSTANT(u32, is_periodic)) {
+    POINTS(points);
+    FOR_EACH_LANES(i, LEN(rows)) {
+        vmask live = LIVE(i);
+        Group group;
+        load_group(&group, points, dims, i, LIVE_COUNT(i));
+        vi32 unit = unit_of(bounds, LEN(bounds) != 0u, group.batch, live, neighbour_weight);
+        Term own = to_term(LOAD(weights, i, live), unit);
+        vi64 sum = SPLAT(vi64, 0);
+        ADD_HALVES(sum, own.high, own.low);
+        FOR_EACH_RUN(run, points, (&group)) {
+            for (u32 j = run.first; j < run.end; j++) {
+                vf32 square = squares_to(points, &group, dims, is_periodic != 0u, j);
+                vmask is_near = live & (square <= most_square) & (i + LANE_INDEX != j);
+                if (points.has_batches) is_near &= group.batch == batches[j];
+                if (!ANY(is_near)) continue;
+                vf32 factor = exp_vf32(rate * (is_gaussian ? square : sqrt_vf32(square)));
+                Term term = to_term(SELECT(is_near, weights[j] * neighbour_weight * factor, 0.0f), unit);
+                ADD_HALVES(sum, term.high, term.low);
+            }
+        }
+        STORE(densities, i, scale_by(CONVERT(vf32, sum), unit), live);
+    }
+}

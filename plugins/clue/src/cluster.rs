@@ -5,7 +5,7 @@ use septum_sdk::{Constants, Context, Grid, Input, KernelRef, Output, Result, Set
 
 use crate::columns::{Columns, batch_names, whole_column};
 use crate::grid::{CellGrid, MAX_AXES};
-use crate::rule::{Rule, most_square};
+use crate::rule::{Falloff, Rule, most_square};
 
 /// The step of the first pass over the weights. It is a prime, so that it falls in with no pattern in the rows.
 const SAMPLE_STEP: u32 = 61;
@@ -26,7 +26,7 @@ macro_rules! kernels {
     };
 }
 
-kernels!(bound_weights find_extents check_period find_cells count_cells place_points make_terms sum_densities link_points label_points);
+kernels!(bound_weights find_extents check_period find_cells count_cells place_points make_terms sum_densities sum_shaped_densities link_points label_points);
 
 pub(crate) struct Cluster {
     rule: Rule,
@@ -181,6 +181,26 @@ impl Cluster {
                 all,
                 arguments![&weights, &bounds, batches, rows, factor, &highs, &lows, &densities],
             )?;
+            if let Some(Falloff { is_gaussian, rate }) = rule.falloff {
+                let (weights, shaped, is_gaussian) =
+                    (&densities, cx.scratch("densities", count)?, u32::from(is_gaussian));
+                let list = arguments![
+                    &search,
+                    starts,
+                    cells,
+                    rows,
+                    batches,
+                    coords,
+                    &bounds,
+                    weights,
+                    factor,
+                    limit,
+                    is_gaussian,
+                    rate,
+                    &shaped
+                ];
+                return cx.launch(kernels.sum_shaped_densities, all, list).map(|()| shaped);
+            }
             let list = arguments![
                 &search, starts, cells, rows, batches, coords, &bounds, &highs, &lows, factor, limit, &densities
             ];

@@ -1,12 +1,14 @@
 //! CLUE: density clustering for calorimeters (Rovere, Chen, Di Pilato, Pantaleo, Seez; Front. Big Data 3:591315, 2020).
 //!
-//! Linking this crate registers the workflow `clue`, the stage `clue.cluster` and the generator `clue.points`.
+//! Linking this crate registers the workflow `clue`, the stages `clue.cluster` and `clue.summarize`, and the generator
+//! `clue.points`.
 
 mod cluster;
 mod columns;
 mod generate;
 mod grid;
 mod rule;
+mod summary;
 
 use septum_sdk::{BuiltinWorkflow, Generator, StageInfo, register};
 
@@ -17,5 +19,23 @@ register!(Generator::new("clue.points", generate::PARAMETERS, generate::points))
 register!(StageInfo::new::<cluster::Cluster>(
     "clue.cluster",
     "Adds `cluster_id` and `is_seed`, and with `details` also `rho` and `delta`",
-    &["dc", "rhoc", "dm", "seed_dc", "neighbour_weight", "coords", "weight", "batch", "periods", "details"],
+    &[
+        "dc",
+        "rhoc",
+        "dm",
+        "seed_dc",
+        "neighbour_weight",
+        "density",
+        "width",
+        "coords",
+        "weight",
+        "batch",
+        "periods",
+        "details"
+    ],
+));
+register!(StageInfo::new::<summary::Summary>(
+    "clue.summarize",
+    "Makes the table `clusters`, with each one's batch, size, weight, centroid and seed",
+    &["coords", "weight", "batch", "periods"],
 ));

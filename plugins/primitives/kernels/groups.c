@@ -47,3 +47,15 @@ KERNEL(find_groups, IN(i64, values), IN(u32, groups), IN(u32, table), OUT(u32, f
         found[row] = first;
     }
 }
+
+/* For each key, the row of `values` that has it. `table` is from `enter_groups` with no groups.
+ * `first_odd` gets the first key that is missing, or with `are_own` the first that an earlier row has too. */
+KERNEL(find_keys, IN(i64, keys), IN(i64, values), IN(u32, table), VALUE(u32, are_own), OUT(u32, rows, LEN(keys)),
+       INOUT(u32, first_odd)) {
+    FOR_EACH(i, LEN(keys)) {
+        u32 slot = first_slot(keys[i], 0u, LEN(table)), row;
+        while (row = table[slot], row != VACANT && values[row] != keys[i]) slot = slot + 1u == LEN(table) ? 0u : slot + 1u;
+        rows[i] = row;
+        if ((are_own ? row != i : row == VACANT) && i < ATOMIC_LOAD(&first_odd[0])) ATOMIC_MIN(&first_odd[0], i);
+    }
+}

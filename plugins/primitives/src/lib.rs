@@ -18,6 +18,7 @@ mod compact;
 mod gather;
 mod groups;
 mod histogram;
+mod lookup;
 mod reduce;
 mod scan;
 mod sort;
@@ -31,6 +32,12 @@ pub use scan::Scan;
 pub use sort::{Sort, Sorted};
 
 septum_sdk::include_kernels!();
+
+septum_sdk::register!(septum_sdk::StageInfo::new::<lookup::Lookup>(
+    "primitives.lookup",
+    "Adds `columns` of the table `from`, joined by the integer column `key`",
+    lookup::PARAMETERS,
+));
 
 /// The values that one block of `sums.c` or `sort.c` works on.
 const TILE: usize = 4096;

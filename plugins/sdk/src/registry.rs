@@ -165,9 +165,14 @@ impl<T: Registered + inventory::Collect> Named<T> {
     }
 
     fn find(&self, name: &str) -> Result<T> {
-        match self.0.get(name) {
-            Some(item) => Ok(*item),
-            None => bail!(NotFound, "there is no {} `{name}`{}", T::KIND, did_you_mean(name, self.0.keys())),
+        let mut unqualified =
+            self.0.iter().filter(|(other, _)| other.split_once('.').is_some_and(|(_, own)| own == name));
+        match (self.0.get(name), unqualified.next(), unqualified.next()) {
+            (Some(item), ..) | (None, Some((_, item)), None) => Ok(*item),
+            (None, Some((one, _)), Some((other, _))) => {
+                bail!(NotFound, "`{name}` could be `{one}` or `{other}`; say which")
+            }
+            _ => bail!(NotFound, "there is no {} `{name}`{}", T::KIND, did_you_mean(name, self.0.keys())),
         }
     }
 }

@@ -67,11 +67,13 @@ impl Outputs {
         &self.panels
     }
 
-    /// Figures for a summary: each table's rows under its name, and then what the workflow counts in it.
+    /// Figures for a summary: each table's rows, unless a count has its name, and what the workflow counts in it.
     pub fn counts(&self) -> Result<Vec<(String, usize)>> {
         let mut figures = Vec::new();
         for ((name, table), counts) in self.tables.iter().zip(&self.counts) {
-            figures.push((name.clone(), table.rows()));
+            if !self.counts.iter().flatten().any(|(figure, _)| figure == name) {
+                figures.push((name.clone(), table.rows()));
+            }
             for (figure, conditions) in counts {
                 let mut matches = vec![true; table.rows()];
                 for (column, value) in
