@@ -73,10 +73,8 @@ pub(crate) fn build(context: &Context, name: &str, code: &[u8], flags: &[String]
     {
         let log =
             program::get_program_build_info(program.raw, devices[0], program::CL_PROGRAM_BUILD_LOG).map(String::from);
-        return Err(compile_error(
-            name,
-            &log.ok().filter(|log| !log.trim().is_empty()).unwrap_or_else(|| error.to_string()),
-        ));
+        let log = log.ok().filter(|log| !log.trim().is_empty()).unwrap_or_else(|| error.to_string());
+        return Err(compile_error(name, &with_source_lines(&log, &String::from_utf8_lossy(code))));
     }
     Ok(program)
 }
@@ -126,4 +124,17 @@ impl Toolchain for Compiler {
                 .unwrap_or(source))
         })
     }
+}
+
+/// NVIDIA's compiler ignores `#line`, and counts the lines of the whole text as `<kernel>:N`.
+fn with_source_lines(log: &str, text: &str) -> String {
+    let lines: Vec<&str> = text.lines().collect();
+    let relocate = |message: &str| {
+        let (number, rest) = message.strip_prefix("<kernel>:")?.split_once(':')?;
+        let mut above = lines.get(..number.parse::<usize>().ok()?.checked_sub(1)?)?.iter().rev().enumerate();
+        let (since, (first, file)) =
+            above.find_map(|(since, line)| Some((since, line.strip_prefix("#line ")?.split_once(' ')?)))?;
+        Some(format!("{}:{}:{rest}", file.trim_matches('"'), first.parse::<usize>().ok()? + since))
+    };
+    log.lines().map(|message| relocate(message).unwrap_or_else(|| message.to_owned()) + "\n").collect()
 }

@@ -1,12 +1,14 @@
 //! A stream: an in-order command queue. Each command is flushed, so that it starts and other queues can wait for it.
 
 use std::ffi::c_void;
+use std::ops::Range;
 use std::ptr::null;
 use std::sync::Arc;
 
 use cl3::command_queue as queue;
 use cl3::event::{self, CL_COMPLETE, CL_PROFILING_COMMAND_END, CL_PROFILING_COMMAND_START};
-use cl3::types::{CL_NON_BLOCKING, cl_event, cl_int};
+use cl3::memory;
+use cl3::types::{CL_NON_BLOCKING, cl_buffer_region, cl_event, cl_int, cl_mem};
 use septum_core::backend::{Command, Event, HostCall, Region, Space, Stream, Timing, call_aside};
 use septum_core::{Result, bail};
 
@@ -102,24 +104,57 @@ impl OpenClStream {
                     (queued, "copy memory")
                 }
                 Command::Fill { to, size_bytes, bits, width_bytes } => {
-                    let pattern = bits.to_le_bytes();
-                    (
-                        queue::enqueue_fill_buffer(
-                            raw,
-                            buffer(to),
-                            pattern.as_ptr().cast(),
-                            width_bytes,
-                            to.offset_bytes,
-                            size_bytes,
-                            0,
-                            null(),
-                        ),
-                        "fill memory",
-                    )
+                    let range = to.offset_bytes..to.offset_bytes + size_bytes;
+                    (self.fill(buffer(to), range, &bits.to_le_bytes()[..width_bytes]), "fill memory")
                 }
             }
         };
         self.flush(queued, doing)
+    }
+
+    /// NVIDIA's driver faults on a fill at an offset that needs 32 bits, so those go through windows on the buffer.
+    ///
+    /// # Safety
+    ///
+    /// The buffer is alive, and `range` is inside it and not empty.
+    unsafe fn fill(&self, buffer: cl_mem, range: Range<usize>, pattern: &[u8]) -> Result<cl_event, cl_int> {
+        const WINDOW_BYTES: usize = 1 << 30;
+        // SAFETY: each piece is inside its buffer. A window lives on in the driver until its command has ended.
+        unsafe {
+            let fill = |buffer, start, len| {
+                queue::enqueue_fill_buffer(
+                    self.queue.raw,
+                    buffer,
+                    pattern.as_ptr().cast(),
+                    pattern.len(),
+                    start,
+                    len,
+                    0,
+                    null(),
+                )
+            };
+            if range.end <= WINDOW_BYTES {
+                return fill(buffer, range.start, range.len());
+            }
+            let mut start = range.start;
+            loop {
+                let origin = start - start % WINDOW_BYTES;
+                let region = cl_buffer_region { origin, size: WINDOW_BYTES.min(range.end - origin) };
+                let window = memory::create_sub_buffer(
+                    buffer,
+                    0,
+                    memory::CL_BUFFER_CREATE_TYPE_REGION,
+                    (&raw const region).cast(),
+                )?;
+                let window = Owned::new(window, memory::release_mem_object);
+                let event = fill(window.raw, start - origin, origin + region.size - start)?;
+                start = origin + region.size;
+                if start == range.end {
+                    return Ok(event);
+                }
+                drop(own_event(event));
+            }
+        }
     }
 
     fn marker(&self) -> Result<Owned> {
