@@ -72,6 +72,7 @@ enum Status {
 pub fn main() -> ExitCode {
     let Cli { command, global } = Cli::parse();
     global.start_logging();
+    hush_readers();
     match dispatch(command, &global) {
         Ok(Status::Success) => ExitCode::SUCCESS,
         Ok(Status::Finding) => ExitCode::FAILURE,
@@ -99,4 +100,14 @@ fn dispatch(command: Command, global: &Global) -> Result<Status> {
         }
     }
     .map(|()| Status::Success)
+}
+
+/// The decoders of binary formats panic on some damaged files. That is caught and reported as an error, once.
+fn hush_readers() {
+    let usual = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if !septum_workflow::files::is_decoding() {
+            usual(panic);
+        }
+    }));
 }

@@ -16,11 +16,10 @@ use septum_core::{Device, Error, ErrorKind, Result, ScalarType, bail};
 use septum_sdk::{Column, Table, Texts};
 
 use super::raw::check_size;
-use super::{Format, ReadOptions, Reader, Request, check_rows, write_error};
-use crate::{Schema, catching};
+use super::{DAMAGED, Format, ReadOptions, Reader, Request, check_rows, decoding, write_error};
+use crate::Schema;
 
 const BATCH_ROWS: usize = 1 << 16;
-const DAMAGED: &str = "the file is damaged or cut off";
 
 type Batches = Box<dyn Iterator<Item = Result<RecordBatch, ArrowError>>>;
 
@@ -77,8 +76,14 @@ fn damaged(cause: impl std::fmt::Display) -> Error {
 }
 
 pub(super) fn open(bytes: Vec<u8>, format: Format, options: &ReadOptions) -> Result<(Schema, Box<dyn Reader>)> {
+    if format == Format::Arrow {
+        check_size(
+            super::ipc_lengths::largest_part(&bytes).ok_or_else(|| damaged("a part reaches past its end"))?,
+            options,
+        )?;
+    }
     let file = ArrowFile { bytes: bytes.into(), format, options: options.clone() };
-    let (schema, _) = catching(ErrorKind::InvalidInput, DAMAGED, || file.batches(None))?;
+    let (schema, _) = decoding(|| file.batches(None))?;
     let schema = schema.fields().iter().map(|field| (field.name().trim(), number_type(field.data_type()))).collect();
     Ok((schema, Box::new(file)))
 }
@@ -134,7 +139,7 @@ impl ArrowFile {
 
 impl Reader for ArrowFile {
     fn read(&self, schema: &Schema, requests: &[Request], _: &Device) -> Result<(usize, Vec<Column>)> {
-        catching(ErrorKind::InvalidInput, DAMAGED, || self.read_columns(schema, requests))
+        decoding(|| self.read_columns(schema, requests))
     }
 }
 

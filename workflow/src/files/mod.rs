@@ -7,6 +7,8 @@
 mod arrow;
 mod csv;
 mod format;
+#[cfg(feature = "arrow")]
+mod ipc_lengths;
 mod npy;
 mod raw;
 mod whole;
@@ -27,6 +29,8 @@ const MAX_COLUMNS: usize = 100_000;
 const MAX_ROWS: usize = i32::MAX as usize;
 /// The longest line of a text file, and the longest header of any file.
 const MAX_LINE_BYTES: usize = 1 << 20;
+
+const DAMAGED: &str = "the file is damaged or cut off";
 
 /// What a file cannot say about itself.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -135,6 +139,22 @@ impl Source {
             table.with(names[position], Wanted::new(names[position], ty).fit(&column, device).map_err(in_file)?)
         })
     }
+}
+
+thread_local! {
+    static IS_DECODING: std::cell::Cell<bool> = const { std::cell::Cell::new(false) };
+}
+
+/// Whether this thread is in another crate's decoder, whose panic becomes an error. A panic hook can then stay quiet.
+pub fn is_decoding() -> bool {
+    IS_DECODING.get()
+}
+
+fn decoding<T>(decode: impl FnOnce() -> Result<T>) -> Result<T> {
+    IS_DECODING.set(true);
+    let outcome = crate::catching(ErrorKind::InvalidInput, DAMAGED, decode);
+    IS_DECODING.set(false);
+    outcome
 }
 
 fn check_rows(rows: u64) -> Result<()> {

@@ -65,9 +65,7 @@ pub(super) fn open(bytes: Vec<u8>) -> Result<(Schema, Box<dyn Reader>)> {
         return Err(damaged("its header is longer than the limit of 1 MiB"));
     }
     let mut rest = &bytes[..];
-    let header = crate::catching(ErrorKind::InvalidInput, "its header is damaged", || {
-        NpyHeader::from_reader(&mut rest).map_err(damaged)
-    })?;
+    let header = super::decoding(|| NpyHeader::from_reader(&mut rest).map_err(damaged))?;
     let (dtype, data_start) = (header.dtype(), bytes.len() - rest.len());
     let (rows, item) = match (header.shape(), &dtype) {
         ([], DType::Record(_)) => (1, dtype.clone()),

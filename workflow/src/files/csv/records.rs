@@ -37,7 +37,10 @@ pub(super) fn visit(
         let line = &rest[..memchr::memchr(b'\n', rest.as_bytes()).unwrap_or(rest.len())];
         let has_hash = line.trim_ascii_start().starts_with('#');
         // A comment may have a lone quote, which must not swallow the rows below it.
-        if has_quotes && line.contains('"') && !(has_hash && line.matches('"').count() % 2 == 1) {
+        if has_quotes
+            && line.contains('"')
+            && !(line.trim_ascii_start().starts_with("# ") && line.matches('"').count() % 2 == 1)
+        {
             let (record, len) = quoted
                 .get_or_insert_with(|| Quoted::new(separator))
                 .read(rest)
