@@ -56,7 +56,8 @@ fn main() {
             .iter()
             .all(|plugin| modules.values().any(|module| module.plugin() == *plugin))
     );
-    let compilers: [(&str, fn(&Module) -> Result<Completion, Failed>); 3] = [
+    type Compile = fn(&Module) -> Result<Completion, Failed>;
+    let compilers: [(&str, Compile); 3] = [
         ("nvrtc", with_nvrtc),
         ("opencl_c_1_2", |module| with_clang(module, Target::OpenCl, &["-xcl", "-cl-std=CL1.2", "--target=spir64"])),
         ("clang", |module| with_clang(module, Target::Cpu, &["-xc", "-Wno-psabi"])),

@@ -96,7 +96,16 @@ impl TextFile {
     /// An error at a byte of the text, or about all of it.
     pub fn error(&self, kind: ErrorKind, offset: Option<usize>, message: impl fmt::Display) -> Error {
         let place = offset.map_or_else(|| self.name.clone(), |offset| self.place(offset));
-        Error::new(kind, format!("{place}: {}", message.to_string().trim().replace('\n', "; ")))
+        let after = offset.and_then(|offset| self.text.get(offset.saturating_sub(1)..).or(self.text.get(offset..)));
+        let pasted = after.and_then(|after| {
+            after.lines().next()?.chars().find(|c| "\u{a0}\u{201c}\u{201d}\u{2018}\u{2019}".contains(*c))
+        });
+        let hint = match pasted {
+            Some('\u{a0}') => "; the line has a non-breaking space, where TOML needs a plain one",
+            Some(_) => "; the line has curly quotes, where TOML needs straight ones",
+            None => "",
+        };
+        Error::new(kind, format!("{place}: {}{hint}", message.to_string().trim().replace('\n', "; ")))
     }
 }
 

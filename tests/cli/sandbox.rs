@@ -26,7 +26,7 @@ pub fn example(path: &str) -> String {
 pub fn skip(what: &str, why: &str) {
     assert!(!crate::targets::is_required(what), "{why}");
     // Past the harness, which hides what a passing test prints.
-    writeln!(std::io::stderr(), "skipped {}: {why}", std::thread::current().name().unwrap_or("")).unwrap();
+    let _ = writeln!(std::io::stderr(), "skipped {}: {why}", std::thread::current().name().unwrap_or(""));
 }
 
 /// Whether a command succeeds. If not, the test is skipped.

@@ -128,8 +128,8 @@ fn densities_may_fall_with_distance(device: &Device) -> Result<()> {
     let table = Table::new()
         .with("x", vec![0.0_f32, 1.0, 3.0, 3.0, 9.0])?
         .with("weight", vec![1.0_f32, 2.0, 4.0, 8.0, 16.0])?;
-    let shapes: [(&str, fn(f32) -> f32); 2] =
-        [("gaussian", |d| (-d * d / 4.5).exp()), ("exponential", |d| (-d / 1.5).exp())];
+    type Shape = fn(f32) -> f32;
+    let shapes: [(&str, Shape); 2] = [("gaussian", |d| (-d * d / 4.5).exp()), ("exponential", |d| (-d / 1.5).exp())];
     for (name, shape) in shapes {
         let parameters = Parameters::new()
             .with("dc", 2)

@@ -193,5 +193,9 @@ impl Program {
 }
 
 fn expect(outcome: Result<()>, must_fail: bool) -> Result<()> {
-    if must_fail { Ok(drop(refusal(outcome, ErrorKind::Failed, &["conformance.refuse"]))) } else { outcome }
+    if !must_fail {
+        return outcome;
+    }
+    refusal(outcome, ErrorKind::Failed, &["conformance.refuse"]);
+    Ok(())
 }

@@ -181,7 +181,10 @@ fn two_events_give_a_time(f: &Fixture) -> Result<()> {
     let ([a], x) = (f.streams()?, f.buffer("x", &[1])?);
     let start = a.record()?;
     start.synchronize()?;
-    a.call("sleep", || Ok(sleep(A_MOMENT)))?;
+    a.call("sleep", || {
+        sleep(A_MOMENT);
+        Ok(())
+    })?;
     f.stir(&a, &x, 1)?;
     let end = a.record()?;
     end.synchronize()?;

@@ -13,8 +13,8 @@ pub(crate) fn allocate(context: &Context, space: Space, size_bytes: usize) -> Re
         Space::Host => unsafe { result::malloc_host(size_bytes, 0) }.check("pin host memory")? as u64,
         // A module has only one `__constant__` bank, which streams would fight over. So uniforms are plain memory
         // that kernels read through the read-only cache.
-        // SAFETY: the context is bound.
         Space::Device | Space::Constant => {
+            // SAFETY: the context is bound.
             unsafe { result::malloc_sync(size_bytes) }.check("allocate device memory")?
         }
     };

@@ -134,9 +134,12 @@ pub(super) fn infer<'a>(parts: impl Iterator<Item = &'a Cells> + Clone, decimal:
             .flatten()
     };
     let is_code = |cell: &str| matches!(cell.as_bytes(), [b'0', b'0'..=b'9', ..]);
+    // A column with both marks, or with commas that may separate thousands, stays text.
+    let has_commas = !cells().any(|cell| cell.contains('.'))
+        && (decimal == Decimal::Comma || cells().any(|cell| cell.contains(',') && !could_be_thousands(cell)));
     let as_double = |cell: &str| {
         let is_long_integer = cell.len() > 15 && cell.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit());
-        let number = if decimal == Decimal::Comma { cell.replacen(',', ".", 1).parse::<f64>() } else { cell.parse() };
+        let number = if has_commas { cell.replacen(',', ".", 1).parse::<f64>() } else { cell.parse() };
         number
             .ok()
             .filter(|number| !is_long_integer && (number.is_finite() || !cell.contains(|c: char| c.is_ascii_digit())))
