@@ -49,7 +49,7 @@ pub(super) fn main(args: &Args, global: &Global) -> Result<()> {
         let (factory, options) = target(arch.trim(), &options)?;
         let compiler = factory.precompiler(&options)?;
         // A step that this backend cannot run may be one that is placed on the CPU device.
-        for (module, constants) in units.iter().filter(|(module, _)| factory.runs(module)) {
+        for (module, constants) in units.iter().filter(|(module, _)| factory.runs(module) && !module.is_native()) {
             compiler.compile(module, constants, args.output.as_deref())?;
         }
         let stats = compiler.stats();

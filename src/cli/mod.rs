@@ -8,6 +8,7 @@ mod generate;
 mod global;
 mod job;
 mod kernels;
+mod plugin;
 mod print;
 mod run;
 mod workflows;
@@ -54,6 +55,9 @@ enum Command {
     Config(config::Args),
     /// Look at or empty the cache of compiled kernels
     Cache(cache::Args),
+    /// Start a plugin of your own
+    #[command(subcommand)]
+    Plugin(plugin::Args),
     /// Print a completion script for a shell
     Completions {
         /// The shell
@@ -92,6 +96,7 @@ fn dispatch(command: Command, global: &Global) -> Result<Status> {
         Command::Devices(args) => devices::main(&args, global),
         Command::Kernels(args) => kernels::main(&args, global),
         Command::Workflows(args) => workflows::main(&args, global),
+        Command::Plugin(args) => plugin::main(&args, global),
         Command::Config(args) => config::main(&args, global),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -57,8 +57,8 @@ impl Factory for CudaFactory {
         Ok(Arc::new(CudaDevice { info: describe(index)?, kernels, context }))
     }
 
-    fn runs(&self, _: &septum_core::Module) -> bool {
-        true
+    fn runs(&self, module: &septum_core::Module) -> bool {
+        !module.is_native()
     }
 
     fn owns_arch(&self, arch: &str) -> bool {

@@ -58,10 +58,17 @@ impl Registry {
 impl KernelRegistry for Registry {
     fn load(&self, module: &Module, index: usize, constants: &[(String, Scalar)]) -> Result<LoadedKernel> {
         let options = &self.builder.options;
-        if (options.mode != RtcMode::Always || module.kernels()[index].declines_rtc)
+        if (options.mode != RtcMode::Always || module.is_native() || module.kernels()[index].declines_rtc)
             && let Some(kernel) = self.linker.prebuilt(module, index)
         {
             return Ok(kernel);
+        }
+        if module.is_native() {
+            let name = module.kernel_name(index);
+            bail!(
+                Unsupported,
+                "kernel `{name}` is Rust, which runs on the CPU device only; give its step `backend = \"cpu\"`"
+            );
         }
         let units = Unit::all(module, constants, options);
         if options.per_kernel {

@@ -51,7 +51,7 @@ pub trait Factory: Sync + 'static {
 
     /// Whether it can run a module's kernels. Unless a backend says otherwise, it runs portable C and nothing else.
     fn runs(&self, module: &Module) -> bool {
-        !module.source().is_cpp()
+        !module.source().is_cpp() && !module.is_native()
     }
 
     /// Whether the name of an architecture can only be one of this backend's.

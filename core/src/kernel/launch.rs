@@ -279,3 +279,14 @@ impl<'a> Packer<'a> {
         Ok(())
     }
 }
+
+impl Stream {
+    /// Like [`Stream::launch`], for a kernel that is safe Rust. It refuses any other.
+    pub fn launch_safe(&self, kernel: &Kernel, grid: Grid, arguments: &[Arg<'_>]) -> Result<()> {
+        if !kernel.is_safe() {
+            bail!(InvalidArgument, "kernel `{}` is C, so launching it is `unsafe`; use `launch`", kernel.name());
+        }
+        // SAFETY: the kernel is sound for any arguments that fit its signature, which the launch checks.
+        unsafe { self.launch(kernel, grid, arguments) }
+    }
+}

@@ -59,12 +59,18 @@ pub(super) struct Loaded {
     pub params: Vec<(Layout, Option<Scalar>)>,
     /// How many of them a launch gives.
     pub arguments: usize,
+    pub is_safe: bool,
 }
 
 impl Kernel {
     /// Its qualified name.
     pub fn name(&self) -> &str {
         self.0.name
+    }
+
+    /// Whether it is safe Rust, which [`Stream::launch_safe`](crate::Stream::launch_safe) takes.
+    pub fn is_safe(&self) -> bool {
+        self.0.is_safe
     }
 
     /// Its signature.
@@ -163,6 +169,15 @@ impl Device {
         }
         let arguments = params.iter().filter(|(_, value)| value.is_none()).count();
         let descriptor = Arc::new(descriptor.clone());
-        Ok(Kernel(Arc::new(Loaded { device: self.0.id, name, descriptor, native, block_size, params, arguments })))
+        Ok(Kernel(Arc::new(Loaded {
+            device: self.0.id,
+            name,
+            descriptor,
+            native,
+            block_size,
+            params,
+            arguments,
+            is_safe: module.is_native(),
+        })))
     }
 }

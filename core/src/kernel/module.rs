@@ -16,6 +16,7 @@ pub struct Module {
     origin: String,
     source: Source,
     prebuilt: Vec<(Isa, Vec<CpuEntry>)>,
+    is_native: bool,
 }
 
 impl Module {
@@ -26,7 +27,14 @@ impl Module {
         if plugin.is_empty() || !plugin.chars().all(|c| c.is_alphanumeric() || matches!(c, '_' | '-')) {
             bail!(Plugin, "{origin}: `{plugin}` cannot be a plugin's name; use letters, digits, `_` and `-`");
         }
-        Ok(Self { id: NEXT_ID.fetch_add(1, Relaxed), plugin: plugin.to_owned(), origin, source, prebuilt: Vec::new() })
+        Ok(Self {
+            id: NEXT_ID.fetch_add(1, Relaxed),
+            plugin: plugin.to_owned(),
+            origin,
+            source,
+            prebuilt: Vec::new(),
+            is_native: false,
+        })
     }
 
     /// The kernels of a source file. The plugin's name is the file's, without its extension.
@@ -40,6 +48,21 @@ impl Module {
     /// The kernels of a text, as `plugin.NAME`.
     pub fn from_text(plugin: &str, text: &str) -> Result<Self> {
         Self::new(plugin, "a text in the program", Source::from_text(&format!("{plugin}.c"), text)?)
+    }
+
+    /// Says that the source holds only signatures. The kernels are the prebuilt code, and run on the CPU device alone.
+    ///
+    /// # Safety
+    ///
+    /// That code is sound for any arguments that fit its signature, as safe Rust is.
+    #[must_use]
+    pub unsafe fn into_native(self) -> Self {
+        Self { is_native: true, ..self }
+    }
+
+    /// Whether its kernels are Rust functions, and not source.
+    pub fn is_native(&self) -> bool {
+        self.is_native
     }
 
     /// Adds code for the CPU device.

@@ -85,6 +85,15 @@ impl<'a> Context<'a> {
         unsafe { self.0.launch(kernel.0, grid, &arguments) }
     }
 
+    /// Like [`Context::launch`], for a kernel that is safe Rust. It refuses any other.
+    pub fn launch_safe(self, kernel: KernelRef, grid: Grid, arguments: &[Argument<'_>]) -> Result<()> {
+        if !self.0.is_safe(kernel.0) {
+            bail!(InvalidArgument, "the kernel is C, so launching it is `unsafe`; use `launch`");
+        }
+        // SAFETY: the kernel is sound for any arguments that fit its signature, which the launch checks.
+        unsafe { self.launch(kernel, grid, arguments) }
+    }
+
     /// How much room to give an output of unknown size: `guess`, or what [`Context::check_fit`] found it to need.
     pub fn capacity(self, name: &str, guess: usize) -> usize {
         self.0.capacity(name, guess)

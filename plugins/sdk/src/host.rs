@@ -60,6 +60,15 @@ pub trait RunHost {
     ///
     /// As for [`Stream::launch`](septum_core::Stream::launch).
     unsafe fn launch(&self, kernel: u32, grid: Grid, arguments: &[RawArgument]) -> Result<()>;
+    fn is_safe(&self, kernel: u32) -> bool;
     fn capacity(&self, name: &str, guess: usize) -> usize;
     fn check_fit(&self, name: &str, needed: usize) -> Result<()>;
+}
+
+/// Turns a panic in a plugin's or another crate's code into an error about `what`.
+pub fn catching<T>(kind: septum_core::ErrorKind, what: &str, call: impl FnOnce() -> Result<T>) -> Result<T> {
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(call)).unwrap_or_else(|panic| {
+        let message = panic.downcast_ref::<&str>().copied().or(panic.downcast_ref::<String>().map(String::as_str));
+        Err(septum_core::Error::new(kind, format!("{what}: {}", message.unwrap_or("no reason was given"))))
+    })
 }

@@ -6,10 +6,12 @@
 mod column;
 mod context;
 mod convert;
+mod dynamic;
 pub mod host;
 mod load;
 mod parameters;
 mod registry;
+mod rust_kernel;
 mod session;
 mod setup;
 mod table;
@@ -20,6 +22,7 @@ pub use context::{Argument, Context, Span};
 pub use convert::{Cell, Numeric};
 pub use parameters::{FromParameter, Parameters};
 pub use registry::{BuiltinWorkflow, Generator, Registry, Stage, StageInfo};
+pub use rust_kernel::{InOut, Whole};
 pub use septum_core::{
     Constants, Element, Error, ErrorKind, Grid, Number, Result, ScalarType, bail, device_struct, lang,
 };
@@ -27,10 +30,16 @@ pub use setup::{Input, KernelRef, Output, Setup};
 pub use table::Table;
 pub use toolkit::Toolkit;
 
+/// The text of `septum_plugin.h`, which a shared library in C is written against.
+pub const C_HEADER: &str = include_str!("../include/septum_plugin.h");
+
 /// What the macros of this crate expand to. It is not part of the API.
 #[doc(hidden)]
 pub mod __private {
     pub use {inventory, septum_core as core};
+
+    pub use crate::dynamic::export;
+    pub use crate::rust_kernel::{Call, KernelParam, Shape, rust_module};
 }
 
 /// Registers the kernels that the crate's build script made with `septum-build`.

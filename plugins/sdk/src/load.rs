@@ -5,20 +5,28 @@ use std::path::{Path, PathBuf};
 use septum_core::{Error, Module, Result, bail};
 
 use crate::Registry;
+use crate::dynamic::Library;
 
 enum Kind {
     Source,
+    Library,
 }
 
 fn kind(path: &Path) -> Option<Kind> {
     match path.extension()?.to_str()? {
         "c" | "cpp" => Some(Kind::Source),
+        "so" => Some(Kind::Library),
         _ => None,
     }
 }
 
 impl Registry {
-    /// Adds a kernel source, or those directly in a folder. It is trusted code, which runs with the user's rights.
+    /// The shared libraries that were loaded.
+    pub fn libraries(&self) -> &[PathBuf] {
+        &self.libraries
+    }
+
+    /// Adds a kernel source or a shared library, or those directly in a folder. It is trusted code, which runs with the user's rights.
     pub fn load(&mut self, path: impl AsRef<Path>) -> Result<()> {
         let path = path.as_ref();
         let unreadable = |cause| Error::io("read the plugin", path, cause);
@@ -36,7 +44,14 @@ impl Registry {
         }
         match kind(path) {
             Some(Kind::Source) => self.add_module(Module::from_file(path)?),
-            None => bail!(Plugin, "`{}` is no plugin: its name must end in `.c` or `.cpp`", path.display()),
+            Some(Kind::Library) => {
+                let Library { modules, stages } = Library::open(path)?;
+                modules.into_iter().try_for_each(|module| self.add_module(module))?;
+                stages.into_iter().try_for_each(|stage| self.stages.add(stage))?;
+                self.libraries.push(path.to_owned());
+                Ok(())
+            }
+            None => bail!(Plugin, "`{}` is no plugin: its name must end in `.c`, `.cpp` or `.so`", path.display()),
         }
     }
 }

@@ -157,7 +157,13 @@ impl<T: Registered + inventory::Collect> Named<T> {
 
     pub fn add(&mut self, item: T) -> Result<()> {
         let (name, origin) = item.name_and_origin();
-        if let Some((_, other)) = self.0.get(name).map(T::name_and_origin) {
+        // A library that is named twice is the same library.
+        if let Some((_, other)) = self
+            .0
+            .get(name)
+            .map(T::name_and_origin)
+            .filter(|known| !std::ptr::eq(known.0, name) || origin.starts_with("crate "))
+        {
             bail!(Plugin, "{} `{name}` comes both from {other} and from {origin}; rename one", T::KIND);
         }
         self.0.insert(name, item);
@@ -184,13 +190,14 @@ pub struct Registry {
     pub(crate) stages: Named<StageInfo>,
     generators: Named<Generator>,
     workflows: Named<BuiltinWorkflow>,
+    pub(crate) libraries: Vec<std::path::PathBuf>,
 }
 
 impl Registry {
     /// What is linked into the program.
     pub fn linked() -> Result<Self> {
         let (stages, generators, workflows) = (Named::linked()?, Named::linked()?, Named::linked()?);
-        Ok(Self { kernels: Catalog::linked()?, stages, generators, workflows })
+        Ok(Self { kernels: Catalog::linked()?, stages, generators, workflows, libraries: Vec::new() })
     }
 
     /// Adds the kernels of a module.

@@ -201,6 +201,10 @@ impl RunHost for Session<'_> {
         unsafe { self.stream.launch(kernel, grid, &arguments) }
     }
 
+    fn is_safe(&self, kernel: u32) -> bool {
+        self.ports.kernels.get(kernel as usize).is_some_and(Kernel::is_safe)
+    }
+
     fn capacity(&self, name: &str, guess: usize) -> usize {
         let mut capacities = self.capacities.borrow_mut();
         let capacity = capacities.entry(name.to_owned()).or_default();

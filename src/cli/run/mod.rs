@@ -17,7 +17,7 @@ use std::time::Instant;
 use indicatif::{ProgressBar, ProgressStyle};
 pub(super) use input::write_tables;
 use septum_core::{Device, Error, ErrorKind, Result};
-use septum_workflow::files::FileType;
+use septum_workflow::files::{FileType, digest_of_file};
 use septum_workflow::{Engine, Keep};
 
 use self::input::Done;
@@ -81,6 +81,8 @@ struct Run<'a> {
     names: Names,
     engine: Engine,
     side_tables: Vec<(String, FileDigest)>,
+    /// The digests of the shared libraries.
+    libraries: Vec<String>,
     is_timed: bool,
 }
 
@@ -106,7 +108,9 @@ pub(super) fn main(args: &Args, global: &Global) -> Result<Status> {
         global.say(format_args!("no input was given, so `{}` runs on its sample", job.workflow.name()));
     }
 
-    let run = Run { args, global, job, shard, names, engine, side_tables, is_timed };
+    let libraries =
+        job.workflow.registry().libraries().iter().map(|path| digest_of_file(path)).collect::<Result<_>>()?;
+    let run = Run { args, global, job, shard, names, engine, side_tables, libraries, is_timed };
     let outcomes = run.all_inputs();
     if let Some(error) =
         outcomes.iter().find_map(|(_, outcome)| outcome.as_ref().err().filter(|error| !run.passes_over(error)))

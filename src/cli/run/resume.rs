@@ -46,7 +46,7 @@ impl State {
             ("workflow", json!(job.workflow.text())),
             ("parameters", json!([job.parameters.iter().collect::<Vec<_>>(), run.args.keep])),
             ("side tables", json!(run.side_tables.iter().map(|(name, file)| (name, &file.sha256)).collect::<Vec<_>>())),
-            ("kernels", json!(sources)),
+            ("kernels", json!([sources, run.libraries])),
             ("settings", json!([rtc.flags, inexact])),
         ];
         let causes = causes

@@ -1,0 +1,12 @@
+# Only a plugin with a stage needs building. The kernels alone run as they are.
+lib@NAME@.so: library/stage.c library/source.inc
+	$(CC) -O2 -shared -fPIC -fvisibility=hidden -o $@ library/stage.c
+
+library/source.inc: @NAME@.c
+	septum plugin embed @NAME@.c -o $@
+
+test: lib@NAME@.so
+	sh test.sh
+	septum run library.toml sample.csv --quiet | diff expected.csv -
+
+.PHONY: test
