@@ -1,9 +1,12 @@
 //! The command, as a user runs it.
 
+mod cache;
 mod clusters;
+mod compiler;
 mod interchange;
 mod listings;
 mod long_runs;
+mod plugins;
 mod run;
 mod sandbox;
 mod spellings;

@@ -46,6 +46,27 @@ impl Sandbox {
         sandbox
     }
 
+    /// It starts with the plugin `p`, from the template.
+    pub fn with_plugin() -> Self {
+        let sandbox = Self::new();
+        sandbox.ok("plugin new p --lang c");
+        sandbox
+    }
+
+    /// Runs that plugin, after `before` on the line. Gives how many units were compiled, and what was said.
+    #[track_caller]
+    pub fn compiled(&self, before: &str, flags: &str) -> (u64, String) {
+        let ran = self.sh(&format!("{before} {SEPTUM} run p p/sample.csv --report r.json {flags}"));
+        assert_eq!(ran.out, self.read("p/expected.csv"));
+        (self.json("r.json")["rtc"]["compiled"].as_u64().unwrap(), ran.err)
+    }
+
+    pub fn script(&self, name: &str, body: &str) {
+        // By the shell, so that no other test's child holds the file open for writing when it is run.
+        self.write("script.txt", format!("#!/bin/sh\n{body}\n"));
+        self.sh(&format!("cp script.txt {name} && chmod +x {name}"));
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
     }
