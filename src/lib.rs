@@ -42,6 +42,8 @@ use septum_cpu as _;
 use septum_cuda as _;
 #[cfg(feature = "opencl")]
 use septum_opencl as _;
+#[cfg(feature = "tracker")]
+use septum_tracker as _;
 pub use {septum_config as config, septum_primitives as primitives, septum_sdk as sdk, septum_workflow as workflow};
 
 /// Opens the device that `SEPTUM_CONFIG` and the other `SEPTUM_*` variables name, or else the CPU device.

@@ -130,7 +130,7 @@ pub(crate) struct Plot {
     pub y: Option<String>,
     /// An integer column that picks the colour. Negative values are grey.
     pub group: Option<String>,
-    /// Whether the rows of a group are joined by a line, from the origin outwards.
+    /// Whether the rows of a group are joined by a line, from the origin outwards; or upwards, if no `y` is negative.
     #[serde(default)]
     pub lines: bool,
     /// Whether the rows are marked on top of the panel before.

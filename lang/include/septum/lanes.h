@@ -66,12 +66,45 @@ FUNCTION u32 septum_mask_bits(vmask mask) {
     (septum_select_t)(((septum_select_bits)((yes) - (septum_select_t){0}) & septum_select_mask) | \
                       ((septum_select_bits)((no) - (septum_select_t){0}) & ~septum_select_mask)); })
 
+/* Where the processor has an instruction for lanes of 32 bits, these say so and use it. They move bits, whatever the type. */
+#if LANES == 16
+#define SEPTUM_HAS_MASKED 1
+#define SEPTUM_HAS_SCATTERED 1
+#define SEPTUM_MASKED_LOAD(at, mask) __builtin_ia32_loadups512_mask((const f32 *)(at), (vf32){0}, (u16)septum_mask_bits(mask))
+#define SEPTUM_MASKED_STORE(at, lanes, mask) __builtin_ia32_storeups512_mask((f32 *)(at), lanes, (u16)septum_mask_bits(mask))
+#define SEPTUM_MASKED_GATHER(at, indices, mask) \
+    __builtin_ia32_gathersiv16sf((vf32){0}, (const f32 *)(at), (vi32)(indices), (u16)septum_mask_bits(mask), 4)
+#define SEPTUM_COMPRESS(lanes, mask) __builtin_ia32_compresssf512_mask(lanes, lanes, (u16)septum_mask_bits(mask))
+#else
+#define SEPTUM_HAS_SCATTERED 0
+#define SEPTUM_MASKED_GATHER(at, indices, mask) ((vf32){0})
+#define SEPTUM_COMPRESS(lanes, mask) (lanes)
+#if LANES == 8
+#define SEPTUM_HAS_MASKED 1
+#define SEPTUM_MASKED_LOAD(at, mask) __builtin_ia32_maskloadps256((const vf32 *)(at), mask)
+#define SEPTUM_MASKED_STORE(at, lanes, mask) __builtin_ia32_maskstoreps256((vf32 *)(at), mask, lanes)
+#else
+#define SEPTUM_HAS_MASKED 0
+#define SEPTUM_MASKED_LOAD(at, mask) ((vf32){0})
+#define SEPTUM_MASKED_STORE(at, lanes, mask) ((void)(lanes))
+#endif
+#endif
+
+/* The size is right wherever this runs. It only has to compile for the other widths. */
+#define SEPTUM_SAME_BITS(type, lanes) ({                                                       \
+    __typeof__(lanes) septum_bits_from = (lanes);                                              \
+    type septum_bits_to = {0};                                                                 \
+    __builtin_memcpy(&septum_bits_to, &septum_bits_from, MIN(sizeof septum_bits_to, sizeof septum_bits_from)); \
+    septum_bits_to; })
+
 #define LOAD(span, first, mask) ({                                                             \
     SEPTUM_VECTOR_OF(span, septum_load_t);                                                     \
     typedef septum_load_t septum_load_loose __attribute__((aligned(1), may_alias));            \
     vmask septum_load_mask = (mask);                                                           \
     septum_load_t septum_load;                                                                 \
-    if (__builtin_expect(ALL(septum_load_mask), 1)) {                                          \
+    if (SEPTUM_HAS_MASKED && sizeof *(span) == 4) {                                            \
+        septum_load = SEPTUM_SAME_BITS(septum_load_t, SEPTUM_MASKED_LOAD((span) + (first), septum_load_mask)); \
+    } else if (__builtin_expect(ALL(septum_load_mask), 1)) {                                   \
         septum_load = *(const septum_load_loose *)((span) + (first));                          \
     } else {                                                                                   \
         septum_load_t septum_load_part = {0};                                                  \
@@ -87,6 +120,8 @@ FUNCTION u32 septum_mask_bits(vmask mask) {
     septum_store_t septum_store = (lanes);                                                     \
     if (__builtin_expect(ALL(septum_store_mask), 1)) {                                         \
         *(septum_store_loose *)((span) + (first)) = septum_store;                              \
+    } else if (SEPTUM_HAS_MASKED && sizeof *(span) == 4) {                                     \
+        SEPTUM_MASKED_STORE((span) + (first), SEPTUM_SAME_BITS(vf32, septum_store), septum_store_mask); \
     } else {                                                                                   \
         septum_store_t septum_store_part = septum_store;                                       \
         FOR_EACH_LANE(septum_l, septum_store_mask) (span)[(first) + septum_l] = septum_store_part[septum_l]; \
@@ -97,15 +132,26 @@ FUNCTION u32 septum_mask_bits(vmask mask) {
     SEPTUM_VECTOR_OF(span, septum_gather_t);                                                   \
     vu32 septum_gather_at = (vu32)(indices);                                                   \
     septum_gather_t septum_gather = {0};                                                       \
-    FOR_EACH_LANE(septum_l, mask) septum_gather[septum_l] = (span)[septum_gather_at[septum_l]]; \
+    if (SEPTUM_HAS_SCATTERED && sizeof *(span) == 4) {                                         \
+        septum_gather = SEPTUM_SAME_BITS(septum_gather_t, SEPTUM_MASKED_GATHER(span, septum_gather_at, mask)); \
+    } else {                                                                                   \
+        FOR_EACH_LANE(septum_l, mask) septum_gather[septum_l] = (span)[septum_gather_at[septum_l]]; \
+    }                                                                                          \
     septum_gather; })
 
 /* Writes the chosen lanes side by side from `first` on, and gives their number. */
 #define COMPRESS_STORE(span, first, lanes, mask) ({                                            \
     SEPTUM_VECTOR_OF(span, septum_compress_t);                                                 \
     septum_compress_t septum_compress = (lanes);                                               \
-    u32 septum_compress_at = (first), septum_compress_count = 0u;                              \
-    FOR_EACH_LANE(septum_l, mask) (span)[septum_compress_at + septum_compress_count++] = septum_compress[septum_l]; \
+    vmask septum_compress_mask = (mask);                                                       \
+    u32 septum_compress_at = (first), septum_compress_count = COUNT(septum_compress_mask);     \
+    if (SEPTUM_HAS_SCATTERED && sizeof *(span) == 4) {                                         \
+        vf32 septum_compress_bits = SEPTUM_SAME_BITS(vf32, septum_compress);                   \
+        SEPTUM_MASKED_STORE((span) + septum_compress_at, SEPTUM_COMPRESS(septum_compress_bits, septum_compress_mask), \
+                            LANE_INDEX < septum_compress_count);                               \
+    } else {                                                                                   \
+        FOR_EACH_LANE(septum_l, septum_compress_mask) (span)[septum_compress_at++] = septum_compress[septum_l]; \
+    }                                                                                          \
     septum_compress_count; })
 
 FUNCTION vu32 vf32_to_bits(vf32 x) { return (vu32)x; }

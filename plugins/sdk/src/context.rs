@@ -51,6 +51,35 @@ impl<'a> Context<'a> {
         self.0.output(output.0, values.id)
     }
 
+    /// The values of several columns.
+    pub fn inputs<T: Number, const N: usize>(self, inputs: [Input<T>; N]) -> Result<[Span<'a, T>; N]> {
+        crate::all_or_error(inputs.map(|input| self.input(input)))
+    }
+
+    /// A copy of several columns, one after another: for a kernel whose number of columns is a parameter.
+    pub fn input_columns<T: Number>(self, inputs: &[Input<T>]) -> Result<Span<'a, T>> {
+        let columns = inputs.iter().map(|&input| self.input(input)).collect::<Result<Vec<_>>>()?;
+        let rows = columns.first().map_or(0, Span::len);
+        let all = self.scratch("columns", rows * columns.len())?;
+        columns
+            .iter()
+            .enumerate()
+            .try_for_each(|(at, column)| all.slice(at * rows..(at + 1) * rows)?.copy_from(column))?;
+        Ok(all)
+    }
+
+    /// Hands over several promised columns, which `values` has one after another. Nothing is copied.
+    pub fn output_columns<T: Number>(self, outputs: &[Output<T>], values: &Span<'_, T>) -> Result<()> {
+        let rows = values.len() / outputs.len().max(1);
+        if rows * outputs.len() != values.len() {
+            bail!(InvalidArgument, "{} values are not {} columns of one length", values.len(), outputs.len());
+        }
+        outputs
+            .iter()
+            .enumerate()
+            .try_for_each(|(at, &output)| self.output(output, &values.slice(at * rows..(at + 1) * rows)?))
+    }
+
     /// Memory whose contents are unspecified. Reports and errors call it `name`.
     pub fn scratch<T: Element>(self, name: &str, len: usize) -> Result<Span<'a, T>> {
         self.0.scratch(name, ElementInfo::of::<T>(), len).map(|id| self.span(id, len))

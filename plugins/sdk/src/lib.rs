@@ -10,6 +10,7 @@ mod dynamic;
 pub mod host;
 mod load;
 mod parameters;
+mod ragged;
 mod registry;
 mod rust_kernel;
 mod session;
@@ -21,6 +22,7 @@ pub use column::{Column, Texts};
 pub use context::{Argument, Context, Span};
 pub use convert::{Cell, Numeric};
 pub use parameters::{FromParameter, Parameters};
+pub use ragged::Ragged;
 pub use registry::{BuiltinWorkflow, Generator, Registry, Stage, StageInfo};
 pub use rust_kernel::{InOut, Whole};
 pub use septum_core::{
@@ -32,6 +34,11 @@ pub use toolkit::Toolkit;
 
 /// The text of `septum_plugin.h`, which a shared library in C is written against.
 pub const C_HEADER: &str = include_str!("../include/septum_plugin.h");
+
+fn all_or_error<T, const N: usize>(outcomes: [Result<T>; N]) -> Result<[T; N]> {
+    let all = outcomes.into_iter().collect::<Result<Vec<T>>>()?;
+    Ok(all.try_into().unwrap_or_else(|_| unreachable!("collecting keeps the length")))
+}
 
 /// What the macros of this crate expand to. It is not part of the API.
 #[doc(hidden)]

@@ -73,6 +73,17 @@ impl<'a> Setup<'a> {
         Ok(Output(self.0.output(table, name, T::TYPE)?, PhantomData))
     }
 
+    /// Asks for several columns of `table`, or of the step's own if that is empty.
+    pub fn inputs<T: Number, const N: usize>(&mut self, table: &str, names: [&str; N]) -> Result<[Input<T>; N]> {
+        let dot = if table.is_empty() { "" } else { "." };
+        crate::all_or_error(names.map(|name| self.input(&format!("{table}{dot}{name}"))))
+    }
+
+    /// Promises several columns of a new `table`, or of the step's own if that is empty.
+    pub fn outputs<T: Number, const N: usize>(&mut self, table: &str, names: [&str; N]) -> Result<[Output<T>; N]> {
+        crate::all_or_error(names.map(|name| self.output_in(table, name)))
+    }
+
     /// Asks for the kernel `plugin.name`, which has no constants.
     pub fn kernel(&mut self, name: &str) -> Result<KernelRef> {
         self.kernel_with(name, &Constants::new())

@@ -164,8 +164,10 @@ fn dots(points: &[Point], place: Place<'_>, out: &mut String) {
 
 fn lines(points: &[Point], place: Place<'_>, out: &mut String) {
     let mut grouped: Vec<&Point> = points.iter().filter(|point| point.group >= 0).collect();
-    grouped
-        .sort_by(|one, other| one.group.cmp(&other.group).then(one.x.hypot(one.y).total_cmp(&other.x.hypot(other.y))));
+    // Where nothing is below the axis, the vertical is a radius itself.
+    let is_radial = points.iter().all(|point| point.y >= 0.0);
+    let radius = |point: &Point| if is_radial { point.y } else { point.x.hypot(point.y) };
+    grouped.sort_by(|one, other| one.group.cmp(&other.group).then(radius(one).total_cmp(&radius(other))));
     let mut paths = vec![String::new(); COLOURS.len()];
     for group in grouped.chunk_by(|one, other| one.group == other.group).take(MAX_LINES) {
         for (at, point) in group.iter().enumerate() {

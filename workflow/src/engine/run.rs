@@ -6,6 +6,7 @@ use septum_sdk::{Column, Context, Table, with_type};
 
 use super::{Lane, Outputs, Ready, Shared, lock};
 use crate::catching;
+use crate::definition::Placement;
 use crate::plan::{Origin, Place, Plan, PlannedOutput};
 
 /// A slot's values on its device.
@@ -81,13 +82,43 @@ impl Run<'_> {
         }
         let device = self.engine.device(placement);
         let uses = |number: usize| taken.iter().filter(|&&index| self.lane[index].0 == (placement, number)).count();
-        let key = (placement, (0..device.options().streams).min_by_key(|&number| uses(number)).unwrap_or(0));
-        if let Some(index) = self.lane.iter().position(|(other, _)| *other == key) {
+        self.stream(placement, (0..device.options().streams).min_by_key(|&number| uses(number)).unwrap_or(0))
+    }
+
+    /// The index in the lane of a device's stream of this number.
+    fn stream(&mut self, placement: Placement, number: usize) -> Result<usize> {
+        if let Some(index) = self.lane.iter().position(|(other, _)| *other == (placement, number)) {
             return Ok(index);
         }
         let name = self.engine.queue.stream_name();
-        self.lane.push((key, device.stream(&name)?));
+        self.lane.push(((placement, number), self.engine.device(placement).stream(&name)?));
         Ok(self.lane.len() - 1)
+    }
+
+    /// The last stream takes the copies that can run beside a step's kernels.
+    fn copy_stream(&mut self, placement: Placement) -> Result<usize> {
+        self.stream(placement, self.engine.device(placement).options().streams - 1)
+    }
+
+    /// Starts the uploads of the input's columns that later steps read, behind those of the first.
+    fn prefetch(&mut self, first_stream: usize) -> Result<()> {
+        let plan = self.plan;
+        let is_input = |slot: &usize| {
+            matches!(plan.slots[*slot].origin, Origin::Host { table: 0, .. })
+                && plan.slots[*slot].placement == plan.steps[0].placement
+        };
+        let later: Vec<usize> = plan.steps[1..]
+            .iter()
+            .flat_map(|step| step.inputs.iter().copied())
+            .filter(is_input)
+            .filter(|&slot| self.values[slot].is_none())
+            .collect();
+        if !later.is_empty() {
+            let index = self.copy_stream(plan.steps[0].placement)?;
+            self.lane[index].1.wait(&self.lane[first_stream].1.record()?)?;
+            later.into_iter().try_for_each(|slot| self.fetch(slot, index).map(drop))?;
+        }
+        Ok(())
     }
 
     fn step(&mut self, at: usize) -> Result<()> {
@@ -97,6 +128,9 @@ impl Run<'_> {
         let stream = self.lane[index].1.clone();
         let inputs = step.inputs.iter().map(|&slot| Ok((plan.slots[slot].ty, self.fetch(slot, index)?)));
         let inputs = inputs.collect::<Result<Vec<_>>>()?;
+        if at == 0 {
+            self.prefetch(index)?;
+        }
         let types: Vec<ScalarType> = step.outputs.iter().map(|&(slot, _)| plan.slots[slot].ty).collect();
         let rows = self.rows[step.table].unwrap_or(0);
         let session =
@@ -123,7 +157,9 @@ impl Run<'_> {
                 );
             }
             if self.leaves(slot) || plan.slots.iter().any(|other| other.origin == Origin::Converted(slot)) {
-                self.downloads[slot] = Some(as_column(&stream.download(&buffer)?, ty)?);
+                let on = if event.is_some() { self.copy_stream(step.placement)? } else { index };
+                self.lane[on].1.wait_all(&event)?;
+                self.downloads[slot] = Some(as_column(&self.lane[on].1.download(&buffer)?, ty)?);
             }
             self.values[slot] = Some(Values { buffer, made: event.clone().map(|event| (index, event)) });
         }
@@ -141,7 +177,7 @@ impl Run<'_> {
 
     /// A slot's values, ready for what comes next on the lane's stream `index`.
     fn fetch(&mut self, slot: usize, index: usize) -> Result<Buffer<u8>> {
-        let stream = &self.lane[index].1;
+        let stream = &self.lane[index].1.clone();
         if let Some(Values { buffer, made }) = &self.values[slot] {
             made.iter().filter(|made| made.0 != index).try_for_each(|made| stream.wait(&made.1))?;
             return Ok(buffer.clone());
@@ -150,7 +186,8 @@ impl Run<'_> {
         let column = match wanted.origin {
             Origin::Host { table, column } => self.host_column(table, column, Some(wanted.ty))?,
             Origin::Converted(from) => {
-                self.plan.maker(from).map_or(Ok(()), |step| self.lane[self.step_streams[step]].1.synchronize())?;
+                let copies = self.copy_stream(self.plan.slots[from].placement)?;
+                self.lane[copies].1.synchronize()?;
                 self.downloaded(from)?
             }
             Origin::Step(_) => self.downloaded(slot)?,
@@ -161,7 +198,7 @@ impl Run<'_> {
             &wanted.name,
             &host.map_err(|error| error.context(format_args!("column `{}`", wanted.name)))?,
         )?;
-        let is_shared = self.plan.steps.iter().filter(|step| step.inputs.contains(&slot)).count() > 1;
+        let is_shared = self.plan.steps.iter().skip(1).any(|step| step.inputs.contains(&slot));
         let made = is_shared.then(|| stream.record()).transpose()?.map(|event| (index, event));
         self.values[slot] = Some(Values { buffer: buffer.clone(), made });
         Ok(buffer)

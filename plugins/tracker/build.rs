@@ -1,0 +1,5 @@
+//! Builds the kernels.
+
+fn main() {
+    septum_build::kernels(&["kernels/tracker.c"]);
+}

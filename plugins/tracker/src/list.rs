@@ -1,0 +1,32 @@
+//! Lists of unknown length: count for each item, scan, and fill in. Nothing is ever dropped to make one fit.
+
+use septum_primitives::Scan;
+use septum_sdk::{Context, Result, Span, bail};
+
+/// The counts of a list, and then its offsets.
+pub(crate) struct List<'a> {
+    pub offsets: Span<'a, u32>,
+    pub total: Span<'a, u64>,
+}
+
+impl<'a> List<'a> {
+    /// `make` runs twice: first with a length of 0, when its kernel counts, and then with the list's length.
+    /// `width` is how many values of one span each entry takes.
+    pub fn make<T>(
+        cx: Context<'a>,
+        scan: &Scan<u32>,
+        (name, items, width): (&str, usize, usize),
+        make: impl Fn(&Self, usize) -> Result<T>,
+    ) -> Result<(Span<'a, u32>, T)> {
+        const REMEDY: &str = "raise `pt_min`, or split the hits into frames";
+        let list = Self { offsets: cx.filled("offsets", items + 1, 0)?, total: cx.filled("total", 1, 0)? };
+        let empty = make(&list, 0)?;
+        scan.exclusive(cx, &list.offsets)?;
+        let (len, most) = (list.total.read()?[0], i32::MAX as usize / width - 1);
+        if len > most as u64 {
+            bail!(OutOfMemory, "there are more than {most} {name}, which is the limit; {REMEDY}");
+        }
+        let filled = if len == 0 { Ok(empty) } else { make(&list, len as usize) };
+        Ok((list.offsets, filled.map_err(|error| error.context(format_args!("there are {len} {name} ({REMEDY})")))?))
+    }
+}
