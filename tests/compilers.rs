@@ -52,7 +52,7 @@ fn main() {
     let modules: BTreeMap<u64, Arc<Module>> =
         registry.kernels().iter().map(|(_, module, _)| (module.id(), module.clone())).collect();
     assert!(
-        ["clue", "primitives", "conformance"]
+        ["clue", "tracker", "primitives", "conformance"]
             .iter()
             .all(|plugin| modules.values().any(|module| module.plugin() == *plugin))
     );

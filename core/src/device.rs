@@ -122,6 +122,9 @@ impl Shared {
             // Nobody can take the error of a dropped stream, so this report is its last.
             timeline.taint = Taint::default();
         }
+        if point.stream == SERVICE_STREAM && !taint.is_clean() {
+            state.orphaned = Taint::default();
+        }
         drop(state);
         self.status.check(taint)
     }
@@ -267,7 +270,9 @@ impl Device {
 
     fn tails(&self) -> Result<Vec<(Point, Taint)>> {
         let state = self.0.lock()?;
-        Ok((0..state.timelines.len()).map(|stream| state.tail(stream)).collect())
+        let mut tails: Vec<_> = (0..state.timelines.len()).map(|stream| state.tail(stream)).collect();
+        tails[SERVICE_STREAM].1.merge(&state.orphaned);
+        Ok(tails)
     }
 
     fn wait(&self, patience: Patience) -> Result<()> {

@@ -22,12 +22,22 @@ pub(crate) struct State {
     pub memory: Memory,
     pub tickets: Tickets,
     pub status: Arc<StatusTable>,
+    /// A failure that nobody has been told of, from a dropped stream whose timeline a new one took over.
+    pub orphaned: Taint,
 }
 
 impl State {
     pub fn new(memory: Memory, status: Arc<StatusTable>) -> Self {
         let (synchronized, finished) = Default::default();
-        Self { timelines: Vec::new(), synchronized, finished, memory, tickets: Tickets::default(), status }
+        Self {
+            timelines: Vec::new(),
+            synchronized,
+            finished,
+            memory,
+            tickets: Tickets::default(),
+            status,
+            orphaned: Taint::default(),
+        }
     }
 
     /// A timeline that a new stream can take over, with its native stream and its sequence numbers.
@@ -51,6 +61,12 @@ impl State {
         native: Arc<dyn backend::Stream>,
         owner: Owner,
     ) -> usize {
+        if let Some(left) =
+            spare.map(|spare| &self.timelines[spare].taint).filter(|left| self.status.check(left).is_err())
+            && self.orphaned.is_clean()
+        {
+            self.orphaned = left.clone();
+        }
         let index = spare.unwrap_or(self.timelines.len());
         let mut timeline = Timeline::new(index, name, native, owner);
         match spare {

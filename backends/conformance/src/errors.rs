@@ -7,7 +7,7 @@ use crate::fixture::{Fixture, refusal, stirred};
 
 crate::tests! {
     a_failure_names_its_kernel_stream_and_lowest_index, a_failure_reaches_exactly_its_dependants,
-    dependent_kernels_do_not_run, a_stream_works_again_once_its_error_is_taken, a_callback_may_fail_or_panic,
+    dependent_kernels_do_not_run, a_stream_works_again_once_its_error_is_taken, a_callback_may_fail_or_panic, a_dropped_streams_failure_is_reported_once,
     launches_are_checked_against_the_signature, ranges_and_devices_are_checked, a_compile_error_names_the_line_each_time,
 }
 
@@ -71,6 +71,18 @@ fn a_stream_works_again_once_its_error_is_taken(f: &Fixture) -> Result<()> {
         refusal(failed.synchronize(), ErrorKind::Failed, &[]);
     }
     Ok(())
+}
+
+fn a_dropped_streams_failure_is_reported_once(f: &Fixture) -> Result<()> {
+    let ([a], x) = (f.streams()?, f.buffer("x", &[9])?);
+    f.refuse(&a, &x, 0)?;
+    drop(a);
+    // Enough new streams that one takes over what the backend made for `a`.
+    for _ in 0..100 {
+        f.device.stream("later")?.fill(&x, 1)?;
+    }
+    refusal(f.device.synchronize(), ErrorKind::Failed, &["conformance.refuse"]);
+    f.device.synchronize()
 }
 
 fn a_callback_may_fail_or_panic(f: &Fixture) -> Result<()> {

@@ -49,7 +49,8 @@ struct Program {
     /// Copies on their way to the host, with what they must hold.
     downloads: Vec<(HostBuffer<u32>, Vec<u32>)>,
     has_failed: bool,
-    has_dropped_a_failure: bool,
+    /// Whether the device must report the failure of a dropped stream, if that is known.
+    has_dropped_a_failure: Option<bool>,
 }
 
 /// A buffer's index, and a range in it.
@@ -69,7 +70,7 @@ impl Program {
             marker,
             downloads: Vec::new(),
             has_failed: false,
-            has_dropped_a_failure: false,
+            has_dropped_a_failure: Some(false),
         })
     }
 
@@ -111,14 +112,17 @@ impl Program {
             78..82 => self.marker.0.record(&stream).map(|()| self.marker.1 = is_failed)?,
             82..86 => stream.wait_all(self.marker.0.event()).map(|()| self.streams[at].1 |= self.marker.1)?,
             86..88 => {
-                self.has_dropped_a_failure |= is_failed;
+                self.has_dropped_a_failure = if is_failed { Some(true) } else { self.has_dropped_a_failure };
                 self.streams[at] = (self.f.device.stream("new")?, false);
             }
             88..91 => expect(stream.synchronize(), is_failed)?,
-            91..94 => self
-                .events
-                .choose(&mut self.random)
-                .map_or(Ok(()), |(event, has_failed)| expect(event.synchronize(), *has_failed))?,
+            91..94 => {
+                if let Some((event, has_failed)) = self.events.choose(&mut self.random) {
+                    expect(event.synchronize(), *has_failed)?;
+                    // That may have been the one report of a dropped stream's failure.
+                    self.has_dropped_a_failure = self.has_dropped_a_failure.filter(|&has| !(has && *has_failed));
+                }
+            }
             94 if self.random.random_ratio(1, 2) => {
                 // Its own buffer, so that no later command is ordered behind the failure unasked.
                 self.f.refuse(&stream, &self.f.buffer("bad", &[1])?, 0)?;
@@ -181,7 +185,9 @@ impl Program {
         }
         (self.marker, self.has_failed) = ((Marker::new(), false), false);
         self.events.clear();
-        expect(self.f.device.synchronize(), std::mem::take(&mut self.has_dropped_a_failure))?;
+        let outcome = self.f.device.synchronize();
+        let must_fail = self.has_dropped_a_failure.replace(false).unwrap_or(outcome.is_err());
+        expect(outcome, must_fail)?;
         for (host, expected) in self.downloads.drain(..) {
             assert!(host.to_vec()? == expected, "a download differs from the model");
         }

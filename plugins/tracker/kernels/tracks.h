@@ -9,22 +9,27 @@ KERNEL(fit_tracks, IN(u32, chosen), IN(u32, hits), IN(f32, chi2s), IN(f32, x), I
        CONSTANT(f32, z0_resolution)) {
     FOR_EACH(track, LEN(chosen)) {
         u32 tracks = LEN(chosen), road = chosen[track], a = hits[road], b = hits[LEN(chi2s) + road];
-        /* Scattering outweighs the hits' errors, so each tracklet counts by its length. */
-        f32 turning = 0.0f, length = 0.0f;
-        for (u32 l = 0u, before = a; l < layers; l++) {
+        /* Scattering outweighs the hits' errors. Each three points in a row, from the beam line on, give a curvature
+         * that one layer's kick has blurred, the less the longer they span. */
+        f32 weight = 0.0f, moment = 0.0f, last_x = 0.0f, last_y = 0.0f, step_x = 0.0f, step_y = 0.0f;
+        for (u32 l = 0u; l < layers; l++) {
             u32 hit = hits[l * LEN(chi2s) + road];
             ids[l * tracks + track] = LEN(hit_ids) != 0u ? hit_ids[rows[hit]] : rows[hit];
             hit_tracks[rows[hit]] = (i32)track;
-            f32 dx = x[hit] - x[before], dy = y[hit] - y[before];
-            turning += 2.0f * (x[before] * y[hit] - y[before] * x[hit]) / (r[before] * r[hit]);
-            length += sqrt_f32(dx * dx + dy * dy);
-            before = hit;
+            f32 dx = x[hit] - last_x, dy = y[hit] - last_y;
+            if (l != 0u) {
+                f32 span_square = (step_x + dx) * (step_x + dx) + (step_y + dy) * (step_y + dy);
+                f32 step_squares = (step_x * step_x + step_y * step_y) * (dx * dx + dy * dy);
+                weight += span_square;
+                moment += 2.0f * (step_x * dy - step_y * dx) * sqrt_f32(span_square / step_squares);
+            }
+            last_x = x[hit], last_y = y[hit], step_x = dx, step_y = dy;
         }
         ids[layers * tracks + track] = frames[frame[a]];
         track_frames[track] = frame[a];
 
         /* The first two hits have scattered least, so they alone point back to the beam line. */
-        f32 k = turning / length, pt = abs_f32(k_per_gev) / MAX(abs_f32(k), 1e-9f);
+        f32 k = moment / weight, pt = abs_f32(k_per_gev) / MAX(abs_f32(k), 1e-9f);
         f32 sine_a = MAX(MIN(0.5f * k * r[a], 1.0f), -1.0f), sine_b = 0.5f * k * r[b];
         f32 arc_a = r[a] * LANE(arc_per_chord(SPLAT(vf32, sine_a)), 0), arc_b = r[b] * LANE(arc_per_chord(SPLAT(vf32, sine_b)), 0);
         f32 slope = (z[b] - z[a]) / (arc_b - arc_a), secant = sqrt_f32(1.0f + slope * slope);

@@ -38,12 +38,13 @@ KERNEL(sum_fits, IN(u64, keys), IN(f32, z0, LEN(keys)), IN(f32, errors, LEN(keys
     }
 }
 
-/* A peak is a track with no denser one within the gap. It gets the mean of the tracks that fit it, and any other NaN. */
+/* A peak is a track with no denser one within the gap, which is wider where the tracks are few or blurred.
+ * It gets the mean of the tracks that fit it, and any other track gets NaN. */
 KERNEL(find_peaks, IN(u64, keys), IN(f32, z0, LEN(keys)), IN(f32, errors, LEN(keys)), IN(f32, densities, LEN(keys)),
        OUT(f32, peaks, LEN(keys)), CONSTANT(f32, vertex_gap)) {
     FOR_EACH(i, LEN(keys)) {
         bool is_peak = true;
-        View near = AROUND(i, z0[i], vertex_gap);
+        View near = AROUND(i, z0[i], vertex_gap + MIN(FAR_ERRORS / densities[i], 0.5f));
         FOR_EACH_IN(j, near) is_peak &= densities[j] < densities[i] || (densities[j] == densities[i] && j >= i);
         f32 weight = 0.0f, moment = 0.0f;
         if (is_peak) near = AROUND(i, z0[i], 0.5f);

@@ -48,12 +48,12 @@ pub(super) fn run(engine: &Shared, ready: &Ready, input: &Table) -> Result<Outpu
         rows,
         step_streams: Vec::new(),
     };
-    for (at, step) in plan.steps.iter().enumerate() {
-        run.step(at).map_err(|error| run.blame(error, step.index))?;
-    }
-    // After a failure the lane is dropped, so a later run never meets its errors.
-    run.lane.iter().try_for_each(|(_, stream)| stream.synchronize()).map_err(|error| run.blame(error, usize::MAX))?;
-    let outputs = Outputs::new(plan, |output| run.table(output));
+    let mut steps = plan.steps.iter().enumerate();
+    let queued = steps.try_for_each(|(at, step)| run.step(at).map_err(|error| run.blame(error, step.index)));
+    // Every stream's error is taken, so that a later run on this lane never meets one.
+    let ends: Vec<Result<()>> = run.lane.iter().map(|(_, stream)| stream.take_error()?.map_or(Ok(()), Err)).collect();
+    let ended = ends.into_iter().collect::<Result<()>>().map_err(|error| run.blame(error, usize::MAX));
+    let outputs = queued.and(ended).and_then(|()| Outputs::new(plan, |output| run.table(output)));
     lock(&engine.lanes).push(run.lane);
     outputs
 }
