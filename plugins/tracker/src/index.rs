@@ -3,6 +3,7 @@
 use septum_primitives::{Compact, Gather, Groups, Sort};
 use septum_sdk::{Context, Grid, Input, KernelRef, Output, Result, Setup, Span, Stage, arguments, bail};
 
+use crate::geometry;
 use crate::settings::Settings;
 
 /// The bits of a key that hold phi.
@@ -11,7 +12,7 @@ pub(crate) const TURN_BITS: u32 = 24;
 const MAX_HITS: usize = 200_000_000;
 
 pub(crate) struct Index {
-    layers: usize,
+    settings: Settings,
     place: [Input<f32>; 3],
     layer: Input<i32>,
     frame: Option<Input<i64>>,
@@ -21,7 +22,7 @@ pub(crate) struct Index {
     rows: Output<u32>,
     bins: Output<u32>,
     frames: Output<i64>,
-    radii: [Output<f32>; 2],
+    geometry: [Output<f32>; geometry::COLUMNS.len()],
     kernels: [KernelRef; 4],
     groups: Groups,
     compact: Compact,
@@ -37,7 +38,6 @@ impl Stage for Index {
         let ids = if setup.has_column("hit_id") { "hit_id" } else { "the row numbers" };
         setup.note(&format!("frames {}; hit ids {ids}", frame.as_deref().unwrap_or("none")));
         Ok(Self {
-            layers: settings.layers,
             place: setup.inputs("", ["x", "y", "z"])?,
             layer: setup.input("layer")?,
             frame: frame.map(|name| setup.input(&name)).transpose()?,
@@ -47,12 +47,13 @@ impl Stage for Index {
             rows: setup.output_in("hits", "row")?,
             bins: setup.output_in("bins", "offset")?,
             frames: setup.output_in("frames", "frame")?,
-            radii: setup.outputs("layers", ["r_min", "r_max"])?,
+            geometry: setup.outputs("layers", geometry::COLUMNS)?,
             kernels: settings.kernels(setup, ["mark_firsts", "key_hits", "order_hits", "find_bins"])?,
             groups: Groups::new(setup)?,
             compact: Compact::new(setup)?,
             gather: Gather::new(setup)?,
             sort: Sort::new(setup)?,
+            settings,
         })
     }
 
@@ -65,11 +66,11 @@ impl Stage for Index {
         let frame = self.frame.map_or_else(|| cx.scratch("frame", 0), |frame| cx.input(frame))?;
         let frames = cx.upload("frames", &self.distinct(cx, &frame)?)?;
         let (keys, r) = (cx.scratch::<u64>("hit keys", count)?, cx.scratch::<f32>("r", count)?);
-        let extents = cx.filled("extents", 2 * self.layers + 1, u32::MAX)?;
+        let extents = cx.filled("extents", 2 * self.settings.layers + 1, u32::MAX)?;
         // SAFETY: `frame` is empty or has every row, and `extents` has two entries for each layer and one more.
         unsafe { cx.launch(key_hits, all, arguments![&x, &y, &layer, &frame, &frames, &keys, &r, &extents]) }?;
 
-        let groups = frames.len() * self.layers;
+        let groups = frames.len() * self.settings.layers;
         let sorted = self.sort.by_low_bits(cx, &keys, TURN_BITS + groups.next_power_of_two().ilog2())?;
         // About four hits to a bin.
         let bin_bits = (count / groups / 4).clamp(1, 1 << 16).ilog2();
@@ -80,7 +81,8 @@ impl Stage for Index {
             cx.launch(order_hits, all, arguments![&sorted.keys, &sorted.rows, &x, &y, &z, &r, &places, &numbers])?;
             cx.launch(find_bins, Grid::items(bins.len()), arguments![&sorted.keys, TURN_BITS - bin_bits, &bins])?;
         }
-        cx.output_columns(&self.radii, &cx.upload("radii", &self.radii(&extents.read()?, &layer)?)?)?;
+        let layers = geometry::layers(&self.radii(&extents.read()?, &layer)?, &self.settings)?;
+        cx.output_columns(&self.geometry, &cx.upload("layers", &layers)?)?;
         cx.output_columns(&self.places, &places)?;
         cx.output_columns(&self.numbers, &numbers)?;
         cx.output(self.rows, &sorted.rows)?;
@@ -108,11 +110,11 @@ impl Index {
         Ok(frames)
     }
 
-    /// Each layer's least radius and then each one's largest, from what `key_hits` found. An empty layer has zeros.
-    fn radii(&self, extents: &[u32], layer: &Span<'_, i32>) -> Result<Vec<f32>> {
-        let (ranges, odd) = (extents.as_chunks::<2>().0, extents[2 * self.layers] as usize);
+    /// Each layer's least and largest radius, from what `key_hits` found. An empty layer has zeros.
+    fn radii(&self, extents: &[u32], layer: &Span<'_, i32>) -> Result<Vec<[f32; 2]>> {
+        let (ranges, odd) = (extents.as_chunks::<2>().0, extents[2 * self.settings.layers] as usize);
         if odd < layer.len() {
-            let (found, last) = (layer.slice(odd..odd + 1)?.read()?[0], self.layers - 1);
+            let (found, last) = (layer.slice(odd..odd + 1)?.read()?[0], self.settings.layers - 1);
             bail!(
                 InvalidInput,
                 "row {}: the layer is {found}, but layers count from 0 to {last}; the parameter `layers` says how many there are",
@@ -121,15 +123,6 @@ impl Index {
         }
         let range =
             |&[least, most]: &[u32; 2]| if least == u32::MAX { [0.0; 2] } else { [least, !most].map(f32::from_bits) };
-        let ranges: Vec<[f32; 2]> = ranges.iter().map(range).collect();
-        let middles: Vec<(usize, f32)> =
-            ranges.iter().map(|range| range[0].midpoint(range[1])).enumerate().filter(|layer| layer.1 > 0.0).collect();
-        if let Some([(one, inner), (other, outer)]) = middles.windows(2).find(|pair| pair[0].1 >= pair[1].1) {
-            bail!(
-                InvalidInput,
-                "layer {one} is at a radius of {inner} and layer {other} at {outer}; layers must count from the inside out"
-            );
-        }
-        Ok([0, 1].iter().flat_map(|&side| ranges.iter().map(move |range| range[side])).collect())
+        Ok(ranges.iter().map(range).collect())
     }
 }

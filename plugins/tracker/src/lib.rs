@@ -5,6 +5,7 @@
 
 mod cells;
 mod generate;
+mod geometry;
 mod index;
 mod list;
 mod roads;

@@ -20,12 +20,13 @@ pub(crate) const PARAMETERS: &[&str] = &[
 /// The curvature, in 1/mm, of a track of 1 GeV in 1 T.
 pub(crate) const CURVATURE: f64 = 0.299_792_458e-3;
 pub(crate) const MAX_LAYERS: u32 = 10;
-/// A track is looked for down to this share of `pt_min`, since scattering makes some of its tracklets bend more.
-const PT_MARGIN: f32 = 0.95;
 
 pub(crate) struct Settings {
     pub layers: usize,
     pub resolution: f32,
+    pub scattering: f32,
+    pub k_per_gev: f32,
+    pub pt_min: f32,
     constants: Constants,
 }
 
@@ -46,12 +47,12 @@ impl Settings {
         let mut constants = Constants::new()
             .with("layers", layers)
             .with("k_per_gev", k_per_gev)
-            .with("k_max", k_per_gev.abs() / (PT_MARGIN * positive("pt_min")?))
             .with("vertex_tracks", setup.required::<u32>("vertex_tracks")?.max(1));
         for name in ["z0_max", "scattering", "cell_chi2", "road_chi2", "z0_resolution", "vertex_gap"] {
             constants = constants.with(name, positive(name)?);
         }
-        Ok(Self { layers: layers as usize, resolution: positive("resolution")?, constants })
+        let (resolution, scattering, pt_min) = (positive("resolution")?, positive("scattering")?, positive("pt_min")?);
+        Ok(Self { layers: layers as usize, resolution, scattering, k_per_gev, pt_min, constants })
     }
 
     pub fn kernel(&self, setup: &mut Setup<'_>, name: &str) -> Result<KernelRef> {

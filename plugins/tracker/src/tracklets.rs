@@ -12,7 +12,7 @@ pub(crate) struct Tracklets {
     numbers: [Input<u32>; 3],
     bins: Input<u32>,
     frames: Input<i64>,
-    r_max: Input<f32>,
+    limits: [Input<f32>; 2],
     hits: [Output<u32>; 2],
     values: [Output<f32>; 2],
     offsets: Output<u32>,
@@ -27,7 +27,7 @@ impl Stage for Tracklets {
             numbers: setup.inputs("hits", ["layer", "frame", "turn"])?,
             bins: setup.input("bins.offset")?,
             frames: setup.input("frames.frame")?,
-            r_max: setup.input("layers.r_max")?,
+            limits: setup.inputs("layers", ["r_max", "k_max"])?,
             hits: setup.outputs("tracklets", ["inner", "outer"])?,
             values: setup.outputs("tracklets", ["curvature", "slope"])?,
             offsets: setup.output_in("tracklets_of_hit", "offset")?,
@@ -38,7 +38,7 @@ impl Stage for Tracklets {
 
     fn run(&self, cx: Context<'_>) -> Result<()> {
         let ([x, y, z, r], [layer, frame, turn]) = (cx.inputs(self.places)?, cx.inputs(self.numbers)?);
-        let (bins, r_max) = (cx.input(self.bins)?, cx.input(self.r_max)?);
+        let (bins, [r_max, k_max]) = (cx.input(self.bins)?, cx.inputs(self.limits)?);
         let shift = TURN_BITS - (bins.len() / (cx.input(self.frames)?.len() * r_max.len()).max(1)).max(1).ilog2();
         let (offsets, (hits, values)) =
             List::make(cx, &self.scan, ("tracklets", x.len(), 1), |List { offsets, total }, len| {
@@ -46,7 +46,7 @@ impl Stage for Tracklets {
                 let values = [cx.scratch("tracklets", len)?, cx.scratch("tracklets", len)?];
                 let ([inner, outer], [curvature, slope]) = (&hits, &values);
                 let list = arguments![
-                    &x, &y, &z, &r, &layer, &frame, &turn, &bins, &r_max, shift, offsets, total, inner, outer,
+                    &x, &y, &z, &r, &layer, &frame, &turn, &bins, &r_max, &k_max, shift, offsets, total, inner, outer,
                     curvature, slope
                 ];
                 // SAFETY: the index's offsets are positions of hits, and both passes find the same pairs.
