@@ -28,6 +28,8 @@
 #[cfg(feature = "cli")]
 pub mod cli;
 
+#[cfg(feature = "check")]
+pub use septum_check as check;
 // Naming a crate links it, and linking it registers what it has.
 #[cfg(feature = "clue")]
 use septum_clue as _;

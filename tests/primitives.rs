@@ -143,7 +143,16 @@ fn a_gather_checks_its_indices(device: &Device) -> Result<()> {
 }
 
 fn main() {
-    let trials = targets::targets(&[2], &["ordering=strict", "debug.poison=true"]).into_iter().flat_map(|target| {
+    let mut all = targets::targets(&[2], &["ordering=strict", "debug.poison=true"]);
+    let checked = [
+        "backend=check",
+        "ordering=strict",
+        "debug.poison=true",
+        "debug.poison_byte=165",
+        "backends.check.uninitialised=true",
+    ];
+    all.push(septum_conformance::Target::new("check", targets::options(&checked)).required(true));
+    let trials = all.into_iter().flat_map(|target| {
         targets::trials!(target; scans_and_reductions_match_plain_loops, float_sums_follow_a_fixed_tree, sorts_are_stable,
             selections_counts_and_runs_match_plain_loops, groups_are_numbered_by_their_first_row, a_gather_checks_its_indices)
     });

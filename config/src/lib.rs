@@ -29,6 +29,7 @@ const FILES_VARIABLE: &str = "SEPTUM_CONFIG";
 
 /// The built-in profiles, by name. [`Layers::file`] takes such a name where no file has it.
 pub const PROFILES: &[(&str, &str)] = &[
+    ("check", include_str!("../profiles/check.toml")),
     ("cpu", include_str!("../profiles/cpu.toml")),
     ("cuda", include_str!("../profiles/cuda.toml")),
     ("debug", include_str!("../profiles/debug.toml")),

@@ -4,6 +4,7 @@
  * STRUCT(...) with code for the target. Names that start with septum_ or SEPTUM_ are its own. */
 #include <septum/target.h>
 #include <septum/scalar.h>
+#include <septum/check.h>
 #include <septum/atomics.h>
 #include <septum/launch.h>
 #include <septum/loops.h>

@@ -189,6 +189,8 @@ pub struct Param {
     pub element: ElementType,
     /// The index of an earlier span that this one must be as long as.
     pub same_len_as: Option<usize>,
+    /// Whether `UNORDERED` says that its values may depend on the order of threads, though no result does.
+    pub is_unordered: bool,
 }
 
 /// An error that a kernel declares with `ERROR(name, "message")` and raises with `FAIL(name, index)`.

@@ -37,7 +37,8 @@ pub(crate) fn prelude(target: Target) -> String {
         "blocks.h",
         "lanes.h",
         "maths.h",
-        "ragged.h"
+        "ragged.h",
+        "check.h"
     );
     let target = match target {
         Target::Cpu => "CPU",

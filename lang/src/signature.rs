@@ -139,14 +139,27 @@ impl<'a> Parser<'a> {
             "EXACT" if kernel.exactness == Exactness::Usual => kernel.exactness = Exactness::Exact,
             "INEXACT" if kernel.exactness == Exactness::Usual => kernel.exactness = Exactness::Inexact,
             "NO_RTC" => kernel.declines_rtc = true,
+            "UNORDERED" => {
+                self.expect("(")?;
+                let name = self.name("the name of an earlier span")?;
+                match kernel.params.iter_mut().find(|param| param.name == name && param.kind.writes()) {
+                    Some(param) => param.is_unordered = true,
+                    None => return Err(self.error(format!("`{name}` is not an earlier span that this kernel writes"))),
+                }
+                self.expect(")")?;
+            }
             "BLOCK" | "EXACT" | "INEXACT" => {
                 return Err(self.error(format!("`{word}` settles what is settled already")));
             }
             _ => {
-                let known = ParamKind::ALL
-                    .map(ParamKind::keyword)
-                    .into_iter()
-                    .chain(["BLOCK", "ERROR", "EXACT", "INEXACT", "NO_RTC"]);
+                let known = ParamKind::ALL.map(ParamKind::keyword).into_iter().chain([
+                    "BLOCK",
+                    "ERROR",
+                    "EXACT",
+                    "INEXACT",
+                    "NO_RTC",
+                    "UNORDERED",
+                ]);
                 return Err(self.error(format!("`{word}` cannot stand in a signature{}", did_you_mean(word, known))));
             }
         }
@@ -178,7 +191,7 @@ impl<'a> Parser<'a> {
             self.expect(")")?;
             self.expect(")")?;
         }
-        kernel.params.push(Param { name: name.to_owned(), kind, element, same_len_as });
+        kernel.params.push(Param { name: name.to_owned(), kind, element, same_len_as, is_unordered: false });
         Ok(())
     }
 

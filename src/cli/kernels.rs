@@ -63,7 +63,7 @@ pub(super) fn main(args: &Args, global: &Global) -> Result<()> {
     }
     let kernels = registry.kernels().iter().filter(|(name, ..)| is_shown(name)).map(|(name, module, index)| Listed {
         name,
-        signature: format!("{}.{}", module.plugin(), module.kernels()[index]),
+        signature: format!("{name}({})", module.kernels()[index]),
         origin: module.origin(),
         backends: factories()
             .into_iter()

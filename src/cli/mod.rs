@@ -1,6 +1,7 @@
 //! The `septum` command. A program that links plugins or backends of its own gets all of it by calling [`main`].
 
 mod cache;
+mod check;
 mod compile;
 mod config;
 mod devices;
@@ -41,6 +42,8 @@ struct Cli {
 enum Command {
     /// Run a workflow on table files
     Run(Box<run::Args>),
+    /// Find a workflow's GPU bugs on the CPU, and name the kernel
+    Check(Box<check::Args>),
     /// Write a workflow's sample input
     Generate(generate::Args),
     /// Compile a workflow's kernels ahead of time
@@ -90,6 +93,7 @@ pub fn main() -> ExitCode {
 fn dispatch(command: Command, global: &Global) -> Result<Status> {
     match command {
         Command::Run(args) => return run::main(&args, global),
+        Command::Check(args) => return check::main(&args, global),
         Command::Cache(args) => return cache::main(&args, global),
         Command::Generate(args) => generate::main(&args, global),
         Command::Compile(args) => compile::main(&args, global),

@@ -12,7 +12,7 @@ fn devices_explains_each_absence() {
     let backends = listed(&s, "OCL_ICD_VENDORS=/nowhere OCL_ICD_FILENAMES= CUDA_VISIBLE_DEVICES= septum devices");
     let names: Vec<_> =
         backends.iter().map(|backend| (backend["backend"].as_str().unwrap(), backend["reason"].is_string())).collect();
-    assert_eq!(names, [("cpu", false), ("cuda", true), ("opencl", true)]);
+    assert_eq!(names, [("check", false), ("cpu", false), ("cuda", true), ("opencl", true)]);
     assert!(s.sh("CUDA_VISIBLE_DEVICES= septum devices").out.contains("cuda is unavailable: "));
 }
 
@@ -37,7 +37,7 @@ fn kernels_have_signatures_origins_and_backends() {
         kernel["signature"].as_str().unwrap().contains("INOUT(f32, x)") && kernel["origin"] == "mine.cpp",
         "{kernel}"
     );
-    assert_eq!(kernel["backends"], serde_json::json!(["cpu", "cuda"]));
+    assert_eq!(kernel["backends"], serde_json::json!(["check", "cpu", "cuda"]));
     assert!(s.ok("kernels --stages").out.contains("clue.cluster(dc, rhoc"));
 }
 

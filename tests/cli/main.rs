@@ -1,6 +1,7 @@
 //! The command, as a user runs it.
 
 mod cache;
+mod check;
 mod clusters;
 mod compiler;
 mod interchange;

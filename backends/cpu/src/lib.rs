@@ -14,3 +14,14 @@ mod sync;
 mod task;
 
 pub use device::CpuFactory;
+
+/// The code behind a kernel of the CPU device, for a layer that calls it itself.
+///
+/// # Safety
+///
+/// The CPU device loaded it, and is still open.
+#[inline]
+pub unsafe fn entry_point(kernel: septum_core::backend::KernelId) -> septum_core::lang::abi::CpuEntry {
+    // SAFETY: this backend's kernel ids are the addresses of entry points.
+    unsafe { std::mem::transmute(kernel.0 as usize) }
+}

@@ -62,8 +62,8 @@ impl Task {
             Command::Launch(ref launch) => {
                 let mut words = SmallVec::from_slice(launch.words());
                 launch.bind_addresses(&mut words);
-                // SAFETY: this backend's kernel ids are the addresses of entry points.
-                let entry = unsafe { std::mem::transmute::<usize, CpuEntry>(launch.kernel.0 as usize) };
+                // SAFETY: the launch is of this device.
+                let entry = unsafe { crate::entry_point(launch.kernel) };
                 let items = u64::from(launch.blocks) * u64::from(launch.block_size);
                 (
                     Kind::Launch { entry, words },

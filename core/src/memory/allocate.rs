@@ -19,7 +19,6 @@ const ALIGN_BYTES: usize = 256;
 const CONSTANT_BYTES: usize = 64 << 10;
 const SMALLEST_SLAB_BYTES: usize = 1 << 20;
 const LARGEST_SPARE_BYTES: usize = 64 << 20;
-const POISON: u8 = 0xff;
 
 impl Device {
     /// A long-lived buffer of `len` elements, whose contents are unspecified. Reports and errors call it `name`.
@@ -112,7 +111,7 @@ impl Device {
         let (block, name) = state.memory.insert(name, pool, region, request.size_bytes, inherited);
         let view = view(Some(block), name, region);
         if shared.options.debug.poison {
-            poison(&mut state, block, region, size_bytes, stream)?;
+            poison(&mut state, block, region, size_bytes, stream, shared.options.debug.poison_byte)?;
         }
         Ok(view)
     }
@@ -136,15 +135,22 @@ impl Stream {
 }
 
 /// Fills a new block. The fill stands in for the memory's earlier tenants, so it orders nothing that strict would judge.
-fn poison(state: &mut State, block: usize, to: Region, size_bytes: usize, stream: Option<usize>) -> Result<()> {
+fn poison(
+    state: &mut State,
+    block: usize,
+    to: Region,
+    size_bytes: usize,
+    stream: Option<usize>,
+    byte: u8,
+) -> Result<()> {
     if to.allocation.space == Space::Host {
         // SAFETY: the block is new, has this size, and host memory is reused only after its last command.
-        unsafe { std::ptr::write_bytes(to.address() as *mut u8, POISON, size_bytes) };
+        unsafe { std::ptr::write_bytes(to.address() as *mut u8, byte, size_bytes) };
         return Ok(());
     }
     let timeline = &mut state.timelines[stream.unwrap_or(SERVICE_STREAM)];
     // SAFETY: the block is new and has this size. Earlier uses of its memory have finished or are behind this stream.
-    unsafe { timeline.native.submit(&Command::Fill { to, size_bytes, bits: POISON.into(), width_bytes: 1 }) }?;
+    unsafe { timeline.native.submit(&Command::Fill { to, size_bytes, bits: byte.into(), width_bytes: 1 }) }?;
     timeline.tail.sequence += 1;
     state.memory.block_mut(block).inherited = vec![timeline.tail.clone()];
     Ok(())

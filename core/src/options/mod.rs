@@ -198,16 +198,33 @@ pub struct Memory {
 }
 
 /// The `[debug]` table.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Debugging {
     /// Whether each command is waited for and checked before its call returns.
     pub serialize: bool,
-    /// Whether new buffers are filled with ones, which read as NaN or -1.
+    /// Whether new buffers are filled with `poison_byte`. At first that is all ones, which read as NaN or -1.
     pub poison: bool,
+    /// The byte that `poison` fills with.
+    pub poison_byte: u8,
+    /// If not 0, the seed with which outputs of unknown size get too little room at first, so that they must grow.
+    pub shrink: u32,
     /// Whether the timers are on from the start.
     pub timers: bool,
     /// How long a blocking wait may take before it reports which stream waits for what.
     pub stall_timeout: Timeout,
+}
+
+impl Default for Debugging {
+    fn default() -> Self {
+        Self {
+            serialize: false,
+            poison: false,
+            poison_byte: u8::MAX,
+            shrink: 0,
+            timers: false,
+            stall_timeout: Timeout::default(),
+        }
+    }
 }

@@ -51,7 +51,7 @@ template <class T> FUNCTION void ATOMIC_STORE(T *at, typename septum_same<T>::ty
 #define ATOMIC_LOAD(at) (*(volatile __typeof__(*(at)) *)(at))
 #define ATOMIC_STORE(at, value) ((void)(*(volatile __typeof__(*(at)) *)(at) = (value)))
 
-#else
+#elif !defined(SEPTUM_CHECK)
 
 #define ATOMIC_ADD(at, value) __atomic_fetch_add(at, value, __ATOMIC_RELAXED)
 #define ATOMIC_AND(at, value) __atomic_fetch_and(at, value, __ATOMIC_RELAXED)

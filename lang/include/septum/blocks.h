@@ -3,7 +3,22 @@
 
 #define BLOCK_SIZE septum_block_size
 
-#if defined(SEPTUM_CPU)
+#if defined(SEPTUM_CHECK)
+
+#define FOR_EACH_BLOCK(b, count)                                                               \
+    for (u32 septum_end_##b = (count), b = septum_first; b < septum_end_##b && (septum_tell(SEPTUM_NEW_BLOCK, b, 0u, 0u, 0), 1); \
+         b += septum_blocks)
+
+#define PHASE(t)                                                                               \
+    for (u32 septum_k = 0u, septum_thread, t;                                                  \
+         (t = septum_thread = (u32)septum_tell(SEPTUM_PHASE, septum_k, septum_block_size, 0u, 0)) < septum_block_size; septum_k++)
+
+/* With room on both sides, in which any access is out of bounds. */
+#define SHARED(type, name, count)                                                              \
+    type septum_room_##name[3 * (count)];                                                      \
+    type *const name = (type *)septum_tell(SEPTUM_SHARED, (u64)(septum_room_##name + (count)), count, sizeof(type), #name)
+
+#elif defined(SEPTUM_CPU)
 
 #define FOR_EACH_BLOCK(b, count)                                                               \
     for (u32 septum_count_##b = (count), b = (u32)((u64)septum_count_##b * septum_first / septum_blocks), \
@@ -15,6 +30,10 @@
     for (u32 t = 0u, septum_thread = 0u; septum_thread < septum_block_size; t = ++septum_thread)
 
 #define SHARED(type, name, count) type name[count] __attribute__((aligned(64)))
+#endif
+
+#if defined(SEPTUM_CPU)
+
 #define PER_THREAD(type, name) type septum_own_##name[SEPTUM_MAX_BLOCK_SIZE]
 #define OWN(name) septum_own_##name[septum_thread]
 

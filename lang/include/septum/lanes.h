@@ -7,7 +7,8 @@
 #define LIVE(i) (LANE_INDEX < LIVE_COUNT(i))
 #define LIVE_COUNT(i) MIN(septum_end_##i - i, (u32)LANES)
 
-#if defined(SEPTUM_CPU)
+/* Checked code has one lane, as on a GPU. */
+#if defined(SEPTUM_CPU) && !defined(SEPTUM_CHECK)
 
 #if defined(__AVX512F__) && defined(__AVX512DQ__)
 #define LANES 16

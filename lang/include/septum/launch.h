@@ -22,6 +22,9 @@ FUNCTION bool septum_failed(GLOBAL u32 *status, u64 word) {
 
 /* Whether work that this launch depends on has failed. The launch then counts as failed too. */
 FUNCTION bool septum_skip(GLOBAL u32 *status, u64 a, u64 b, u64 c, u64 d) {
+#if defined(SEPTUM_CHECK)
+    septum_find_hook(status);
+#endif
     if (a >> 32 == 0) return false;
     bool failed = septum_failed(status, a >> 32) || septum_failed(status, b) || septum_failed(status, b >> 32) ||
                   septum_failed(status, c) || septum_failed(status, c >> 32) || septum_failed(status, d) ||

@@ -1,6 +1,15 @@
 /* Parallel loops. Each visits every index once, however many blocks the launch has. */
 
-#if defined(SEPTUM_CPU)
+#if defined(SEPTUM_CHECK)
+
+/* As on a GPU, a thread takes every so many items. The hook says which thread of the block comes next. */
+#define SEPTUM_LOOP(type, i, count, step)                                                      \
+    for (type septum_end_##i = (count), septum_start_##i = septum_first * septum_block_size, septum_k_##i = 0u, i; \
+         septum_start_##i < septum_end_##i;                                                    \
+         ++septum_k_##i == septum_block_size ? septum_k_##i = 0u, septum_start_##i += septum_blocks * septum_block_size : 0u) \
+        if (i = (type)septum_tell(SEPTUM_ITEM, septum_start_##i, septum_k_##i, septum_block_size, 0), i >= septum_end_##i) {} else
+
+#elif defined(SEPTUM_CPU)
 
 /* A call does the blocks from septum_first to septum_last, of septum_blocks, and takes that share of each loop.
  * Shares start at multiples of 64, which keeps lane groups whole and threads off each other's cache lines. */
@@ -41,6 +50,9 @@ FUNCTION u64 septum_share(u64 count, u32 block, u32 blocks) {
     for (type septum_end_##i = (count), i = SEPTUM_BLOCK * septum_block_size + SEPTUM_THREAD;  \
          i < septum_end_##i; i += SEPTUM_BLOCKS * septum_block_size)
 
+#endif
+
+#if !defined(FOR_EACH_3D)
 #define FOR_EACH_3D(x, y, z, nx, ny, nz)                                                       \
     SEPTUM_LOOP(u64, septum_at_##x, (u64)(nx) * (ny) * (nz), 1)                                \
         for (u32 x = (u32)(septum_at_##x % (nx)), y = (u32)(septum_at_##x / (nx) % (ny)),      \

@@ -43,7 +43,7 @@ KERNEL(find_cells, IN(f32, x), IN(f32, y), IN(f32, z), IN(u32, batches), UNIFORM
     }
 }
 
-KERNEL(count_cells, IN(u32, cells), INOUT(u32, counts), OUT(u32, ranks, LEN(cells))) {
+KERNEL(count_cells, IN(u32, cells), INOUT(u32, counts), OUT(u32, ranks, LEN(cells)), UNORDERED(ranks)) {
     FOR_EACH(row, LEN(cells)) ranks[row] = ATOMIC_ADD(&counts[cells[row]], 1u);
 }
 

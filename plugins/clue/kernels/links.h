@@ -64,7 +64,7 @@ KERNEL(link_points, UNIFORM(Search, search), IN(u32, starts), IN(u32, cells), IN
 /* `numbers` is the scan of the seeds. Each walk halves the chain that it follows, so that long chains cost little.
  * Threads race to do that, but whichever link wins leads to the same root. */
 KERNEL(label_points, IN(u32, positions), INOUT(i32, links, LEN(positions)), IN(u32, numbers, LEN(positions)),
-       OUT(i32, cluster_ids, LEN(positions)), OUT(u8, is_seed, LEN(positions))) {
+       OUT(i32, cluster_ids, LEN(positions)), OUT(u8, is_seed, LEN(positions)), UNORDERED(links)) {
     FOR_EACH(row, LEN(positions)) {
         u32 at = positions[row];
         i32 link = ATOMIC_LOAD(&links[at]);

@@ -14,7 +14,7 @@ FUNCTION u32 first_slot(i64 value, u32 group, u32 slots) {
 
 /* `table` starts vacant and has more slots than there are rows. Which slot a key gets depends on timing; the row that
  * ends up in it does not. */
-KERNEL(enter_groups, IN(i64, values), IN(u32, groups), INOUT(u32, table)) {
+KERNEL(enter_groups, IN(i64, values), IN(u32, groups), INOUT(u32, table), UNORDERED(table)) {
     FOR_EACH(row, LEN(values)) {
         i64 value = values[row];
         u32 group = GROUP_OF(row);

@@ -208,6 +208,14 @@ impl RunHost for Session<'_> {
     fn capacity(&self, name: &str, guess: usize) -> usize {
         let mut capacities = self.capacities.borrow_mut();
         let capacity = capacities.entry(name.to_owned()).or_default();
+        let guess = match self.stream.device().options().debug.shrink {
+            0 => guess,
+            // From nothing up to an eighth, by the seed and the name.
+            seed => {
+                let mixed = name.bytes().fold(seed, |mixed, byte| (mixed ^ u32::from(byte)).wrapping_mul(0x9e37_79b1));
+                (mixed >> 8) as usize % (guess / 8 + 1)
+            }
+        };
         capacity.given = guess.max(capacity.needed);
         capacity.given
     }

@@ -15,12 +15,14 @@ use septum_core::{Buffer, Device, Kernel, Result, ScalarType, Stream, bail};
 use septum_sdk::{Parameters, Table};
 
 use crate::definition::Placement;
-use crate::plan::{Origin, Plan, PlannedStep, Request};
+use crate::plan::{Origin, Place, Plan, PlannedStep, Request};
 use crate::{Schema, Wanted, Workflow};
 
 /// How many plans an engine remembers.
 const MAX_PLANS: usize = 64;
 const CPU_BACKEND: &str = "cpu";
+/// The backends that are the CPU device already. A step that is placed there must not escape the checks.
+const CPU_DEVICES: [&str; 2] = [CPU_BACKEND, "check"];
 
 /// Which columns of the input are copied to the outputs that have its rows.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -145,7 +147,7 @@ impl EngineBuilder {
 
     /// The engine, on this device.
     pub fn build(self, device: &Device) -> Result<Engine> {
-        let request = Request { is_on_cpu: device.info().backend == CPU_BACKEND, ..self.request()? };
+        let request = Request { is_on_cpu: CPU_DEVICES.contains(&device.info().backend.as_str()), ..self.request()? };
         let needs_cpu =
             !request.is_on_cpu && self.workflow.0.definition.steps.iter().any(|step| step.backend == Placement::Cpu);
         let cpu = needs_cpu.then(|| {
@@ -262,6 +264,25 @@ impl Prepared {
     /// The qualified names of the kernels that a run may launch.
     pub fn kernel_names(&self) -> impl Iterator<Item = &str> {
         self.ready.kernels.iter().flatten().map(Kernel::name)
+    }
+
+    /// The name of the step that makes a column of an output.
+    pub fn maker(&self, output: &str, column: usize) -> Option<&str> {
+        let plan = &self.ready.plan;
+        let (_, Place::Slot(slot)) = *plan.outputs.iter().find(|other| other.name == output)?.columns.get(column)?
+        else {
+            return None;
+        };
+        Some(self.engine.0.workflow.0.step_name(plan.steps[plan.maker(slot)?].index))
+    }
+
+    /// Whether one of those is declared `INEXACT`, so that floats may differ from run to run.
+    pub fn is_inexact(&self) -> bool {
+        self.ready
+            .kernels
+            .iter()
+            .flatten()
+            .any(|kernel| kernel.descriptor().exactness == septum_core::lang::Exactness::Inexact)
     }
 
     /// What the stages say about themselves, such as the columns that they chose.
