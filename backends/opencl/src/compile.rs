@@ -74,7 +74,10 @@ pub(crate) fn build(context: &Context, name: &str, code: &[u8], flags: &[String]
         let log =
             program::get_program_build_info(program.raw, devices[0], program::CL_PROGRAM_BUILD_LOG).map(String::from);
         let log = log.ok().filter(|log| !log.trim().is_empty()).unwrap_or_else(|| error.to_string());
-        return Err(compile_error(name, &with_source_lines(&log, &String::from_utf8_lossy(code.strip_prefix(SOURCE_MARK).unwrap_or_default()))));
+        return Err(compile_error(
+            name,
+            &with_source_lines(&log, &String::from_utf8_lossy(code.strip_prefix(SOURCE_MARK).unwrap_or_default())),
+        ));
     }
     Ok(program)
 }

@@ -210,3 +210,13 @@ typedef bool vmask;
 
 FUNCTION vf32 min_vf32(vf32 a, vf32 b) { return SELECT(b < a, b, a); }
 FUNCTION vf32 max_vf32(vf32 a, vf32 b) { return SELECT(a < b, b, a); }
+
+/* Compilers find the instruction for a loop over the lanes, and not for a select. */
+#define SEPTUM_BY_LANE(name, type, pick)                                                       \
+    FUNCTION type name(type a, type b) {                                                       \
+        type picked;                                                                           \
+        for (u32 l = 0u; l < LANES; l++) LANE(picked, l) = pick(LANE(a, l), LANE(b, l));       \
+        return picked;                                                                         \
+    }
+SEPTUM_BY_LANE(min_vu32, vu32, MIN)
+SEPTUM_BY_LANE(max_vu32, vu32, MAX)

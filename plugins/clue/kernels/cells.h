@@ -80,9 +80,9 @@ FUNCTION void load_group(Group *group, Points points, u32 dims, u32 first, u32 c
         group->x[d] = d < dims ? LOAD(points.coords + d * points.count, first, live) : SPLAT(vf32, 0.0f);
     }
     group->batch = points.has_batches ? LOAD(points.batches, first, live) : SPLAT(vu32, 0u);
-    u32 cell = points.cells[points.rows[first]];
+    u32 cell = points.cells[first];
     group->origin = cell - points.search->lead;
-    group->spread = LANES == 1 ? 0u : points.cells[points.rows[first + count - 1u]] - cell;
+    group->spread = LANES == 1 ? 0u : points.cells[first + count - 1u] - cell;
 }
 
 /* Positions that lie side by side, and the number of cells that they come from. */

@@ -6,10 +6,16 @@
 
 typedef struct { vi32 position; vf32 distance; } Nearest;
 
-FUNCTION Nearest find_nearest(Points points, GLOBAL const f32 *densities, const Group *group, vi32 row, vf32 density,
-                              vf32 most_square, u32 dims, bool is_periodic) {
-    /* What a later row must exceed: an equal density is enough if it is positive. */
-    vf32 to_beat_later = SELECT(density > 0.0f, vf32_from_bits(vf32_to_bits(density) - 1u), density);
+/* What a later row must exceed: an equal density is enough if it is positive. */
+FUNCTION vf32 to_beat_if_later(vf32 density) { return SELECT(density > 0.0f, vf32_from_bits(vf32_to_bits(density) - 1u), density); }
+
+/* Squares that share a root are fewer than 8 floats apart. */
+FUNCTION vf32 past_ties(vf32 square) { return vf32_from_bits(vf32_to_bits(square) + 8u); }
+
+/* The whole rule, with its ties. */
+FUNCTION Nearest break_ties(Points points, GLOBAL const f32 *densities, const Group *group, vi32 row, vf32 density,
+                            vf32 most_square, u32 dims, bool is_periodic) {
+    vf32 to_beat_later = to_beat_if_later(density);
     Nearest best = {SPLAT(vi32, OUTLIER), SPLAT(vf32, F32_INFINITY)};
     vf32 best_density = density;
     vi32 best_row = row;
@@ -29,10 +35,35 @@ FUNCTION Nearest find_nearest(Points points, GLOBAL const f32 *densities, const 
             best.distance = SELECT(wins, distance, best.distance);
             best_density = SELECT(wins, SPLAT(vf32, its_density), best_density);
             best_row = SELECT(wins, SPLAT(vi32, its_row), best_row);
-            /* Squares that share a root are fewer than 8 floats apart. */
-            most_square = SELECT(wins, min_vf32(most_square, vf32_from_bits(vf32_to_bits(square) + 8u)), most_square);
+            most_square = SELECT(wins, min_vf32(most_square, past_ties(square)), most_square);
         }
     }
+    return best;
+}
+
+/* Looks for the two least squares, which takes no branch and no root. Only if they may share a root is there a tie. */
+FUNCTION Nearest find_nearest(Points points, GLOBAL const f32 *densities, const Group *group, vi32 row, vf32 density,
+                              vf32 most_square, u32 dims, bool is_periodic) {
+    vf32 to_beat_later = to_beat_if_later(density);
+    /* The bits of squares are in the squares' order, and integers have a minimum that takes one cycle. */
+    vu32 least = SPLAT(vu32, INFINITE_BITS), second = least;
+    vi32 position = SPLAT(vi32, OUTLIER);
+    FOR_EACH_RUN(run, points, group) {
+        for (u32 j = run.first; j < run.end; j++) {
+            vmask is_higher = densities[j] > SELECT((i32)points.rows[j] > row, to_beat_later, density);
+            if (points.has_batches) is_higher &= group->batch == points.batches[j];
+            vu32 square = SELECT(is_higher, vf32_to_bits(squares_to(points, group, dims, is_periodic, j)), INFINITE_BITS);
+            position = SELECT(square < least, SPLAT(vi32, j), position);
+            second = min_vu32(second, max_vu32(least, square));
+            least = min_vu32(least, square);
+        }
+    }
+    vmask is_found = vf32_from_bits(least) <= most_square;
+    if (ANY(is_found & (second - least <= 8u))) {
+        most_square = SELECT(is_found, min_vf32(most_square, past_ties(vf32_from_bits(least))), -1.0f);
+        return break_ties(points, densities, group, row, density, most_square, dims, is_periodic);
+    }
+    Nearest best = {SELECT(is_found, position, OUTLIER), SELECT(is_found, sqrt_vf32(vf32_from_bits(least)), F32_INFINITY)};
     return best;
 }
 

@@ -42,7 +42,7 @@ pub(crate) struct Cluster {
     gather: Gather<u32>,
 }
 
-/// The points, sorted by cell. `cells` and `positions` are by row, and the rest by position.
+/// The points, sorted by cell. `positions` is by row, and the rest by position.
 struct Points<'a> {
     grid: CellGrid,
     starts: Span<'a, u32>,
@@ -148,6 +148,7 @@ impl Cluster {
             self.scan.exclusive(cx, &starts)?;
             cx.launch(kernels.place_points, all, arguments![&cells, &starts, &positions, &rows])?;
         }
+        let cells = self.gather.run(cx, &cells, &rows)?;
         let sorted = cx.scratch::<u32>("sorted coordinates", count * coords.len())?;
         for (dim, x) in coords.iter().enumerate() {
             self.gather.run_into(cx, &x.cast()?, &rows, &sorted.slice(dim * count..(dim + 1) * count)?)?;
