@@ -76,13 +76,9 @@ impl Trial {
         let watched = self.run(&given, &words, &status, Some(shape))?;
         let plain = self.run(&given, &words, &status, None)?;
         let results = |sandbox: &Sandbox| -> Vec<Vec<u8>> {
+            let size = |given: &Given<'_>| if given.param.kind.writes() { given.bytes.len() } else { 0 };
             // SAFETY: each slot was given that many bytes, and the child has ended.
-            (0..)
-                .zip(&given)
-                .map(|(slot, given)| {
-                    unsafe { sandbox.get(slot, if given.param.kind.writes() { given.bytes.len() } else { 0 }) }.to_vec()
-                })
-                .collect()
+            (0..).zip(&given).map(|(slot, given)| unsafe { sandbox.get(slot, size(given)) }.to_vec()).collect()
         };
         let (shuffled, usual) = (results(&watched), results(&plain));
         let ticket = words[TICKETS_WORD] as u32 as usize;

@@ -207,9 +207,8 @@ impl Tracked {
             return found(FindingKind::Race, ", outside any loop or phase");
         }
         // SAFETY: the bytes are inside the region.
-        let is_poison = |byte| {
-            unsafe { std::slice::from_raw_parts(address as *const u8, size_bytes) }.iter().all(|&own| own == byte)
-        };
+        let bytes = unsafe { std::slice::from_raw_parts(address as *const u8, size_bytes) };
+        let is_poison = |byte| bytes.iter().all(|&own| own == byte);
         let mut is_new = true;
         let unit = if is_struct { 1 } else { element_bytes };
         for at in (offset as usize / unit..(offset as usize + size_bytes).div_ceil(unit)).filter(|_| is_writable) {
