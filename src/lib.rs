@@ -52,3 +52,9 @@ pub use {septum_config as config, septum_primitives as primitives, septum_sdk as
 pub fn open_from_env() -> Result<Device> {
     Device::open(config::Layers::usual::<&str>(&[])?.build()?.options())
 }
+
+/// The manual's programs are tests too.
+#[cfg(doctest)]
+#[doc = include_str!("../docs/workflows.md")]
+#[doc = include_str!("../docs/streams-and-memory.md")]
+struct Manual;

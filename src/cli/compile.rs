@@ -13,12 +13,12 @@ use super::{Global, global, print};
 #[command(after_help = "\
 Examples:
   septum compile clue hits.csv -p dc=3 -p rhoc=8               fill the cache for such a run
-  septum compile chain.toml --arch x86-64-v3,sm_90 -o bundle   write a bundle for nodes with no compiler
+  septum compile chain.toml --arch avx2,sm_90 -o bundle        write a bundle for nodes with no compiler
   septum run chain.toml hits.csv --set rtc.mode=never --set rtc.bundles=bundle")]
 pub(super) struct Args {
     #[command(flatten)]
     job: job::Args,
-    /// The architectures to compile for, such as x86-64-v3, sm_90 or opencl:native [default: rtc.arch]
+    /// The architectures to compile for, such as avx2, sm_90 or opencl:native [default: rtc.arch]
     #[arg(long, value_name = "A,B,…", value_delimiter = ',')]
     arch: Vec<String>,
     /// Write a bundle to this folder, which may be moved and named in rtc.bundles

@@ -17,7 +17,7 @@ use super::print;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Configuration")]
 pub(super) struct Global {
-    /// A configuration file, or a profile: cpu, cuda, opencl, debug. Later ones win
+    /// A configuration file, or a profile: cpu, cuda, opencl, debug, check. Later ones win
     #[arg(short, long, value_name = "FILE", global = true)]
     config: Vec<PathBuf>,
     /// Set a configuration key, such as rtc.mode=always

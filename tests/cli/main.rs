@@ -4,6 +4,7 @@ mod cache;
 mod check;
 mod clusters;
 mod compiler;
+mod docs;
 mod interchange;
 mod listings;
 mod long_runs;

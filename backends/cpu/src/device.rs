@@ -65,7 +65,7 @@ impl Factory for CpuFactory {
     }
 
     fn owns_arch(&self, arch: &str) -> bool {
-        arch.starts_with("x86-64") || arch.starts_with("armv")
+        septum_core::lang::Isa::ALL.iter().any(|isa| isa.name() == arch)
     }
 
     fn precompiler(&self, options: &Options) -> Result<Box<dyn Precompiler>> {
