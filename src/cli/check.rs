@@ -8,10 +8,10 @@ use std::path::Path;
 use septum_check::{Finding, FindingKind, take_findings};
 use septum_core::options::Ordering;
 use septum_core::{Device, ErrorKind, Options, Result, bail};
-use septum_sdk::Column;
 use septum_workflow::{Outputs, Prepared};
 use serde_json::json;
 
+use super::compare::first_difference;
 use super::job::{self, Input, Job, Opened};
 use super::{Global, Status, print};
 
@@ -178,28 +178,6 @@ impl Checks<'_> {
     }
 }
 
-/// The first row in which two columns differ, with both values.
-pub(super) fn first_difference(
-    columns: [&Column; 2],
-    is_close: impl Fn(&str, &str) -> bool,
-) -> Result<Option<(usize, [String; 2])>> {
-    let bytes = |column: &Column| column.with_bytes(<[u8]>::to_vec);
-    if columns[0].ty().is_some() && bytes(columns[0])? == bytes(columns[1])? {
-        return Ok(None);
-    }
-    let cell = |column: &Column, row: usize| {
-        let mut text = "absent".to_owned();
-        column.visit(row..row + 1, |_, cell| Ok(_ = std::mem::replace(&mut text, cell.to_string()))).map(|()| text)
-    };
-    for row in 0..columns[0].len().max(columns[1].len()) {
-        let cells = [cell(columns[0], row)?, cell(columns[1], row)?];
-        if cells[0] != cells[1] && !is_close(&cells[0], &cells[1]) {
-            return Ok(Some((row, cells)));
-        }
-    }
-    Ok(None)
-}
-
 fn difference(
     prepared: &Prepared,
     [usual, other]: [&Outputs; 2],
@@ -212,7 +190,7 @@ fn difference(
             {
                 continue;
             }
-            if let Some((row, [usual, other])) = first_difference([usual, other], |_, _| false)? {
+            if let Some((row, [usual, other])) = first_difference([usual, other], 0.0)? {
                 let Some(step) = prepared.maker(output, at) else {
                     bail!(Failed, "column `{name}` of the input has changed")
                 };

@@ -1,7 +1,9 @@
 //! The `septum` command. A program that links plugins or backends of its own gets all of it by calling [`main`].
 
+mod bench;
 mod cache;
 mod check;
+mod compare;
 mod compile;
 mod config;
 mod devices;
@@ -44,6 +46,8 @@ enum Command {
     Run(Box<run::Args>),
     /// Find a workflow's GPU bugs on the CPU, and name the kernel
     Check(Box<check::Args>),
+    /// Time workflows over a matrix of configurations
+    Bench(bench::Args),
     /// Write a workflow's sample input
     Generate(generate::Args),
     /// Compile a workflow's kernels ahead of time
@@ -94,6 +98,7 @@ fn dispatch(command: Command, global: &Global) -> Result<Status> {
     match command {
         Command::Run(args) => return run::main(&args, global),
         Command::Check(args) => return check::main(&args, global),
+        Command::Bench(args) => return bench::main(&args, global),
         Command::Cache(args) => return cache::main(&args, global),
         Command::Generate(args) => generate::main(&args, global),
         Command::Compile(args) => compile::main(&args, global),

@@ -6,8 +6,12 @@ use crate::sandbox::Sandbox;
 
 fn pages() -> Vec<(PathBuf, String)> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let paths = root.join("docs").read_dir().unwrap().map(|entry| entry.unwrap().path()).chain([root.join("README.md")]);
-    paths.filter(|path| path.extension().unwrap() == "md").map(|path| (path.clone(), std::fs::read_to_string(path).unwrap())).collect()
+    let paths =
+        root.join("docs").read_dir().unwrap().map(|entry| entry.unwrap().path()).chain([root.join("README.md")]);
+    paths
+        .filter(|path| path.extension().unwrap() == "md")
+        .map(|path| (path.clone(), std::fs::read_to_string(path).unwrap()))
+        .collect()
 }
 
 /// A block with a title is saved under that name. Each `sh` block is run, unless it starts Cargo.

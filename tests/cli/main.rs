@@ -1,5 +1,6 @@
 //! The command, as a user runs it.
 
+mod bench;
 mod cache;
 mod check;
 mod clusters;
