@@ -34,9 +34,9 @@ pub use septum_check as check;
 #[cfg(feature = "clue")]
 use septum_clue as _;
 pub use septum_core::{
-    Arg, Buffer, Cause, Completion, Constants, Device, Element, Error, ErrorKind, Event, Frame, Gate, Grid, HostBuffer,
-    Kernel, Marker, MemoryReport, Module, Number, Options, Result, ScalarType, Stream, Uniform, args, backend,
-    device_struct, options, register_backend, timers,
+    Arg, Buffer, Cause, Completion, Constants, Device, Element, Error, ErrorKind, Event, Frame, Gate, Graph, Grid,
+    HostBuffer, Kernel, Marker, MemoryReport, Module, Number, Options, Result, ScalarType, Stream, Uniform, args,
+    backend, device_struct, options, register_backend, timers,
 };
 #[cfg(feature = "cpu")]
 use septum_cpu as _;

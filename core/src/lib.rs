@@ -33,7 +33,7 @@ pub use memory::{
 pub use options::Options;
 pub use septum_lang as lang;
 pub use septum_lang::{Scalar, ScalarType};
-pub use stream::{Gate, Stream};
+pub use stream::{Gate, Graph, Stream};
 
 /// What the macros of this crate expand to. It is not part of the API.
 #[doc(hidden)]

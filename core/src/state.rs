@@ -24,6 +24,8 @@ pub(crate) struct State {
     pub status: Arc<StatusTable>,
     /// A failure that nobody has been told of, from a dropped stream whose timeline a new one took over.
     pub orphaned: Taint,
+    /// For each graph that is being recorded, its streams and its commands so far.
+    pub tapes: Vec<(Vec<usize>, Vec<crate::stream::Taped>)>,
 }
 
 impl State {
@@ -37,6 +39,7 @@ impl State {
             tickets: Tickets::default(),
             status,
             orphaned: Taint::default(),
+            tapes: Vec::new(),
         }
     }
 

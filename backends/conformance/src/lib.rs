@@ -12,6 +12,7 @@
 
 mod errors;
 mod fixture;
+mod graphs;
 mod language;
 mod maths;
 mod memory;
@@ -98,6 +99,7 @@ pub fn trials(target: &Target) -> Vec<Trial> {
         ("errors", errors::TESTS),
         ("memory", memory::TESTS),
         ("threads", threads::TESTS),
+        ("graphs", graphs::TESTS),
         ("language", language::TESTS),
         ("maths", maths::TESTS),
         ("model", model::TESTS),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use cudarc::driver::{result, sys};
 use septum_core::backend::{
-    Allocation, DeviceBackend, DeviceInfo, Factory, KernelRegistry, Precompiler, Space, Stream,
+    Allocation, DeviceBackend, DeviceInfo, Factory, KernelRegistry, Node, Precompiler, Replayable, Space, Stream,
 };
 use septum_core::{Options, Result};
 use septum_rtc::Registry;
@@ -100,6 +100,11 @@ unsafe impl DeviceBackend for CudaDevice {
 
     unsafe fn adopt_stream(&self, handle: u64) -> Result<Arc<dyn Stream>> {
         Ok(Arc::new(CudaStream::new(&self.context, Some(handle as sys::CUstream))?))
+    }
+
+    unsafe fn instantiate(&self, nodes: &[Node]) -> Result<Option<Box<dyn Replayable>>> {
+        // SAFETY: the caller's duties are the same.
+        Ok(Some(Box::new(unsafe { crate::graph::CudaGraph::new(&self.context, nodes) }?)))
     }
 
     fn kernels(&self) -> &dyn KernelRegistry {

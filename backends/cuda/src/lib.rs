@@ -7,6 +7,7 @@ mod context;
 mod device;
 mod event;
 mod gate;
+mod graph;
 mod link;
 mod memory;
 mod nvrtc;

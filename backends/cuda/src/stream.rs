@@ -7,7 +7,7 @@ use std::sync::Arc;
 use cudarc::driver::result::{self, stream::StreamKind};
 use cudarc::driver::sys;
 use septum_core::Result;
-use septum_core::backend::{Command, Event, HostCall, Space, Stream, Timing, call_aside};
+use septum_core::backend::{Command, Event, HostCall, Node, Replayable, Space, Stream, Timing, call_aside};
 use smallvec::SmallVec;
 
 use crate::context::{Check, Context, Handle};
@@ -117,6 +117,18 @@ impl Stream for CudaStream {
             Command::Fill { to, size_bytes, bits, width_bytes } => unsafe {
                 self.fill(to.address(), size_bytes, bits, width_bytes)
             },
+        }
+    }
+
+    unsafe fn replay(&self, nodes: &[Node], native: Option<&dyn Replayable>) -> Result<()> {
+        let graph = native.and_then(|native| (native as &dyn std::any::Any).downcast_ref::<crate::graph::CudaGraph>());
+        self.context.bind()?;
+        // SAFETY: the graph is of this context, and the caller's duties are the same.
+        unsafe {
+            match graph {
+                Some(graph) => sys::cuGraphLaunch(graph.executable.0, self.handle.0).check("launch a graph"),
+                None => nodes.iter().try_for_each(|node| self.submit(&node.command)),
+            }
         }
     }
 

@@ -60,6 +60,15 @@ pub unsafe trait DeviceBackend: Send + Sync {
         bail!(Unsupported, "backend `{}` has no native streams to adopt", self.info().backend)
     }
 
+    /// Turns a graph into a form that [`Stream::replay`] launches at once, if the backend has one.
+    ///
+    /// # Safety
+    ///
+    /// The commands are valid as for [`Stream::submit`], as long as the result lives.
+    unsafe fn instantiate(&self, _nodes: &[Node]) -> Result<Option<Box<dyn Replayable>>> {
+        Ok(None)
+    }
+
     /// The device's kernels.
     fn kernels(&self) -> &dyn KernelRegistry;
 
@@ -92,6 +101,16 @@ pub trait Stream: Send + Sync {
         Ok([start, self.record(Timing::On)?])
     }
 
+    /// Queues a graph's commands. `native` is what [`DeviceBackend::instantiate`] made of them.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Stream::submit`], for each command.
+    unsafe fn replay(&self, nodes: &[Node], _native: Option<&dyn Replayable>) -> Result<()> {
+        // SAFETY: the caller's duties are the same.
+        nodes.iter().try_for_each(|node| unsafe { self.submit(&node.command) })
+    }
+
     /// Queues a call of host code. Later commands start after it has returned.
     fn call(&self, call: HostCall) -> Result<()>;
 
@@ -114,6 +133,19 @@ pub trait Stream: Send + Sync {
         None
     }
 }
+
+/// A command of a graph.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Node {
+    /// The command.
+    pub command: Command,
+    /// The earlier nodes that it must wait for.
+    pub after: Vec<usize>,
+}
+
+/// A backend's own form of a graph.
+pub trait Replayable: Any + Send + Sync {}
 
 /// Whether an event keeps the time of its completion.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -35,6 +35,19 @@ pub(crate) struct View {
 }
 
 impl View {
+    /// Another owner of the memory that an access names.
+    ///
+    /// # Safety
+    ///
+    /// `owner` is from an access of a view that is still alive.
+    pub unsafe fn share(owner: usize) -> Arc<dyn std::any::Any + Send + Sync> {
+        // SAFETY: the address is that of a live `Arc`'s value.
+        unsafe {
+            Arc::increment_strong_count(owner as *const Handle);
+            Arc::from_raw(owner as *const Handle)
+        }
+    }
+
     pub(super) fn whole(handle: Handle, size_bytes: usize) -> Self {
         Self { handle: Arc::new(handle), range: 0..size_bytes }
     }
@@ -62,7 +75,7 @@ impl View {
     #[inline]
     pub fn access(&self, mode: Mode) -> Option<Access> {
         let block = self.handle.block.filter(|_| !self.range.is_empty())?;
-        Some(Access { block, range: self.range.clone(), mode })
+        Some(Access { block, range: self.range.clone(), mode, owner: Arc::as_ptr(&self.handle) as usize })
     }
 
     #[inline]

@@ -9,6 +9,7 @@ use septum_lang::abi::{RECORDS, TICKETS_WORD};
 
 use super::Stream;
 use super::callback::{Callback, host_call};
+use super::graph::{Graph, Taped};
 use crate::backend::Command;
 use crate::device::{Shared, StateGuard};
 use crate::options::Ordering;
@@ -24,6 +25,8 @@ pub(crate) struct Access {
     pub block: usize,
     pub range: Range<usize>,
     pub mode: Mode,
+    /// The address of the buffer's handle in its `Arc`, which whoever makes or keeps the access holds.
+    pub owner: usize,
 }
 
 /// What a command does.
@@ -33,6 +36,8 @@ pub(crate) enum Work<'a> {
     Callback(Callback),
     /// Another library queues its own work on the native stream.
     External(&'a mut dyn FnMut()),
+    /// Commands of which none can fail.
+    Graph(&'a Graph),
 }
 
 impl Stream {
@@ -44,11 +49,36 @@ impl Stream {
             drop(state);
             state = shared.lock_with_tickets()?;
         }
+        let tape = state.tapes.iter().position(|(streams, _)| streams.contains(&self.0.index));
+        let taped = tape.map(|tape| (tape, Taped::new(label, accesses, &work)));
         let mut queue = Queue { shared, state: &mut state, stream: self.0.index, label };
         queue.push(accesses, work).map_err(|error| shared.note_fault(error))?;
+        taped.into_iter().for_each(|(tape, taped)| state.tapes[tape].1.push(taped));
         drop(state);
         tracing::trace!(stream = self.name(), "queued `{label}`");
         if shared.options.debug.serialize { self.synchronize() } else { Ok(()) }
+    }
+}
+
+impl Taped {
+    #[cold]
+    fn new(label: &'static str, accesses: &[Access], work: &Work<'_>) -> Self {
+        let (command, fallible) = match work {
+            Work::Device(command, fallible) => (Some((**command).clone()), fallible.cloned()),
+            _ => (None, None),
+        };
+        // SAFETY: the caller of `enqueue` holds each of these buffers.
+        let buffers = accesses.iter().map(|access| unsafe { crate::memory::View::share(access.owner) }).collect();
+        Self { label, command, fallible, accesses: accesses.to_vec(), _buffers: buffers }
+    }
+}
+
+/// Gives a launch its own ticket, and those of the commands whose failure makes it do nothing.
+fn stamp(command: &mut Command, tickets: impl Iterator<Item = u32>) {
+    if let Command::Launch(launch) = command {
+        tickets
+            .enumerate()
+            .for_each(|(at, ticket)| launch.words[TICKETS_WORD + at / 2] |= u64::from(ticket) << (at % 2 * 32));
     }
 }
 
@@ -91,24 +121,20 @@ impl Queue<'_> {
         let mut taint = self.order(accesses)?;
         let (has_failed, mut guards) =
             if taint.is_clean() { (false, Some(Default::default())) } else { taint.guards() };
+        if !has_failed && guards.is_none() && matches!(work, Work::Device(Command::Launch(_), _) | Work::Graph(_)) {
+            // A callback checks any number of failures, and then stands for them all.
+            taint = self.call(taint, Box::new(|| Ok(())))?;
+            self.state.timelines[self.stream].tail.sequence += 1;
+            guards = taint.guards().1;
+        }
         match work {
             // The command's buffers are noted all the same, as invalid.
             _ if has_failed => {}
             Work::Device(command, fallible) => {
-                if guards.is_none() && matches!(command, Command::Launch(_)) {
-                    // A callback checks any number of failures, and then stands for them all.
-                    taint = self.call(taint, Box::new(|| Ok(())))?;
-                    self.state.timelines[self.stream].tail.sequence += 1;
-                    guards = taint.guards().1;
-                }
                 let verdict = fallible.map(|kernel| self.issue(Some(kernel.clone()), taint.clone())).transpose()?;
-                if let Command::Launch(launch) = command
-                    && (verdict.is_some() || !taint.is_clean())
-                {
+                if verdict.is_some() || !taint.is_clean() {
                     let own = verdict.as_ref().map_or(0, |verdict| verdict.ticket());
-                    for (at, ticket) in [own].into_iter().chain(guards.unwrap_or_default()).enumerate() {
-                        launch.words[TICKETS_WORD + at / 2] |= u64::from(ticket) << (at % 2 * 32);
-                    }
+                    stamp(command, [own].into_iter().chain(guards.unwrap_or_default()));
                 }
                 self.submit(command)?;
                 if let Some(verdict) = verdict {
@@ -118,6 +144,16 @@ impl Queue<'_> {
             }
             Work::Callback(callback) => taint = self.call(taint, callback)?,
             Work::External(queue) => queue(),
+            Work::Graph(graph) if guards.is_some_and(|guards| guards.iter().all(|&ticket| ticket == 0)) => {
+                // SAFETY: the graph's accesses are ordered now, and it keeps their memory.
+                unsafe { self.state.timelines[self.stream].native.replay(&graph.nodes, graph.native.as_deref()) }?;
+            }
+            Work::Graph(graph) => {
+                for mut command in graph.nodes.iter().map(|node| node.command.clone()) {
+                    stamp(&mut command, [0].into_iter().chain(guards.unwrap_or_default()));
+                    self.submit_own(&command)?;
+                }
+            }
         }
         self.note(accesses, taint);
         Ok(())

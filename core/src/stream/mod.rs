@@ -2,6 +2,7 @@
 
 mod callback;
 mod enqueue;
+mod graph;
 mod transfer;
 
 use std::sync::Arc;
@@ -9,6 +10,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Release};
 use std::time::Duration;
 
 pub(crate) use enqueue::{Access, Work};
+pub use graph::Graph;
+pub(crate) use graph::Taped;
 
 use crate::backend::{self, HostCall, Timing};
 use crate::device::Dropped;
