@@ -44,6 +44,8 @@ FUNCTION Nearest break_ties(Points points, GLOBAL const f32 *densities, const Gr
 /* Looks for the two least squares, which takes no branch and no root. Only if they may share a root is there a tie. */
 FUNCTION Nearest find_nearest(Points points, GLOBAL const f32 *densities, const Group *group, vi32 row, vf32 density,
                               vf32 most_square, u32 dims, bool is_periodic) {
+    /* On a GPU one tie would make its whole warp search twice, and the branch costs little there. */
+    if (LANES == 1) return break_ties(points, densities, group, row, density, most_square, dims, is_periodic);
     vf32 to_beat_later = to_beat_if_later(density);
     /* The bits of squares are in the squares' order, and integers have a minimum that takes one cycle. */
     vu32 least = SPLAT(vu32, INFINITE_BITS), second = least;
