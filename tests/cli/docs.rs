@@ -21,7 +21,9 @@ fn the_commands_in_the_manual_run() {
     for (_, text) in pages() {
         let s = Sandbox::new();
         for (info, body) in text.split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap()) {
-            if let Some(name) = info.split('"').nth(1) {
+            // rustdoc reads some pages too, and takes no title, so there a comment on the first line names the file.
+            let commented = body.lines().next().and_then(|line| line.strip_prefix("# ")).filter(|_| info == "toml");
+            if let Some(name) = info.split('"').nth(1).or(commented) {
                 s.write(name, body);
             } else if info == "sh" && !body.starts_with("cargo") {
                 s.sh(&format!("set -e\n{body}"));
