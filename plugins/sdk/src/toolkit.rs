@@ -63,7 +63,7 @@ impl Session<'_> {
         Ok(self.context().span(self.lend(buffer.cast()?, ElementInfo::of::<T>()), buffer.len()))
     }
 
-    /// A span of this session as a buffer, which outlives the session. It is not copied.
+    /// A span as a buffer, which outlives the [`Session`]. It is not copied.
     pub fn buffer<T: Element>(&self, span: &Span<'_, T>) -> Result<Buffer<T>> {
         self.readable(span.id)?.cast()
     }

@@ -39,11 +39,12 @@ impl Run<'_> {
         let prepared =
             self.engine.prepare(&opened.schema(), &self.job.parameters).map_err(|error| input.blame(error))?;
         let mut done = Done { sha256, notes: prepared.notes().to_vec(), ..Done::default() };
-        let mut state = State::new(self, &prepared, done.sha256.as_deref())?;
+        let new_state = |path| State::new(self, &prepared, done.sha256.as_deref()).map(|state| (path, state));
+        let state = state_path.map(new_state).transpose()?;
         let paths: Vec<&Path> = targets.iter().map(|(path, _)| path.as_path()).collect();
         let finished =
-            state_path.as_ref().filter(|_| self.args.resume && plot_path.as_ref().is_none_or(|path| path.exists()));
-        if let Some(earlier) = finished.and_then(|path| state.finished_earlier(path, &paths)) {
+            state.as_ref().filter(|_| self.args.resume && plot_path.as_ref().is_none_or(|path| path.exists()));
+        if let Some(earlier) = finished.and_then(|(path, state)| state.finished_earlier(path, &paths)) {
             return Ok(Done {
                 rows: earlier.rows,
                 outputs: digests(&paths, earlier.outputs),
@@ -65,12 +66,12 @@ impl Run<'_> {
         let picture = plot_path.map(|path| plot::draw(outputs.panels()).map(|svg| (path, svg))).transpose()?;
         let tables =
             outputs.tables().zip(&targets).map(|((_, table), (path, file_type))| (table, path.as_path(), *file_type));
-        (state.rows, state.counts) = (done.rows, done.counts.clone());
         let written = write_tables(&tables.collect::<Vec<_>>(), device, |digests| {
             picture.map_or(Ok(()), |(path, svg)| WholeFile::save(path, svg.as_bytes()))?;
             // The state may come first: it counts only beside outputs that have its digests.
-            state.outputs = digests.to_vec();
-            state_path.map_or(Ok(()), |path| state.save(&path))
+            let Some((path, mut state)) = state else { return Ok(()) };
+            (state.outputs, state.rows, state.counts) = (digests.to_vec(), done.rows, done.counts.clone());
+            state.save(&path)
         })?;
         Ok(Done { outputs: digests(&paths, written), ..done })
     }

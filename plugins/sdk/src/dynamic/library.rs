@@ -1,6 +1,8 @@
 //! Opens a shared library, and reads what it offers. It stays loaded, since threads may still have its code to run at exit.
 
 use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -90,13 +92,18 @@ impl Library {
 
 /// The system's loader maps what the header promises, and crashes on a copy that was cut short.
 fn check_whole(path: &Path) -> Result<()> {
-    let bytes = std::fs::read(path).map_err(|cause| Error::io("read", path, cause))?;
+    const HEADER_BYTES: u64 = 64;
+    let mut header = Vec::new();
+    let size_bytes = File::open(path)
+        .and_then(|file| (&file).take(HEADER_BYTES).read_to_end(&mut header).and_then(|_| file.metadata()))
+        .map_err(|cause| Error::io("read", path, cause))?
+        .len();
     // In a 64-bit ELF file, the table of sections comes last.
-    let sections = bytes
+    let sections = header
         .strip_prefix(b"\x7fELF\x02")
         .and_then(|rest| rest.get(35..)?.first_chunk().copied())
         .map(u64::from_ne_bytes);
-    if sections.is_some_and(|start| start > bytes.len() as u64) {
+    if sections.is_some_and(|start| start > size_bytes) {
         bail!(Plugin, "the file is cut off");
     }
     Ok(())
