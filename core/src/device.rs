@@ -8,7 +8,7 @@ use crate::backend::{self, Command, CompileStats, DeviceBackend, DeviceInfo, Reg
 use crate::fork::Process;
 use crate::kernel::Loader;
 use crate::memory::Memory;
-use crate::order::{Owner, Point};
+use crate::order::{Outlet, Owner, Point};
 use crate::state::State;
 use crate::status::{StatusTable, TABLE_BYTES, Taint};
 use crate::timers::Timers;
@@ -70,7 +70,7 @@ impl Shared {
     #[inline]
     pub fn check_usable(&self) -> Result<()> {
         if !self.process.is_current() {
-            bail!(Forked, "this device was opened before the process forked; open a new one in the child");
+            bail!(Forked, "this device was opened before the process forked; open devices after the fork. Only the CPU device can be opened again");
         }
         self.lost.get().map_or(Ok(()), |error| Err(error.clone()))
     }
@@ -143,7 +143,7 @@ impl Drop for Shared {
         let mut close = move || {
             let busy = state.timelines.iter().filter(|timeline| !state.finished.covers(&timeline.tail));
             // If a stream cannot be waited for, its memory may be in use still.
-            if busy.filter(|timeline| timeline.native.synchronize().is_err()).count() == 0 {
+            if busy.filter(|timeline| timeline.outlet.get().synchronize().is_err()).count() == 0 {
                 state.tails().iter().for_each(|tail| state.finished.join(tail));
                 state.collect_tickets();
                 // SAFETY: every stream has finished, and no handle is left to queue more.
@@ -184,7 +184,7 @@ impl Device {
         service.synchronize()?;
 
         let mut state = State::new(Memory::new(&options.memory, backend.info()), status.clone());
-        state.open_timeline(None, "septum", service, Owner::User);
+        state.open_timeline(None, "septum", Outlet::new(service, backend.info()), Owner::User);
         tracing::debug!("opened {} device `{}`", backend.info().backend, backend.info().name);
         let device = Self(Arc::new(Shared {
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
@@ -228,11 +228,11 @@ impl Device {
     pub fn stream(&self, name: &str) -> Result<Stream> {
         let mut state = self.0.lock()?;
         let spare = state.spare_timeline(Owner::Nobody)?;
-        let native = match spare {
-            Some(index) => state.timelines[index].native.clone(),
-            None => self.0.backend.create_stream()?,
+        let outlet = match spare {
+            Some(index) => state.timelines[index].outlet.clone(),
+            None => Outlet::new(self.0.backend.create_stream()?, self.info()),
         };
-        Ok(Stream::open(self, &mut state, spare, name, native, Owner::User))
+        Ok(Stream::open(self, &mut state, spare, name, outlet, Owner::User))
     }
 
     /// Queues septum's commands on a stream that another library owns: a `CUstream` or a `cl_command_queue`.
@@ -248,7 +248,7 @@ impl Device {
         // SAFETY: the caller's duty is the same.
         let native = unsafe { self.0.backend.adopt_stream(handle) }?;
         let spare = state.spare_timeline(Owner::Gone)?;
-        Ok(Stream::open(self, &mut state, spare, name, native, Owner::Foreign))
+        Ok(Stream::open(self, &mut state, spare, name, Outlet::new(native, self.info()), Owner::Foreign))
     }
 
     /// Blocks until every stream has finished what was queued so far, and reports the first stream's failure.

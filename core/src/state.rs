@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use crate::Result;
-use crate::backend::{self, Timing};
+use crate::backend::Timing;
 use crate::memory::Memory;
-use crate::order::{Checkpoint, Clock, Hold, Holder, Owner, Point, Timeline};
+use crate::order::{Checkpoint, Clock, Hold, Holder, Outlet, Owner, Point, Timeline};
 use crate::status::{StatusTable, Taint, Tickets};
 
 /// How many checkpoints a stream gathers before we ask the device which of them have completed.
@@ -61,7 +61,7 @@ impl State {
         &mut self,
         spare: Option<usize>,
         name: &str,
-        native: Arc<dyn backend::Stream>,
+        outlet: Arc<Outlet>,
         owner: Owner,
     ) -> usize {
         if let Some(left) =
@@ -71,7 +71,7 @@ impl State {
             self.orphaned = left.clone();
         }
         let index = spare.unwrap_or(self.timelines.len());
-        let mut timeline = Timeline::new(index, name, native, owner);
+        let mut timeline = Timeline::new(index, name, outlet, owner);
         match spare {
             Some(_) => {
                 // The new stream's verdicts will not stand for the old one's, so those must be known.
@@ -137,7 +137,7 @@ impl State {
     /// Makes a stream wait on the device. Whether that counts as ordering is for the caller to say.
     pub fn queue_wait(&mut self, stream: usize, checkpoint: &Checkpoint) -> Result<()> {
         self.seal(stream)?;
-        self.timelines[stream].native.wait(&checkpoint.event)?;
+        self.timelines[stream].outlet.get().wait(&checkpoint.event)?;
         self.note_hold(stream, Holder::Stream(checkpoint.clone()));
         Ok(())
     }

@@ -60,8 +60,7 @@ impl Trial {
     ///
     /// The duties of `Stream::submit` hold now.
     pub unsafe fn hold(mut self) -> Result<(), Verdict> {
-        let (accused, mut words) = (self.accused.clone(), self.launch.words().to_vec());
-        self.launch.bind_addresses(&mut words);
+        let (accused, mut words) = (self.accused.clone(), self.launch.addressed_words().to_vec());
         let (mut given, mut word) = (Vec::new(), PARAMS_WORD);
         for param in &accused.descriptor.params {
             // SAFETY: a span, and the count that it names, are alive and nothing else writes them.

@@ -39,7 +39,7 @@ impl Drop for CpuStream {
 impl Stream for CpuStream {
     unsafe fn submit(&self, command: &Command) -> Result<()> {
         // SAFETY: the caller's duties are the same.
-        self.scheduler.submit(self.queue, unsafe { Task::of(command, None) });
+        self.scheduler.submit_with(self.queue, || unsafe { Task::of(command, None) });
         Ok(())
     }
 

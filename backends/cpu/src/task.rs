@@ -5,9 +5,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
-use septum_core::backend::{Command, HostCall, fill, thread_cpu_time};
+use septum_core::backend::{Command, HostCall, Words, fill, thread_cpu_time};
 use septum_core::lang::abi::CpuEntry;
-use smallvec::SmallVec;
 
 use crate::float_mode::StandardMode;
 use crate::scheduler;
@@ -34,7 +33,7 @@ impl Stamp {
 }
 
 enum Kind {
-    Launch { entry: CpuEntry, words: SmallVec<[u64; 24]> },
+    Launch { entry: CpuEntry, words: Words },
     Copy { from: usize, to: usize, size_bytes: usize },
     Fill { to: usize, size_bytes: usize, bits: u64, width_bytes: usize },
     Call(Mutex<Option<HostCall>>),
@@ -52,34 +51,29 @@ impl Task {
     /// # Safety
     ///
     /// The duties of [`Stream::submit`](septum_core::backend::Stream::submit) hold whenever the task runs.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn of(command: &Command, start: Option<Arc<Stamp>>) -> Self {
-        let in_parts = |kind, size_bytes: usize| {
+        let in_parts = |kind, size_bytes: usize, start| {
             let parts = size_bytes.div_ceil(PART_BYTES) as u32;
-            (kind, parts, parts >= LARGE_COPY_PARTS)
+            Self { kind, parts, is_large: parts >= LARGE_COPY_PARTS, start }
         };
-        let (kind, parts, is_large) = match *command {
+        match *command {
             Command::Launch(ref launch) => {
-                let mut words = SmallVec::from_slice(launch.words());
-                launch.bind_addresses(&mut words);
+                let items = u64::from(launch.blocks) * u64::from(launch.block_size);
+                let is_large = items >= LARGE_ITEMS || (launch.is_coarse && launch.blocks > 1);
                 // SAFETY: the launch is of this device.
                 let entry = unsafe { crate::entry_point(launch.kernel) };
-                let items = u64::from(launch.blocks) * u64::from(launch.block_size);
-                (
-                    Kind::Launch { entry, words },
-                    launch.blocks,
-                    items >= LARGE_ITEMS || (launch.is_coarse && launch.blocks > 1),
-                )
+                let kind = Kind::Launch { entry, words: launch.addressed_words() };
+                Self { kind, parts: launch.blocks, is_large, start }
             }
-            Command::Copy { from, to, size_bytes } => in_parts(
-                Kind::Copy { from: from.address() as usize, to: to.address() as usize, size_bytes },
-                size_bytes,
-            ),
+            Command::Copy { from, to, size_bytes } => {
+                let kind = Kind::Copy { from: from.address() as usize, to: to.address() as usize, size_bytes };
+                in_parts(kind, size_bytes, start)
+            }
             Command::Fill { to, size_bytes, bits, width_bytes } => {
-                in_parts(Kind::Fill { to: to.address() as usize, size_bytes, bits, width_bytes }, size_bytes)
+                in_parts(Kind::Fill { to: to.address() as usize, size_bytes, bits, width_bytes }, size_bytes, start)
             }
-        };
-        Self { kind, parts, is_large, start }
+        }
     }
 
     /// A callback may take any time, so it counts as large.

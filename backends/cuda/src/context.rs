@@ -6,7 +6,8 @@ use cudarc::driver::result::{self, DriverError};
 use cudarc::driver::sys::{self, CUdevice_attribute, CUresult};
 use septum_core::{Error, ErrorKind, Result, bail};
 
-use crate::gate::Flags;
+use crate::event::Spares;
+use crate::flags::Flags;
 
 /// Every call that we make is in this version of the driver. cudarc panics on one that is missing.
 const OLDEST_DRIVER: i32 = 12_000;
@@ -99,13 +100,14 @@ pub(crate) struct Context {
     device: sys::CUdevice,
     handle: Handle<sys::CUctx_st>,
     pub flags: Mutex<Flags>,
+    pub events: Mutex<Spares>,
 }
 
 impl Context {
     pub fn new(device: sys::CUdevice) -> Result<Self> {
         // SAFETY: the driver checks the device's number.
         let handle = Handle(unsafe { result::primary_ctx::retain(device) }.check("create a context")?);
-        Ok(Self { device, handle, flags: Mutex::default() })
+        Ok(Self { device, handle, flags: Mutex::default(), events: Mutex::default() })
     }
 
     /// Makes the context this thread's. It comes before every other call, since any thread may make one.
@@ -121,6 +123,7 @@ impl Drop for Context {
         if self.bind().is_ok() {
             // SAFETY: every stream holds the context, so none is left to wait on a flag.
             unsafe { crate::lock(&self.flags).free() };
+            crate::lock(&self.events).destroy();
         }
         // SAFETY: this is the reference that `new` took.
         let _ = unsafe { result::primary_ctx::release(self.device) };

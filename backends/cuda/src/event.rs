@@ -17,16 +17,45 @@ use crate::context::{Check, Context, Handle};
 use crate::lock;
 
 /// How long a wait asks the driver over and over before it sleeps. Waking from sleep takes tens of microseconds.
-const SPIN: Duration = Duration::from_millis(2);
+pub(crate) const SPIN: Duration = Duration::from_millis(2);
 /// How long the thread stays for the next future.
 const LINGER: Duration = Duration::from_millis(200);
 
+/// Events that nobody holds, untimed and timed. Creating or destroying one holds up the calls of every other thread.
+#[derive(Default)]
+pub(crate) struct Spares([Vec<Handle<sys::CUevent_st>>; 2]);
+
+impl Spares {
+    /// The context is bound.
+    pub fn destroy(&mut self) {
+        for handle in self.0.iter_mut().flat_map(|spares| spares.drain(..)) {
+            // SAFETY: the event is ours. If it is pending, the driver releases it on completion.
+            let _ = unsafe { result::event::destroy(handle.0) };
+        }
+    }
+}
+
 struct Raw {
     handle: Handle<sys::CUevent_st>,
+    is_timed: bool,
     context: Arc<Context>,
 }
 
 impl Raw {
+    /// The context is bound. A wait that was queued for a spare keeps to the record that it had then.
+    fn new(context: &Arc<Context>, timing: Timing) -> Result<Self> {
+        let is_timed = timing == Timing::On;
+        let spare = lock(&context.events).0[usize::from(is_timed)].pop();
+        let mut handle = spare.unwrap_or(Handle(std::ptr::null_mut()));
+        if handle.0.is_null() {
+            let untimed = if is_timed { 0 } else { CUevent_flags::CU_EVENT_DISABLE_TIMING as u32 };
+            // SAFETY: the context is bound, and `handle` is there to be written.
+            unsafe { sys::cuEventCreate(&mut handle.0, CUevent_flags::CU_EVENT_BLOCKING_SYNC as u32 | untimed) }
+                .check("create an event")?;
+        }
+        Ok(Self { handle, is_timed, context: context.clone() })
+    }
+
     fn is_complete(&self) -> Result<bool> {
         self.context.bind()?;
         // SAFETY: the event lives as long as `self`.
@@ -45,10 +74,7 @@ impl Raw {
 
 impl Drop for Raw {
     fn drop(&mut self) {
-        if self.context.bind().is_ok() {
-            // SAFETY: the event is ours. If it is pending, the driver releases it on completion.
-            let _ = unsafe { result::event::destroy(self.handle.0) };
-        }
+        lock(&self.context.events).0[usize::from(self.is_timed)].push(Handle(self.handle.0));
     }
 }
 
@@ -76,15 +102,10 @@ impl Watcher {
         stream: sys::CUstream,
         timing: Timing,
     ) -> Result<CudaEvent> {
-        let untimed = if timing == Timing::Off { CUevent_flags::CU_EVENT_DISABLE_TIMING as u32 } else { 0 };
-        let mut handle = std::ptr::null_mut();
         context.bind()?;
-        // SAFETY: the context is bound, and `handle` is there to be written.
-        unsafe { sys::cuEventCreate(&mut handle, CUevent_flags::CU_EVENT_BLOCKING_SYNC as u32 | untimed) }
-            .check("create an event")?;
-        let raw = Arc::new(Raw { handle: Handle(handle), context: context.clone() });
+        let raw = Arc::new(Raw::new(context, timing)?);
         // SAFETY: both are alive and of this context.
-        unsafe { result::event::record(handle, stream) }.check("record an event")?;
+        unsafe { result::event::record(raw.handle.0, stream) }.check("record an event")?;
 
         let mut watched = lock(&self.watched);
         if watched.events.len() == watched.events.capacity() {

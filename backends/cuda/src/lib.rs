@@ -6,6 +6,8 @@ mod compile;
 mod context;
 mod device;
 mod event;
+mod fence;
+mod flags;
 mod gate;
 mod graph;
 mod link;

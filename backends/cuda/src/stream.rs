@@ -8,16 +8,17 @@ use cudarc::driver::result::{self, stream::StreamKind};
 use cudarc::driver::sys;
 use septum_core::Result;
 use septum_core::backend::{Command, Event, HostCall, Node, Replayable, Space, Stream, Timing, call_aside};
-use smallvec::SmallVec;
 
 use crate::context::{Check, Context, Handle};
 use crate::event::{CudaEvent, Watcher};
+use crate::fence::Fence;
 use crate::gate::Gates;
 
 pub(crate) struct CudaStream {
     handle: Handle<sys::CUstream_st>,
     is_ours: bool,
     gates: Arc<Gates>,
+    fence: Fence,
     watcher: Arc<Watcher>,
     context: Arc<Context>,
 }
@@ -26,13 +27,14 @@ impl CudaStream {
     /// A new stream, or one around the live stream `foreign`.
     pub fn new(context: &Arc<Context>, foreign: Option<sys::CUstream>) -> Result<Self> {
         context.bind()?;
-        let gates = Gates::new(context)?;
+        let (gates, fence) = (Gates::new(context)?, Fence::new(context)?);
         let handle =
             foreign.map_or_else(|| result::stream::create(StreamKind::NonBlocking).check("create a stream"), Ok)?;
         Ok(Self {
             handle: Handle(handle),
             is_ours: foreign.is_none(),
             gates,
+            fence,
             watcher: Arc::default(),
             context: context.clone(),
         })
@@ -75,9 +77,8 @@ impl Stream for CudaStream {
         let stream = self.handle.0;
         match *command {
             Command::Launch(ref launch) => {
-                let mut words = SmallVec::<[u64; 48]>::from_slice(launch.words());
-                launch.bind_addresses(&mut words);
-                let mut parameters = [words.as_mut_ptr().cast::<c_void>()];
+                let words = launch.addressed_words();
+                let mut parameters = [words.as_ptr().cast_mut().cast::<c_void>()];
                 let (function, blocks, size) = (launch.kernel.0 as sys::CUfunction, launch.blocks, launch.block_size);
                 // SAFETY: the id is a loaded function whose one parameter is these words; the caller vouches for the rest.
                 unsafe {
@@ -163,7 +164,15 @@ impl Stream for CudaStream {
             .check("queue a wait")
     }
 
+    fn synchronize(&self) -> Result<()> {
+        self.context.bind()?;
+        // SAFETY: the context is bound, and the fence is this stream's.
+        unsafe { self.fence.wait(self.handle.0) }
+    }
+
+    /// The caller's own calls on the stream need the context too.
     fn native(&self) -> Option<u64> {
+        let _ = self.context.bind();
         Some(self.handle.0 as u64)
     }
 }

@@ -82,12 +82,27 @@ impl Launch {
         &self.bindings
     }
 
-    /// Turns a copy of [`Launch::words`] into the words for a device whose handles are addresses.
-    #[inline]
-    pub fn bind_addresses(&self, words: &mut [u64]) {
+    /// The words for a device whose handles are addresses.
+    #[inline(always)]
+    pub fn addressed_words(&self) -> Words {
+        let mut words = SmallVec::from_slice(&self.words);
         for binding in &self.bindings {
             words[binding.word] += binding.handle;
         }
+        Words(words)
+    }
+}
+
+/// A copy of a launch's words.
+#[derive(Debug, Clone)]
+pub struct Words(SmallVec<[u64; 24]>);
+
+impl std::ops::Deref for Words {
+    type Target = [u64];
+
+    #[inline]
+    fn deref(&self) -> &[u64] {
+        &self.0
     }
 }
 

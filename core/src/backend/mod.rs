@@ -15,7 +15,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use async_trait::async_trait;
-pub use command::{Allocation, Binding, Command, KernelId, Launch, Region, Space, fill};
+pub use command::{Allocation, Binding, Command, KernelId, Launch, Region, Space, Words, fill};
 pub(crate) use factory::open;
 pub use factory::{DeviceInfo, Factory, Precompiler, factories};
 pub use host::{call_aside, host_memory_bytes, thread_cpu_time};

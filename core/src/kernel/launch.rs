@@ -94,18 +94,17 @@ impl Stream {
         let block_size = kernel.block_size;
         let blocks = if grid.in_blocks { grid.count as u32 } else { (grid.count as u32).div_ceil(block_size) };
         let blocks = blocks.min(MAX_THREADS as u32 / block_size.next_power_of_two());
-        let (words, bindings) = (SmallVec::from_elem(0, PARAMS_WORD), SmallVec::new());
-        let mut command = Command::Launch(Launch {
+                let mut command = Command::Launch(Launch {
             kernel: kernel.native.id,
             blocks,
             block_size,
             is_coarse: grid.in_blocks,
-            words,
-            bindings,
+            words: SmallVec::from_buf_and_len([0; _], PARAMS_WORD),
+            bindings: SmallVec::new(),
         });
         let mut accesses = SmallVec::new();
         if let Command::Launch(launch) = &mut command {
-            launch.words[SHAPE_WORD] = u64::from(blocks) | u64::from(block_size) << 32;
+                        launch.words[SHAPE_WORD] = u64::from(blocks) | u64::from(block_size) << 32;
             launch.bindings.push(Binding { word: STATUS_WORD, handle: self.device().0.status.device.handle });
             Packer {
                 stream: self,
@@ -225,7 +224,8 @@ impl<'a> Packer<'a> {
             _ => Mode::Read,
         };
         let word = self.launch.words.len();
-        self.launch.words.extend_from_slice(&[0, span.len as u64 | which_count << 32]);
+        self.launch.words.push(0);
+        self.launch.words.push(span.len as u64 | which_count << 32);
         match span.view.access(mode) {
             Some(access) => {
                 self.accesses.push(access);

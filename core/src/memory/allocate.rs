@@ -150,7 +150,7 @@ fn poison(
     }
     let timeline = &mut state.timelines[stream.unwrap_or(SERVICE_STREAM)];
     // SAFETY: the block is new and has this size. Earlier uses of its memory have finished or are behind this stream.
-    unsafe { timeline.native.submit(&Command::Fill { to, size_bytes, bits: byte.into(), width_bytes: 1 }) }?;
+    unsafe { timeline.outlet.get().submit(&Command::Fill { to, size_bytes, bits: byte.into(), width_bytes: 1 }) }?;
     timeline.tail.sequence += 1;
     state.memory.block_mut(block).inherited = vec![timeline.tail.clone()];
     Ok(())

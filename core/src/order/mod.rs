@@ -2,8 +2,10 @@
 
 mod clock;
 mod history;
+mod outlet;
 mod timeline;
 
 pub(crate) use clock::{Clock, Point};
 pub(crate) use history::{History, Mode, Use};
+pub(crate) use outlet::Outlet;
 pub(crate) use timeline::{Checkpoint, Hold, Holder, Owner, Timeline};

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Acquire};
 
-use super::{Clock, Point};
+use super::{Clock, Outlet, Point};
 use crate::Result;
 use crate::backend::{self, Timing};
 use crate::status::Taint;
@@ -37,7 +37,7 @@ impl Hold {
 
 pub(crate) struct Timeline {
     pub name: Arc<str>,
-    pub native: Arc<dyn backend::Stream>,
+    pub outlet: Arc<Outlet>,
     pub owner: Owner,
     /// The end of the latest command.
     pub tail: Point,
@@ -64,10 +64,10 @@ pub(crate) enum Owner {
 }
 
 impl Timeline {
-    pub fn new(index: usize, name: &str, native: Arc<dyn backend::Stream>, owner: Owner) -> Self {
+    pub fn new(index: usize, name: &str, outlet: Arc<Outlet>, owner: Owner) -> Self {
         Self {
             name: name.into(),
-            native,
+            outlet,
             owner,
             tail: Point { stream: index, sequence: 0, upstream: None },
             label: "its start",
@@ -79,7 +79,7 @@ impl Timeline {
 
     /// Records a new event at the tail.
     pub fn record(&mut self, timing: Timing) -> Result<Checkpoint> {
-        let checkpoint = Checkpoint { point: self.tail.clone(), event: self.native.record(timing)?, label: self.label };
+        let checkpoint = Checkpoint { point: self.tail.clone(), event: self.outlet.get().record(timing)?, label: self.label };
         if self.checkpoints.back().is_none_or(|last| last.point.sequence < self.tail.sequence) {
             self.checkpoints.push_back(checkpoint.clone());
         }

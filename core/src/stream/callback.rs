@@ -80,7 +80,7 @@ impl Stream {
         writes: &[Arg<'_>],
         queue: impl FnOnce(u64),
     ) -> Result<()> {
-        let Some(handle) = self.0.native.native() else {
+        let Some(handle) = self.0.outlet.get().native() else {
             crate::bail!(Unsupported, "backend `{}` has no native streams", self.device().info().backend);
         };
         let mut accesses: Vec<Access> = Vec::new();

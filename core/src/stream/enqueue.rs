@@ -52,9 +52,18 @@ impl Stream {
         let tape = state.tapes.iter().position(|(streams, _)| streams.contains(&self.0.index));
         let taped = tape.map(|tape| (tape, Taped::new(label, accesses, &work)));
         let mut queue = Queue { shared, state: &mut state, stream: self.0.index, label };
-        queue.push(accesses, work).map_err(|error| shared.note_fault(error))?;
-        taped.into_iter().for_each(|(tape, taped)| state.tapes[tape].1.push(taped));
+        let left = queue.push(accesses, work).map_err(|error| shared.note_fault(error))?;
+        if let Some((tape, taped)) = taped {
+            state.tapes[tape].1.push(*taped);
+        }
+        let turn = left.as_ref().and_then(|_| self.0.outlet.take_turn());
         drop(state);
+        if let (Some((command, verdict)), Some((native, _turn))) = (left, turn) {
+            // SAFETY: as in `submit_own`. Nothing else reaches the stream until the turn ends.
+            let submit = |command: &Command| unsafe { native.submit(command) };
+            let fetch = || verdict.map_or(Ok(()), |verdict| submit(&shared.status.fetch(&verdict)));
+            submit(command).and_then(|()| fetch()).map_err(|error| shared.note_fault(error))?;
+        }
         tracing::trace!(stream = self.name(), "queued `{label}`");
         if shared.options.debug.serialize { self.synchronize() } else { Ok(()) }
     }
@@ -62,14 +71,14 @@ impl Stream {
 
 impl Taped {
     #[cold]
-    fn new(label: &'static str, accesses: &[Access], work: &Work<'_>) -> Self {
+    fn new(label: &'static str, accesses: &[Access], work: &Work<'_>) -> Box<Self> {
         let (command, fallible) = match work {
             Work::Device(command, fallible) => (Some((**command).clone()), fallible.cloned()),
             _ => (None, None),
         };
         // SAFETY: the caller of `enqueue` holds each of these buffers.
         let buffers = accesses.iter().map(|access| unsafe { crate::memory::View::share(access.owner) }).collect();
-        Self { label, command, fallible, accesses: accesses.to_vec(), _buffers: buffers }
+        Box::new(Self { label, command, fallible, accesses: accesses.to_vec(), _buffers: buffers })
     }
 }
 
@@ -115,9 +124,13 @@ struct Queue<'a> {
     label: &'static str,
 }
 
+/// A command that has been ordered and noted, and is yet to be submitted, with its verdict if it can fail.
+type Left<'a> = (&'a Command, Option<Arc<Verdict>>);
+
 impl Queue<'_> {
     #[inline]
-    fn push(&mut self, accesses: &[Access], work: Work<'_>) -> Result<()> {
+    fn push<'w>(&mut self, accesses: &[Access], work: Work<'w>) -> Result<Option<Left<'w>>> {
+        let mut left = None;
         let mut taint = self.order(accesses)?;
         let (has_failed, mut guards) =
             if taint.is_clean() { (false, Some(Default::default())) } else { taint.guards() };
@@ -136,17 +149,26 @@ impl Queue<'_> {
                     let own = verdict.as_ref().map_or(0, |verdict| verdict.ticket());
                     stamp(command, [own].into_iter().chain(guards.unwrap_or_default()));
                 }
-                self.submit(command)?;
+                if self.state.timelines[self.stream].outlet.has_turns() && !self.shared.timers.is_on() {
+                    left = Some((&*command, verdict.clone()));
+                } else {
+                    self.submit(command)?;
+                    if let Some(verdict) = &verdict {
+                        self.submit_own(&self.shared.status.fetch(verdict))?;
+                    }
+                }
                 if let Some(verdict) = verdict {
-                    self.submit_own(&self.shared.status.fetch(&verdict))?;
                     taint = Taint::of(verdict);
                 }
             }
             Work::Callback(callback) => taint = self.call(taint, callback)?,
-            Work::External(queue) => queue(),
+            Work::External(queue) => {
+                self.state.timelines[self.stream].outlet.get();
+                queue();
+            }
             Work::Graph(graph) if guards.is_some_and(|guards| guards.iter().all(|&ticket| ticket == 0)) => {
                 // SAFETY: the graph's accesses are ordered now, and it keeps their memory.
-                unsafe { self.state.timelines[self.stream].native.replay(&graph.nodes, graph.native.as_deref()) }?;
+                unsafe { self.state.timelines[self.stream].outlet.get().replay(&graph.nodes, graph.native.as_deref()) }?;
             }
             Work::Graph(graph) => {
                 for mut command in graph.nodes.iter().map(|node| node.command.clone()) {
@@ -156,7 +178,7 @@ impl Queue<'_> {
             }
         }
         self.note(accesses, taint);
-        Ok(())
+        Ok(left)
     }
 
     /// Makes the stream wait for the commands that conflict with this one, and gives the failures that it depends on.
@@ -221,7 +243,7 @@ impl Queue<'_> {
         }
         let timeline = &self.state.timelines[self.stream];
         // SAFETY: as in `submit_own`.
-        let events = unsafe { timeline.native.submit_timed(command) }?;
+        let events = unsafe { timeline.outlet.get().submit_timed(command) }?;
         self.shared.timers.note_command(self.label, &timeline.name, command, events);
         Ok(())
     }
@@ -232,7 +254,7 @@ impl Queue<'_> {
         // outlives all commands; 2. `order` has put the command after each one that it conflicts with, and refused it
         // if the host has the bytes borrowed; 3. `Stream::launch` checked the arguments, and its caller vouches for
         // the kernel.
-        unsafe { self.state.timelines[self.stream].native.submit(command) }
+        unsafe { self.state.timelines[self.stream].outlet.get().submit(command) }
     }
 
     fn issue(&mut self, kernel: Option<Arc<Descriptor>>, parents: Taint) -> Result<Arc<Verdict>> {
@@ -253,7 +275,7 @@ impl Queue<'_> {
         self.state.seal(self.stream)?;
         let verdict = self.issue(None, parents)?;
         let timeline = &self.state.timelines[self.stream];
-        timeline.native.call(host_call(self.shared, self.label, &timeline.name, verdict.clone(), callback))?;
+        timeline.outlet.get().call(host_call(self.shared, self.label, &timeline.name, verdict.clone(), callback))?;
         self.submit_own(&self.shared.status.publish(&verdict))?;
         Ok(Taint::of(verdict))
     }

@@ -13,9 +13,9 @@ pub(crate) use enqueue::{Access, Work};
 pub use graph::Graph;
 pub(crate) use graph::Taped;
 
-use crate::backend::{self, HostCall, Timing};
+use crate::backend::{HostCall, Timing};
 use crate::device::Dropped;
-use crate::order::{Holder, Owner};
+use crate::order::{Holder, Outlet, Owner};
 use crate::state::State;
 use crate::status::Taint;
 use crate::wait::Patience;
@@ -33,7 +33,7 @@ pub struct Stream(pub(crate) Arc<Inner>);
 pub(crate) struct Inner {
     pub index: usize,
     pub name: Arc<str>,
-    native: Arc<dyn backend::Stream>,
+    outlet: Arc<Outlet>,
     owner: Owner,
     pub device: Device,
 }
@@ -56,14 +56,14 @@ impl Stream {
         state: &mut State,
         spare: Option<usize>,
         name: &str,
-        native: Arc<dyn backend::Stream>,
+        outlet: Arc<Outlet>,
         owner: Owner,
     ) -> Self {
-        let index = state.open_timeline(spare, name, native.clone(), owner);
+        let index = state.open_timeline(spare, name, outlet.clone(), owner);
         Self(Arc::new(Inner {
             index,
             name: state.timelines[index].name.clone(),
-            native,
+            outlet,
             owner,
             device: device.clone(),
         }))
@@ -102,7 +102,7 @@ impl Stream {
         }
         let (index, point) = (self.0.index, &event.checkpoint.point);
         self.with_state(|state| {
-            if point.stream != index && !state.finished.covers(point) {
+            if !state.timelines[index].tail.follows(point.stream, point.sequence) && !state.finished.covers(point) {
                 state.queue_wait(index, &event.checkpoint)?;
             }
             state.timelines[index].follow(point);
@@ -119,11 +119,12 @@ impl Stream {
     /// Holds back later commands until the host opens the gate. No thread is taken up meanwhile.
     ///
     /// Load kernels first, and queue at most a few hundred commands behind a closed gate: a GPU's driver may block
-    /// the caller in either case until the stream moves.
+    /// the caller in either case until the stream moves. CUDA may hold other streams behind a closed gate too, so
+    /// opening it must not wait for work that was queued after it.
     pub fn gate(&self, name: &str) -> Result<Gate> {
         self.with_state(|state| {
             state.seal(self.0.index)?;
-            let release = Some(self.0.native.hold()?);
+            let release = Some(self.0.outlet.get().hold()?);
             let is_open = Arc::new(AtomicBool::new(false));
             state.note_hold(self.0.index, Holder::Gate { name: name.to_owned(), is_open: is_open.clone() });
             Ok(Gate { release, is_open, device: self.device().clone() })
@@ -146,7 +147,7 @@ impl Stream {
             return self.wait_for_tail(Patience::Unlimited);
         }
         let (point, taint) = shared.lock()?.tail(self.0.index);
-        shared.block(|| self.0.native.synchronize())?;
+        shared.block(|| self.0.outlet.get().synchronize())?;
         shared.conclude(&point, &taint)
     }
 
@@ -196,7 +197,7 @@ impl Stream {
     /// The handle is used only while the stream lives, and is not destroyed. Work that is queued on it and touches
     /// septum's buffers goes through [`Stream::external`].
     pub unsafe fn native(&self) -> Option<u64> {
-        self.0.native.native()
+        self.0.outlet.get().native()
     }
 }
 

@@ -1,5 +1,6 @@
 //! Runs any number of queues on a budget of threads. `README.md` beside this file explains the protocol.
 
+mod job;
 mod queue;
 mod threads;
 
@@ -20,6 +21,11 @@ pub(crate) trait Task: Send + Sync + 'static {
 
     /// Whether it is worth waking a thread for.
     fn is_large(&self) -> bool;
+
+    /// Whether it can be one of many in a turn.
+    fn is_small(&self) -> bool {
+        self.parts() == 1 && !self.is_large()
+    }
 
     /// Runs some parts. It does not panic.
     fn run(&self, parts: Range<u32>);
@@ -53,9 +59,13 @@ struct Shared<T: Task> {
     /// For the worker that dozes.
     dozer: Condvar,
     /// Changes when threads that spin should look again.
-    signal: AtomicU64,
+    signal: Signal,
     spawn: Spawn,
 }
+
+/// It has a cache line to itself: beside the lock, a spinner's reads would slow every submission.
+#[repr(align(128))]
+struct Signal(AtomicU64);
 
 pub(crate) struct Scheduler<T: Task>(Arc<Shared<T>>);
 
@@ -73,7 +83,7 @@ impl<T: Task> Scheduler<T> {
             state,
             callers: Condvar::new(),
             dozer: Condvar::new(),
-            signal: AtomicU64::new(0),
+            signal: Signal(AtomicU64::new(0)),
             spawn,
         }))
     }
@@ -93,40 +103,44 @@ impl<T: Task> Scheduler<T> {
     }
 
     #[inline]
-    fn push<const N: usize>(&self, queue: usize, items: [Item<T>; N]) -> Place {
+    fn push(&self, fill: impl FnOnce(&mut Queues<T>) -> Place) -> Place {
         let mut state = self.lock();
         state.threads.note_submission();
-        for item in items {
-            state.queues.news.is_urgent |= matches!(&item, Item::Task(task) if task.is_large());
-            state.queues.push(queue, item);
-        }
-        let end = state.queues.end(queue);
+        let end = fill(&mut state.queues);
         self.unlock(state);
         end
     }
 
-    #[inline]
     pub fn submit(&self, queue: usize, task: T) {
-        self.push(queue, [Item::Task(task)]);
+        self.submit_with(queue, || task);
+    }
+
+    /// A task is large to move, so this makes it where it will lie.
+    #[inline]
+    pub fn submit_with(&self, queue: usize, make: impl FnOnce() -> T) {
+        self.push(|queues| queues.push(queue, || Item::Task(make())));
     }
 
     /// The end of the queue, as an event.
     pub fn record(&self, queue: usize, mark: T::Mark) -> Place {
-        self.push(queue, [Item::Mark(mark)])
+        self.push(|queues| queues.push(queue, || Item::Mark(mark)))
     }
 
     /// Queues both at once, so that the mark is reached the moment that the task ends.
     pub fn submit_and_record(&self, queue: usize, task: T, mark: T::Mark) -> Place {
-        self.push(queue, [Item::Task(task), Item::Mark(mark)])
+        self.push(|queues| {
+            queues.push(queue, || Item::Task(task));
+            queues.push(queue, || Item::Mark(mark))
+        })
     }
 
     pub fn wait(&self, queue: usize, place: Place) {
-        self.push(queue, [Item::Wait(place)]);
+        self.push(|queues| queues.push(queue, || Item::Wait(place)));
     }
 
     /// Stops the queue here until the result is given to [`Scheduler::release`].
     pub fn hold(&self, queue: usize) -> Place {
-        self.push(queue, [Item::Hold])
+        self.push(|queues| queues.push(queue, || Item::Hold))
     }
 
     pub fn release(&self, hold: Place) {

@@ -1,17 +1,14 @@
 //! The queues, and how one moves on. All of it is plain data behind the scheduler's lock.
 
 use std::collections::VecDeque;
-use std::ops::Range;
-use std::sync::atomic::Ordering::Relaxed;
 use std::task::Waker;
 
+use super::job::Job;
 use super::{Place, Task};
-use crate::sync::{Arc, AtomicU64};
+use crate::sync::Arc;
 
 /// The most small tasks that run in one turn, before the queue yields.
-const BATCH: usize = 32;
-/// Into how many ranges a job is cut for each thread, so that uneven ranges even out.
-const RANGES_PER_THREAD: u64 = 16;
+const BATCH: usize = 128;
 
 pub(super) enum Item<T: Task> {
     Task(T),
@@ -19,24 +16,6 @@ pub(super) enum Item<T: Task> {
     Wait(Place),
     /// The queue stops here until its position is in `opened`.
     Hold,
-}
-
-/// A task whose parts several threads claim.
-pub(super) struct Job<T> {
-    pub task: T,
-    cursor: AtomicU64,
-    step: u64,
-}
-
-impl<T: Task> Job<T> {
-    pub fn claim(&self) -> Option<Range<u32>> {
-        let (first, parts) = (self.cursor.fetch_add(self.step, Relaxed), u64::from(self.task.parts()));
-        (first < parts).then(|| first as u32..(first + self.step).min(parts) as u32)
-    }
-
-    fn ranges_left(&self) -> usize {
-        u64::from(self.task.parts()).saturating_sub(self.cursor.load(Relaxed)).div_ceil(self.step) as usize
-    }
 }
 
 enum Status<T> {
@@ -87,6 +66,13 @@ pub(super) struct News {
     pub is_urgent: bool,
 }
 
+impl News {
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.wakers.is_empty() && !self.for_threads && !self.is_urgent
+    }
+}
+
 pub(super) struct Queues<T: Task> {
     queues: Vec<Queue<T>>,
     ready: VecDeque<usize>,
@@ -133,13 +119,16 @@ impl<T: Task> Queues<T> {
     }
 
     #[inline]
-    pub fn push(&mut self, id: usize, item: Item<T>) {
+    pub fn push(&mut self, id: usize, make: impl FnOnce() -> Item<T>) -> Place {
         let queue = &mut self.queues[id];
-        queue.items.push_back(item);
+        queue.items.reserve(1);
+        queue.items.push_back(make());
+        self.news.is_urgent |= matches!(queue.items.back(), Some(Item::Task(task)) if task.is_large());
         queue.submitted += 1;
         if matches!(queue.status, Status::Idle) {
             self.advance(id);
         }
+        self.end(id)
     }
 
     pub fn release(&mut self, hold: Place) {
@@ -217,6 +206,15 @@ impl<T: Task> Queues<T> {
         self.ready.len() + self.sharing.iter().map(ranges).sum::<usize>()
     }
 
+    /// Whether all the work there is are a few small tasks of one queue, for which nothing waits.
+    pub fn is_trickle(&self) -> bool {
+        let is_small = |item: &Item<T>| matches!(item, Item::Task(task) if task.is_small());
+        let is_thin = |queue: &Queue<T>| {
+            queue.waiters.is_empty() && queue.items.len() < BATCH && queue.items.iter().all(is_small)
+        };
+        self.sharing.is_empty() && self.ready.len() == 1 && is_thin(&self.queues[self.ready[0]])
+    }
+
     /// The oldest ready queue, or else a share of a job.
     pub fn take_any(&mut self) -> Option<Turn<T>> {
         match self.ready.front() {
@@ -249,17 +247,15 @@ impl<T: Task> Queues<T> {
         let Some(Item::Task(task)) = queue.items.pop_front() else { unreachable!("a ready queue starts with a task") };
         if task.parts() > 1 && self.threads > 1 {
             self.news.is_urgent |= task.is_large();
-            let step = u64::from(task.parts()).div_ceil(self.threads as u64 * RANGES_PER_THREAD);
-            let job = Arc::new(Job { task, cursor: AtomicU64::new(0), step });
+            let job = Arc::new(Job::new(task, self.threads));
             queue.status = Status::Shared(job.clone(), 1);
             self.sharing.push(id);
             return Some(Turn::Share(id, job));
         }
-        let is_small = |task: &T| task.parts() == 1 && !task.is_large();
-        let mut batch = std::mem::take(&mut queue.spare);
-        let limit = if is_small(&task) { BATCH } else { 1 };
+                let mut batch = std::mem::take(&mut queue.spare);
+        let limit = if task.is_small() { BATCH } else { 1 };
         batch.push(task);
-        while batch.len() < limit && matches!(queue.items.front(), Some(Item::Task(next)) if is_small(next)) {
+        while batch.len() < limit && matches!(queue.items.front(), Some(Item::Task(next)) if next.is_small()) {
             if let Some(Item::Task(next)) = queue.items.pop_front() {
                 batch.push(next);
             }

@@ -89,7 +89,7 @@ impl<T: Task> Scheduler<T> {
         threads.is_hurried = demand > 0 && (threads.is_hurried || news.is_urgent);
         let usable = demand.min(threads.permits);
         if threads.spinning > 0 && (news.for_threads || (threads.is_hurried && usable > 0)) {
-            self.0.signal.fetch_add(1, Relaxed);
+            self.0.signal.0.fetch_add(1, Relaxed);
         }
         let wanted =
             if threads.is_hurried { usable } else { usize::from(usable > 0 && threads.dozer != Dozer::Asleep) };
@@ -107,7 +107,16 @@ impl<T: Task> Scheduler<T> {
 
     /// Every change of the state ends here.
     #[inline]
-    pub(super) fn unlock(&self, mut state: Guard<'_, T>) {
+    pub(super) fn unlock(&self, state: Guard<'_, T>) {
+        let State { queues, threads, .. } = &*state;
+        let is_watched = threads.alert > 0 || threads.dozer == Dozer::Asleep;
+        // With no news, and a thread that will look anyway, there is nothing to settle.
+        if !(is_watched && queues.news.is_empty() && !threads.is_hurried && threads.permit_seekers == 0) {
+            self.settle_and_unlock(state);
+        }
+    }
+
+    fn settle_and_unlock(&self, mut state: Guard<'_, T>) {
         let calls = self.settle(&mut state);
         drop(state);
         self.make(calls);
@@ -134,7 +143,7 @@ impl<T: Task> Scheduler<T> {
         self.unlock(state);
         match &turn {
             Turn::Batch(_, tasks) => tasks.iter().for_each(|task| task.run(0..task.parts())),
-            Turn::Share(_, job) => std::iter::from_fn(|| job.claim()).for_each(|parts| job.task.run(parts)),
+            Turn::Share(_, job) => job.run(),
         }
         let mut state = self.lock();
         state.threads.permits += 1;
@@ -147,10 +156,10 @@ impl<T: Task> Scheduler<T> {
         state.threads.alert += 1;
         let calls = self.settle(&mut state);
         state.threads.spinning += 1;
-        let seen = self.0.signal.load(Relaxed);
+        let seen = self.0.signal.0.load(Relaxed);
         drop(state);
         self.make(calls);
-        let has_news = spin_until(|| self.0.signal.load(Relaxed) != seen);
+        let has_news = spin_until(|| self.0.signal.0.load(Relaxed) != seen);
         let mut state = self.lock();
         state.threads.spinning -= 1;
         state.threads.alert -= 1;
@@ -172,6 +181,10 @@ impl<T: Task> Scheduler<T> {
             if let Some(turn) = (state.threads.permits > 0).then(|| state.queues.take_any()).flatten() {
                 state = self.run(state, turn);
                 may_spin = true;
+                // Taking each task as it comes would fight the submitter for the lock, so more are left to gather.
+                if state.threads.may_spin() && state.queues.is_trickle() {
+                    state = self.spin(state).0;
+                }
             } else if may_spin && state.threads.may_spin() {
                 (state, may_spin) = self.spin(state);
             } else if !state.threads.has_submissions || state.threads.dozer != Dozer::Absent {
