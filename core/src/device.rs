@@ -70,7 +70,10 @@ impl Shared {
     #[inline]
     pub fn check_usable(&self) -> Result<()> {
         if !self.process.is_current() {
-            bail!(Forked, "this device was opened before the process forked; open devices after the fork. Only the CPU device can be opened again");
+            bail!(
+                Forked,
+                "this device was opened before the process forked; open devices after the fork. Only the CPU device can be opened again"
+            );
         }
         self.lost.get().map_or(Ok(()), |error| Err(error.clone()))
     }

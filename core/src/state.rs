@@ -57,13 +57,7 @@ impl State {
     }
 
     /// Gives a stream a timeline: the one at `spare`, or a new one.
-    pub fn open_timeline(
-        &mut self,
-        spare: Option<usize>,
-        name: &str,
-        outlet: Arc<Outlet>,
-        owner: Owner,
-    ) -> usize {
+    pub fn open_timeline(&mut self, spare: Option<usize>, name: &str, outlet: Arc<Outlet>, owner: Owner) -> usize {
         if let Some(left) =
             spare.map(|spare| &self.timelines[spare].taint).filter(|left| self.status.check(left).is_err())
             && self.orphaned.is_clean()

@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-const TEMPLATES: [(&str, &[&str]); 3] = [
+const TEMPLATES: [(&str, &[&str]); 4] = [
+    ("scan", &["i32", "u32", "i64", "u64", "f32", "f64"]),
     ("sums", &["i32", "u32", "i64", "u64", "f32", "f64"]),
     ("gather", &["u8", "u16", "u32", "u64"]),
     ("sort", &["u32", "u64"]),

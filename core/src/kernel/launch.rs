@@ -94,7 +94,7 @@ impl Stream {
         let block_size = kernel.block_size;
         let blocks = if grid.in_blocks { grid.count as u32 } else { (grid.count as u32).div_ceil(block_size) };
         let blocks = blocks.min(MAX_THREADS as u32 / block_size.next_power_of_two());
-                let mut command = Command::Launch(Launch {
+        let mut command = Command::Launch(Launch {
             kernel: kernel.native.id,
             blocks,
             block_size,
@@ -104,7 +104,7 @@ impl Stream {
         });
         let mut accesses = SmallVec::new();
         if let Command::Launch(launch) = &mut command {
-                        launch.words[SHAPE_WORD] = u64::from(blocks) | u64::from(block_size) << 32;
+            launch.words[SHAPE_WORD] = u64::from(blocks) | u64::from(block_size) << 32;
             launch.bindings.push(Binding { word: STATUS_WORD, handle: self.device().0.status.device.handle });
             Packer {
                 stream: self,

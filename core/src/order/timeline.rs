@@ -79,7 +79,8 @@ impl Timeline {
 
     /// Records a new event at the tail.
     pub fn record(&mut self, timing: Timing) -> Result<Checkpoint> {
-        let checkpoint = Checkpoint { point: self.tail.clone(), event: self.outlet.get().record(timing)?, label: self.label };
+        let checkpoint =
+            Checkpoint { point: self.tail.clone(), event: self.outlet.get().record(timing)?, label: self.label };
         if self.checkpoints.back().is_none_or(|last| last.point.sequence < self.tail.sequence) {
             self.checkpoints.push_back(checkpoint.clone());
         }

@@ -168,7 +168,9 @@ impl Queue<'_> {
             }
             Work::Graph(graph) if guards.is_some_and(|guards| guards.iter().all(|&ticket| ticket == 0)) => {
                 // SAFETY: the graph's accesses are ordered now, and it keeps their memory.
-                unsafe { self.state.timelines[self.stream].outlet.get().replay(&graph.nodes, graph.native.as_deref()) }?;
+                unsafe {
+                    self.state.timelines[self.stream].outlet.get().replay(&graph.nodes, graph.native.as_deref())
+                }?;
             }
             Work::Graph(graph) => {
                 for mut command in graph.nodes.iter().map(|node| node.command.clone()) {

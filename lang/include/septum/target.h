@@ -56,3 +56,10 @@ typedef unsigned long long u64;
 #else
 #define UNROLL _Pragma("unroll")
 #endif
+
+/* Hints that an element will soon be read or written. It touches no memory, so the index may be past the span. */
+#if defined(SEPTUM_CPU)
+#define PREFETCH(span, index) __builtin_prefetch((const void *)((u64)(span) + (u64)(index) * sizeof *(span)))
+#else
+#define PREFETCH(span, index) ((void)0)
+#endif

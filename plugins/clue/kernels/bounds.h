@@ -5,13 +5,16 @@
 #define INFINITE_BITS 0x7f800000u
 
 /* Raises each batch's bound to the bits of its largest weight or product, rounded down to a power of two.
- * Few rows then find a bound to raise, and a first run over every `step`th row leaves almost none. */
-KERNEL(bound_weights, IN(f32, weights), IN(u32, batches), INOUT(u32, bounds), VALUE(f32, neighbour_weight),
-       VALUE(u32, step), ERROR(weight, "the weight in that row, or its product with neighbour_weight, is not finite")) {
+ * Few rows then find a bound to raise, and a first run over every `step`th row leaves almost none.
+ * `are_uneven` starts as a zero, and is set if any two weights differ. */
+KERNEL(bound_weights, IN(f32, weights), IN(u32, batches), INOUT(u32, bounds), INOUT(u32, are_uneven),
+       VALUE(f32, neighbour_weight), VALUE(u32, step),
+       ERROR(weight, "the weight in that row, or its product with neighbour_weight, is not finite")) {
     FOR_EACH_LANES(i, LEN(weights) / step) {
         vmask live = LIVE(i);
         vu32 row = (i + LANE_INDEX) * step;
         vf32 weight = step == 1u ? LOAD(weights, i, live) : GATHER(weights, row, live);
+        if (ATOMIC_LOAD(&are_uneven[0]) == 0u && ANY(live & (weight != weights[0]))) ATOMIC_STORE(&are_uneven[0], 1u);
         vu32 batch = SPLAT(vu32, 0u);
         if (LEN(batches) != 0u) batch = step == 1u ? LOAD(batches, i, live) : GATHER(batches, row, live);
         vu32 own = vf32_to_bits(weight) & 0x7fffffffu, product = vf32_to_bits(weight * neighbour_weight) & 0x7fffffffu;

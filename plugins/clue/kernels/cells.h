@@ -50,8 +50,47 @@ KERNEL(count_cells, IN(u32, cells), INOUT(u32, counts), OUT(u32, ranks, LEN(cell
 /* `positions` comes in as the ranks inside the cells. */
 KERNEL(place_points, IN(u32, cells), IN(u32, starts), INOUT(u32, positions, LEN(cells)), OUT(u32, rows, LEN(cells))) {
     FOR_EACH(row, LEN(cells)) {
-        u32 position = positions[row] += starts[cells[row]];
-        rows[position] = row;
+        PREFETCH(rows, starts[cells[MIN(row + 24u, LEN(cells) - 1u)]]);
+        rows[positions[row] += starts[cells[row]]] = row;
+    }
+}
+
+/* Asks for a column's elements two groups of positions ahead. */
+FUNCTION void prefetch_rows(GLOBAL const u32 *column, GLOBAL const u32 *rows, u32 count, u32 first) {
+    if (first + 3u * LANES <= count) UNROLL for (u32 l = 0u; l < LANES; l++) PREFETCH(column, (rows + first)[2u * LANES + l]);
+}
+
+/* A column's values at the group of positions from `first` on. */
+FUNCTION vf32 gather_rows(GLOBAL const f32 *column, GLOBAL const u32 *rows, u32 count, u32 first) {
+    vmask live = LANE_INDEX < count - first;
+    prefetch_rows((GLOBAL const u32 *)column, rows, count, first);
+    return GATHER(column, LOAD(rows, first, live), live);
+}
+
+/* Puts the points in the order of their positions. Working a cell out again is quicker than fetching it.
+ * `x`, `y` and `z` are the coordinates along the axes, and go to the columns `x_dim`, `y_dim` and `z_dim` of `coords`. */
+KERNEL(order_points, IN(f32, x), IN(f32, y), IN(f32, z), IN(u32, batches), UNIFORM(Axes, axes), VALUE(u32, mask),
+       IN(u32, rows, LEN(x)), VALUE(u32, x_dim), VALUE(u32, y_dim), VALUE(u32, z_dim), OUT(f32, coords),
+       OUT(u32, cells, LEN(x)), OUT(u32, sorted_batches, LEN(batches))) {
+    FOR_EACH_LANES(i, LEN(x)) {
+        vmask live = LIVE(i);
+        vu32 cell = SPLAT(vu32, 0u);
+#define ORDER(axis, column, dim)                                                               \
+    if (LEN(column) != 0u) {                                                                   \
+        vf32 values = gather_rows(column, rows, LEN(rows), i);                                 \
+        STORE(coords + dim * LEN(x), i, values, live);                                         \
+        cell += cell_along(axes, axis, values);                                                \
+    }
+        ORDER(0u, x, x_dim)
+        ORDER(1u, y, y_dim)
+        ORDER(2u, z, z_dim)
+        if (LEN(batches) != 0u) {
+            prefetch_rows(batches, rows, LEN(rows), i);
+            vu32 batch = GATHER(batches, LOAD(rows, i, live), live);
+            STORE(sorted_batches, i, batch, live);
+            cell += mix_bits(batch);
+        }
+        STORE(cells, i, cell & mask, live);
     }
 }
 
@@ -106,6 +145,13 @@ FUNCTION Run run_at(Points points, const Group *group, u32 r, u32 at) {
         for (Run run = run_at(points, group, range, at = MAX(at, points.search->begin[range])); \
              run.width != 0u; run = run_at(points, group, range, at += run.width))
 
+/* Goes before a loop over candidates. A GPU's thread would wait for the loads of each in turn. */
+#if defined(SEPTUM_CPU)
+#define SEVERAL_AT_ONCE
+#else
+#define SEVERAL_AT_ONCE _Pragma("unroll 8")
+#endif
+
 /* The squared distances to the point at position `j`, summed from the last coordinate. */
 FUNCTION vf32 squares_to(Points points, const Group *group, u32 dims, bool is_periodic, u32 j) {
     vf32 sum = SPLAT(vf32, 0.0f);
@@ -122,7 +168,8 @@ FUNCTION vf32 squares_to(Points points, const Group *group, u32 dims, bool is_pe
 
 /* Prebuilt code gets its constants as arguments, so the common shapes have copies of their own. */
 #define FOR_SHAPE(call)                                                                        \
-    if (dims == 2u && !is_periodic) call(2u, false);                                           \
+    if (dims == 2u && !is_periodic && !points.has_batches) call(2u, false);                    \
+    else if (dims == 2u && !is_periodic) call(2u, false);                                      \
     else if (dims == 2u) call(2u, true);                                                       \
     else if (dims == 3u && !is_periodic) call(3u, false);                                      \
     else call(dims, is_periodic != 0u)

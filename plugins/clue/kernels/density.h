@@ -38,19 +38,37 @@ FUNCTION vi32 unit_of(GLOBAL const u32 *bounds, bool has_bounds, vu32 batch, vma
     return unit_exponent(GATHER(bounds, batch, live));
 }
 
-/* For each position: what the point adds to its neighbours, and its own weight. */
-KERNEL(make_terms, EXACT, IN(f32, weights), IN(u32, bounds), IN(u32, batches), IN(u32, rows),
+/* For each position: what the point adds to its neighbours, and its own weight. Even weights need neither. */
+KERNEL(make_terms, EXACT, IN(f32, weights), IN(u32, bounds), IN(u32, are_uneven), IN(u32, batches), IN(u32, rows),
        VALUE(f32, neighbour_weight), OUT(i32, highs, LEN(rows)), OUT(i32, lows, LEN(rows)),
        OUT(f32, own_weights, LEN(rows))) {
-    FOR_EACH_LANES(i, LEN(rows)) {
+    FOR_EACH_LANES(i, are_uneven[0] ? LEN(rows) : 0u) {
         vmask live = LIVE(i);
-        vf32 weight = LEN(weights) != 0u ? GATHER(weights, LOAD(rows, i, live), live) : SPLAT(vf32, 1.0f);
+        vf32 weight = gather_rows(weights, rows, LEN(rows), i);
         vu32 batch = LEN(batches) != 0u ? LOAD(batches, i, live) : SPLAT(vu32, 0u);
-        Term term = to_term(weight * neighbour_weight, unit_of(bounds, LEN(weights) != 0u, batch, live, neighbour_weight));
+        Term term = to_term(weight * neighbour_weight, unit_of(bounds, true, batch, live, neighbour_weight));
         STORE(highs, i, term.high, live);
         STORE(lows, i, term.low, live);
         STORE(own_weights, i, weight, live);
     }
+}
+
+/* With even weights, each neighbour adds the term `each`. A point meets itself among them. */
+FUNCTION vf32 count_terms(Points points, const Group *group, Term own, Term each, f32 most_square, u32 dims,
+                          bool is_periodic) {
+    vi32 count = SPLAT(vi32, -1);
+    FOR_EACH_RUN(run, points, group) {
+        SEVERAL_AT_ONCE for (u32 j = run.first; j < run.end; j++) {
+            vmask is_near = squares_to(points, group, dims, is_periodic, j) <= most_square;
+            if (points.has_batches) is_near &= group->batch == points.batches[j];
+            count += SELECT(is_near, SPLAT(vi32, 1), 0);
+        }
+    }
+    vi64 sum = SPLAT(vi64, 0);
+    ADD_HALVES(sum, each.high, each.low);
+    sum *= CONVERT(vi64, count);
+    ADD_HALVES(sum, own.high, own.low);
+    return CONVERT(vf32, sum);
 }
 
 FUNCTION vf32 sum_terms(Points points, GLOBAL const i32 *highs, GLOBAL const i32 *lows, const Group *group, Term own,
@@ -60,7 +78,7 @@ FUNCTION vf32 sum_terms(Points points, GLOBAL const i32 *highs, GLOBAL const i32
     FOR_EACH_RUN(run, points, group) {
         for (u32 first = run.first; first < run.end; first += MOST_TERMS) {
             vi32 high = SPLAT(vi32, 0), low = SPLAT(vi32, 0);
-            for (u32 j = first, end = MIN(run.end, first + MOST_TERMS); j < end; j++) {
+            SEVERAL_AT_ONCE for (u32 j = first, end = MIN(run.end, first + MOST_TERMS); j < end; j++) {
                 vmask is_near = squares_to(points, group, dims, is_periodic, j) <= most_square;
                 if (points.has_batches) is_near &= group->batch == points.batches[j];
                 high += SELECT(is_near, SPLAT(vi32, highs[j]), 0);
@@ -72,24 +90,34 @@ FUNCTION vf32 sum_terms(Points points, GLOBAL const i32 *highs, GLOBAL const i32
     return CONVERT(vf32, sum);
 }
 
-/* `densities` comes in as the points' own weights. */
+/* `densities` comes in as the points' own weights, if those are uneven. */
 KERNEL(sum_densities, EXACT, UNIFORM(Search, search), IN(u32, starts), IN(u32, cells), IN(u32, rows, LEN(cells)),
-       IN(u32, batches), IN(f32, coords), IN(u32, bounds), IN(i32, highs, LEN(cells)), IN(i32, lows, LEN(cells)),
-       VALUE(f32, neighbour_weight), VALUE(f32, most_square), INOUT(f32, densities, LEN(cells)), CONSTANT(u32, dims),
-       CONSTANT(u32, is_periodic)) {
+       IN(u32, batches), IN(f32, coords), IN(f32, weights), IN(u32, bounds), IN(u32, are_uneven), IN(i32, highs, LEN(cells)),
+       IN(i32, lows, LEN(cells)), VALUE(f32, neighbour_weight), VALUE(f32, most_square), INOUT(f32, densities, LEN(cells)),
+       CONSTANT(u32, dims), CONSTANT(u32, is_periodic)) {
     POINTS(points);
+    /* Even weights give every batch the bound of the first row's. */
+    vf32 even_weight = SPLAT(vf32, LEN(weights) != 0u ? weights[0] : 1.0f);
+    vi32 even_unit = unit_of(bounds, LEN(bounds) != 0u, SPLAT(vu32, 0u), LANE_INDEX == 0u, neighbour_weight);
+    Term even_own = to_term(even_weight, even_unit), each = to_term(even_weight * neighbour_weight, even_unit);
     FOR_EACH_LANES(i, LEN(rows)) {
         vmask live = LIVE(i);
         Group group;
         load_group(&group, points, dims, i, LIVE_COUNT(i));
-        vi32 unit = unit_of(bounds, LEN(bounds) != 0u, group.batch, live, neighbour_weight);
-        /* A point meets itself among its neighbours, so that term is taken off beforehand. */
-        Term own = to_term(LOAD(densities, i, live), unit);
-        own.high -= LOAD(highs, i, live);
-        own.low -= LOAD(lows, i, live);
+        vi32 unit = even_unit;
         vf32 units;
+        if (are_uneven[0]) {
+            unit = unit_of(bounds, true, group.batch, live, neighbour_weight);
+            /* A point meets itself among its neighbours, so that term is taken off beforehand. */
+            Term own = to_term(LOAD(densities, i, live), unit);
+            own.high -= LOAD(highs, i, live);
+            own.low -= LOAD(lows, i, live);
 #define SUM(dims, is_periodic) units = sum_terms(points, highs, lows, &group, own, most_square, dims, is_periodic)
-        FOR_SHAPE(SUM);
+            FOR_SHAPE(SUM);
+        } else {
+#define TALLY(dims, is_periodic) units = count_terms(points, &group, even_own, each, most_square, dims, is_periodic)
+            FOR_SHAPE(TALLY);
+        }
         STORE(densities, i, scale_by(units, unit), live);
     }
 }

@@ -12,6 +12,17 @@ FUNCTION vf32 to_beat_if_later(vf32 density) { return SELECT(density > 0.0f, vf3
 /* Squares that share a root are fewer than 8 floats apart. */
 FUNCTION vf32 past_ties(vf32 square) { return vf32_from_bits(vf32_to_bits(square) + 8u); }
 
+/* Once a near point is known, few of a crowd are nearer. This passes over SIEVE at a time, and stays before `end`. */
+#define SIEVE 16u
+FUNCTION u32 skip_far(Points points, const Group *group, vf32 most_square, u32 dims, bool is_periodic, u32 j, u32 end) {
+    for (; j + SIEVE < end; j += SIEVE) {
+        vmask is_near = squares_to(points, group, dims, is_periodic, j) <= most_square;
+        SEVERAL_AT_ONCE for (u32 k = 1u; k < SIEVE; k++) is_near |= squares_to(points, group, dims, is_periodic, j + k) <= most_square;
+        if (ANY(is_near)) break;
+    }
+    return j;
+}
+
 /* The whole rule, with its ties. */
 FUNCTION Nearest break_ties(Points points, GLOBAL const f32 *densities, const Group *group, vi32 row, vf32 density,
                             vf32 most_square, u32 dims, bool is_periodic) {
@@ -21,6 +32,7 @@ FUNCTION Nearest break_ties(Points points, GLOBAL const f32 *densities, const Gr
     vi32 best_row = row;
     FOR_EACH_RUN(run, points, group) {
         for (u32 j = run.first; j < run.end; j++) {
+            if (j % SIEVE == 0u) j = skip_far(points, group, most_square, dims, is_periodic, j, run.end);
             vf32 square = squares_to(points, group, dims, is_periodic, j);
             f32 its_density = densities[j];
             i32 its_row = (i32)points.rows[j];
@@ -54,7 +66,7 @@ FUNCTION Nearest find_nearest(Points points, GLOBAL const f32 *densities, const 
         for (u32 j = run.first; j < run.end; j++) {
             vmask is_higher = densities[j] > SELECT((i32)points.rows[j] > row, to_beat_later, density);
             if (points.has_batches) is_higher &= group->batch == points.batches[j];
-            vu32 square = SELECT(is_higher, vf32_to_bits(squares_to(points, group, dims, is_periodic, j)), INFINITE_BITS);
+            vu32 square = vf32_to_bits(squares_to(points, group, dims, is_periodic, j)) | SELECT(is_higher, SPLAT(vu32, 0u), U32_MAX);
             position = SELECT(square < least, SPLAT(vi32, j), position);
             second = min_vu32(second, max_vu32(least, square));
             least = min_vu32(least, square);
@@ -99,9 +111,15 @@ KERNEL(link_points, UNIFORM(Search, search), IN(u32, starts), IN(u32, cells), IN
 KERNEL(label_points, IN(u32, positions), INOUT(i32, links, LEN(positions)), IN(u32, numbers, LEN(positions)),
        OUT(i32, cluster_ids, LEN(positions)), OUT(u8, is_seed, LEN(positions)), UNORDERED(links)) {
     FOR_EACH(row, LEN(positions)) {
+        PREFETCH(links, positions[MIN(row + 24u, LEN(positions) - 1u)]);
         u32 at = positions[row];
         i32 link = ATOMIC_LOAD(&links[at]);
         is_seed[row] = link == SEED((i32)row);
+        /* Most chains are short, and a branch on their ends would be a guess. */
+        UNROLL for (u32 step = 0u; step < 3u; step++) {
+            at += ((u32)link - at) & (u32)~(link >> 31);
+            link = ATOMIC_LOAD(&links[at]);
+        }
         while (link >= 0) {
             link = ATOMIC_LOAD(&links[link]);
             if (link < 0) break;

@@ -26,7 +26,7 @@ macro_rules! kernels {
     };
 }
 
-kernels!(bound_weights find_extents check_period find_cells count_cells place_points make_terms sum_densities sum_shaped_densities link_points label_points);
+kernels!(bound_weights find_extents check_period find_cells count_cells place_points order_points make_terms sum_densities sum_shaped_densities link_points label_points);
 
 pub(crate) struct Cluster {
     rule: Rule,
@@ -39,7 +39,7 @@ pub(crate) struct Cluster {
     kernels: Kernels,
     groups: Groups,
     scan: Scan<u32>,
-    gather: Gather<u32>,
+    gather: Gather<f32>,
 }
 
 /// The points, sorted by cell. `positions` is by row, and the rest by position.
@@ -55,7 +55,10 @@ struct Points<'a> {
 
 impl Stage for Cluster {
     fn prepare(setup: &mut Setup<'_>) -> Result<Self> {
-        let (rule, columns, batch_names) = (Rule::new(setup)?, Columns::new(setup)?, batch_names(setup)?);
+        let (rule, batch_names) = (Rule::new(setup)?, batch_names(setup)?);
+        // Columns are uploaded in this order, which is that of their use.
+        let batch = batch_names.iter().map(|name| setup.input(name)).collect::<Result<_>>()?;
+        let columns = Columns::new(setup)?;
         let list = |names: &[String], none: &str| if names.is_empty() { none.to_owned() } else { names.join(", ") };
         let (coords, weight) = (list(&columns.coord_names, ""), list(columns.weight_name.as_slice(), "1"));
         setup.note(&format!("coordinates {coords}; weight {weight}; batch {}", list(&batch_names, "none")));
@@ -63,7 +66,7 @@ impl Stage for Cluster {
         let constants =
             Constants::new().with("dims", columns.periods.len() as u32).with("is_periodic", u32::from(is_periodic));
         Ok(Self {
-            batch: batch_names.iter().map(|name| setup.input(name)).collect::<Result<_>>()?,
+            batch,
             cluster_id: setup.output("cluster_id")?,
             is_seed: setup.output("is_seed")?,
             details: match setup.optional("details")? {
@@ -138,72 +141,101 @@ impl Cluster {
         let unused = cx.scratch("coordinates", 0)?;
         let [x, y, z] = std::array::from_fn(|at| axes.get(at).map_or(&unused, |&axis| &coords[axis]));
         let (scales, mask) = (cx.uniform("axes", &[grid.axes])?, grid.cells as u32 - 1);
-        let (cells, starts) = (cx.scratch("cells", count)?, cx.filled("cell starts", grid.cells + 1, 0)?);
+        let (cells, starts) = (cx.scratch::<u32>("cells", count)?, cx.filled("cell starts", grid.cells + 1, 0)?);
         let (positions, rows) = (cx.scratch("positions", count)?, cx.scratch("rows", count)?);
-        // SAFETY: each input is empty or has every row. The mask keeps cells inside `starts`, and a cell's start plus
-        // a rank in it is a position of that row's own.
+        let (sorted, sorted_batches) =
+            (cx.scratch::<f32>("sorted coordinates", count * coords.len())?, cx.scratch("batches", batches.len())?);
+        let [x_dim, y_dim, z_dim] = std::array::from_fn(|at| axes.get(at).map_or(0, |&axis| axis as u32));
+        // SAFETY: each input is empty or has every row, and `sorted` has a column for each axis. The mask keeps cells
+        // inside `starts`, and a cell's start plus a rank in it is a position of that row's own.
         unsafe {
             cx.launch(kernels.find_cells, all, arguments![x, y, z, batches, &scales, mask, &cells])?;
             cx.launch(kernels.count_cells, all, arguments![&cells, &starts, &positions])?;
             self.scan.exclusive(cx, &starts)?;
             cx.launch(kernels.place_points, all, arguments![&cells, &starts, &positions, &rows])?;
+            let list = arguments![
+                x,
+                y,
+                z,
+                batches,
+                &scales,
+                mask,
+                &rows,
+                x_dim,
+                y_dim,
+                z_dim,
+                &sorted,
+                &cells,
+                &sorted_batches
+            ];
+            cx.launch(kernels.order_points, all, list)?;
         }
-        let cells = self.gather.run(cx, &cells, &rows)?;
-        let sorted = cx.scratch::<u32>("sorted coordinates", count * coords.len())?;
-        for (dim, x) in coords.iter().enumerate() {
-            self.gather.run_into(cx, &x.cast()?, &rows, &sorted.slice(dim * count..(dim + 1) * count)?)?;
+        for (dim, x) in coords.iter().enumerate().filter(|(dim, _)| !axes.contains(dim)) {
+            self.gather.run_into(cx, x, &rows, &sorted.slice(dim * count..(dim + 1) * count)?)?;
         }
-        let batches = self.gather.run(cx, batches, &rows.slice(0..batches.len())?)?;
-        Ok(Points { grid, starts, cells, positions, rows, batches, coords: sorted.cast()? })
+        Ok(Points { grid, starts, cells, positions, rows, batches: sorted_batches, coords: sorted })
     }
 
     fn densities<'a>(&self, cx: Context<'a>, points: &Points<'_>, row_batches: Span<'_, u32>) -> Result<Span<'a, f32>> {
         let (Self { kernels, rule, columns, .. }, count, all) = (self, cx.rows(), Grid::items(cx.rows()));
         let Points { grid, starts, cells, rows, batches, coords, .. } = points;
         let (weights, factor) = (columns.weights(cx)?, rule.neighbour_weight);
-        let bounds = cx.filled("weight bounds", row_batches.len().max(1).min(weights.len()), 0_u32)?;
+        let facts = cx.filled("weight bounds", 1 + row_batches.len().max(1).min(weights.len()), 0_u32)?;
+        let (are_uneven, bounds) = (facts.slice(0..1)?, facts.slice(1..facts.len())?);
         for step in [SAMPLE_STEP, 1] {
-            let some = Grid::items(weights.len() / step as usize);
+            let list = arguments![&weights, &row_batches, &bounds, &are_uneven, factor, step];
             // SAFETY: `row_batches` is empty or has a row's number for each row, and there is a bound for each number.
-            unsafe {
-                cx.launch(kernels.bound_weights, some, arguments![&weights, &row_batches, &bounds, factor, step])
-            }?;
+            unsafe { cx.launch(kernels.bound_weights, Grid::items(weights.len() / step as usize), list) }?;
         }
         drop(row_batches);
-        let (highs, lows) = (cx.scratch::<i32>("terms", count)?, cx.scratch::<i32>("terms", count)?);
-        let (densities, search) =
-            (cx.scratch("densities", count)?, cx.uniform("search", &[grid.search(rule.dc, &columns.periods)])?);
-        let limit = most_square(rule.dc);
-        // SAFETY: `sort` made the points for this grid, so rows, cells and starts are in range. Weights and bounds are
-        // both empty, or cover every row and batch.
-        unsafe {
-            cx.launch(
-                kernels.make_terms,
-                all,
-                arguments![&weights, &bounds, batches, rows, factor, &highs, &lows, &densities],
-            )?;
-            if let Some(Falloff { is_gaussian, rate }) = rule.falloff {
-                let (weights, shaped, is_gaussian) =
-                    (&densities, cx.scratch("densities", count)?, u32::from(is_gaussian));
-                let list = arguments![
-                    &search,
-                    starts,
-                    cells,
-                    rows,
-                    batches,
-                    coords,
-                    &bounds,
-                    weights,
-                    factor,
-                    limit,
-                    is_gaussian,
-                    rate,
-                    &shaped
-                ];
-                return cx.launch(kernels.sum_shaped_densities, all, list).map(|()| shaped);
-            }
+        let search = cx.uniform("search", &[grid.search(rule.dc, &columns.periods)])?;
+        let (densities, limit) = (cx.scratch("densities", count)?, most_square(rule.dc));
+        if let Some(Falloff { is_gaussian, rate }) = rule.falloff {
+            let weights = if weights.is_empty() {
+                cx.filled("weights", count, 1.0)
+            } else {
+                self.gather.run(cx, &weights, rows)
+            }?;
+            let is_gaussian = u32::from(is_gaussian);
             let list = arguments![
-                &search, starts, cells, rows, batches, coords, &bounds, &highs, &lows, factor, limit, &densities
+                &search,
+                starts,
+                cells,
+                rows,
+                batches,
+                coords,
+                &bounds,
+                &weights,
+                factor,
+                limit,
+                is_gaussian,
+                rate,
+                &densities
+            ];
+            // SAFETY: `sort` made the points for this grid, so rows, cells and starts are in range. The bounds are
+            // empty, or cover every batch.
+            return unsafe { cx.launch(kernels.sum_shaped_densities, all, list) }.map(|()| densities);
+        }
+        let (highs, lows) = (cx.scratch::<i32>("terms", count)?, cx.scratch::<i32>("terms", count)?);
+        // SAFETY: as above. Weights that are uneven have every row.
+        unsafe {
+            let list = arguments![&weights, &bounds, &are_uneven, batches, rows, factor, &highs, &lows, &densities];
+            cx.launch(kernels.make_terms, all, list)?;
+            let list = arguments![
+                &search,
+                starts,
+                cells,
+                rows,
+                batches,
+                coords,
+                &weights,
+                &bounds,
+                &are_uneven,
+                &highs,
+                &lows,
+                factor,
+                limit,
+                &densities
             ];
             cx.launch(kernels.sum_densities, all, list)?;
         }
@@ -231,7 +263,7 @@ impl Cluster {
         cx.output(self.cluster_id, &cluster_ids)?;
         cx.output(self.is_seed, &is_seed)?;
         for (&output, sorted) in self.details.iter().flatten().zip([densities, &distances]) {
-            cx.output(output, &self.gather.run(cx, &sorted.cast()?, positions)?.cast()?)?;
+            cx.output(output, &self.gather.run(cx, sorted, positions)?)?;
         }
         Ok(())
     }

@@ -20,13 +20,20 @@ KERNEL(count_digits_TYPE, BLOCK(256), IN(TYPE, keys), OUT(u32, counts), VALUE(u3
 #if defined(SEPTUM_CPU)
         PHASE(t) if (t == 0u) for (u32 i = first; i < end; i++) found[DIGIT(keys[i])]++;
 #else
-        PHASE(t) for (u32 i = first + t; i < end; i += THREADS) ATOMIC_ADD(&found[DIGIT(keys[i])], 1u);
+        PHASE(t) {
+            u32 digits[RUN];
+            UNROLL for (u32 k = 0u, i = first + t; k < RUN; k++, i += THREADS) digits[k] = i < end ? DIGIT(keys[i]) : DIGITS;
+            UNROLL for (u32 k = 0u; k < RUN; k++) if (digits[k] != DIGITS) ATOMIC_ADD(&found[digits[k]], 1u);
+        }
 #endif
         PHASE(t) counts[t * tiles + tile] = found[t];
     }
 }
 
-KERNEL(place_digits_TYPE, BLOCK(256), IN(TYPE, keys), IN(u32, values, LEN(keys)), IN(u32, places),
+#define VALUE_OF(i) (LEN(values) != 0u ? values[i] : (i))
+
+/* Empty `values` stand for the keys' own indices. */
+KERNEL(place_digits_TYPE, BLOCK(256), IN(TYPE, keys), IN(u32, values), IN(u32, places),
        OUT(TYPE, sorted_keys, LEN(keys)), OUT(u32, sorted_values, LEN(keys)), VALUE(u32, shift),
        VALUE(TYPE, flip_negative), VALUE(TYPE, flip_other)) {
     SHARED(u32, next, DIGITS);
@@ -38,8 +45,69 @@ KERNEL(place_digits_TYPE, BLOCK(256), IN(TYPE, keys), IN(u32, values, LEN(keys))
         PHASE(t) if (t == 0u) for (u32 i = tile * TILE; i < MIN((tile + 1u) * TILE, LEN(keys)); i++) {
             u32 to = next[DIGIT(keys[i])]++;
             sorted_keys[to] = keys[i];
-            sorted_values[to] = values[i];
+            sorted_values[to] = VALUE_OF(i);
+            /* The processor cannot follow 512 trails of writes by itself. */
+            PREFETCH(sorted_keys, to + 16u);
+            PREFETCH(sorted_values, to + 16u);
         }
+    }
+#elif defined(SEPTUM_CUDA)
+    /* Each warp ranks its part of the tile, 32 keys at a time, by votes on the digits' bits. The tile is then put in
+     * order in shared memory, so that neighbouring threads write neighbouring elements. */
+    SHARED(u32, counters, THREADS / 32u * DIGITS);
+    SHARED(u32, warp_totals, THREADS / 32u);
+    SHARED(TYPE, staged, TILE);
+    const u32 t = threadIdx.x, lane = t % 32u, warp = t / 32u, own = warp * 32u * RUN + lane;
+    u32 *const warp_counters = counters + warp * DIGITS;
+    FOR_EACH_BLOCK(tile, tiles) {
+        u32 first = tile * TILE, count = MIN(TILE, LEN(keys) - first), place = places[t * tiles + tile], ranks[RUN], tos[RUN];
+        TYPE mine[RUN];
+        UNROLL for (u32 k = 0u; k < RUN; k++) mine[k] = own + 32u * k < count ? keys[first + own + 32u * k] : 0u;
+        for (u32 digit = lane; digit < DIGITS; digit += 32u) warp_counters[digit] = 0u;
+        __syncwarp();
+        UNROLL for (u32 k = 0u; k < RUN; k++) {
+            u32 digit = own + 32u * k < count ? DIGIT(mine[k]) : 255u, peers = U32_MAX;
+            UNROLL for (u32 bit = 1u; bit < DIGITS; bit *= 2u) {
+                u32 votes = __ballot_sync(U32_MAX, digit & bit);
+                peers &= digit & bit ? votes : ~votes;
+            }
+            u32 rank = warp_counters[digit] + __popc(peers & ((1u << lane) - 1u));
+            __syncwarp();
+            if (peers >> lane == 1u) warp_counters[digit] = rank + 1u;
+            __syncwarp();
+            ranks[k] = digit << 16 | rank;
+        }
+        __syncthreads();
+        u32 total = 0u;
+        UNROLL for (u32 w = 0u; w < THREADS / 32u; w++) total += counters[w * DIGITS + t];
+        u32 start = total;
+        UNROLL for (u32 step = 1u; step < 32u; step *= 2u) {
+            u32 lower = __shfl_up_sync(U32_MAX, start, step);
+            start += lane >= step ? lower : 0u;
+        }
+        if (lane == 31u) warp_totals[warp] = start;
+        __syncthreads();
+        start -= total;
+        UNROLL for (u32 w = 0u; w < THREADS / 32u; w++) start += w < warp ? warp_totals[w] : 0u;
+        next[t] = place - start;
+        UNROLL for (u32 w = 0u; w < THREADS / 32u; w++) {
+            u32 found = counters[w * DIGITS + t];
+            counters[w * DIGITS + t] = start;
+            start += found;
+        }
+        __syncthreads();
+        UNROLL for (u32 k = 0u; k < RUN; k++) staged[ranks[k] = warp_counters[ranks[k] >> 16] + (ranks[k] & 0xffffu)] = mine[k];
+        UNROLL for (u32 k = 0u; k < RUN; k++) mine[k] = own + 32u * k < count ? VALUE_OF(first + own + 32u * k) : 0u;
+        __syncthreads();
+        UNROLL for (u32 k = 0u, at = t; k < RUN; k++, at += THREADS) {
+            TYPE key = staged[at];
+            tos[k] = next[DIGIT(key)] + at;
+            if (at < count) sorted_keys[tos[k]] = key;
+        }
+        __syncthreads();
+        UNROLL for (u32 k = 0u; k < RUN; k++) staged[ranks[k]] = mine[k];
+        __syncthreads();
+        UNROLL for (u32 k = 0u, at = t; k < RUN; k++, at += THREADS) if (at < count) sorted_values[tos[k]] = (u32)staged[at];
     }
 #else
     /* The tile is sorted in shared memory, by half a digit at a time. Each thread counts its own run in counters of
@@ -92,7 +160,7 @@ KERNEL(place_digits_TYPE, BLOCK(256), IN(TYPE, keys), IN(u32, values, LEN(keys))
         PHASE(t) for (u32 at = t; at < count; at += THREADS) {
             u32 i = order[at], to = next[digits[i]] + at;
             sorted_keys[to] = keys[first + i];
-            sorted_values[to] = values[first + i];
+            sorted_values[to] = VALUE_OF(first + i);
         }
     }
 #endif

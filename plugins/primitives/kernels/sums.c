@@ -1,4 +1,4 @@
-/* Scans and reductions of TYPE. The order of additions depends on the indices alone, so floats keep their bits. */
+/* Reductions of TYPE. The order of additions depends on the indices alone, so floats keep their bits. */
 #include <septum.h>
 
 /* A tile is a block's work: a run of SIDE values for each of its SIDE x SIDE threads. */
@@ -36,35 +36,6 @@ KERNEL(reduce_tiles_TYPE, BLOCK(256), EXACT, IN(TYPE, values), OUT(TYPE, totals)
             TYPE total = neutral;
             for (u32 k = 0u; k < SIDE; k++) total = combine(operation, total, rows[k]);
             totals[tile] = total;
-        }
-    }
-}
-
-FUNCTION TYPE scan_row(IN_SHARED TYPE *row, TYPE sum) {
-    for (u32 k = 0u; k < SIDE; k++) {
-        TYPE value = row[k];
-        row[k] = sum;
-        sum += value;
-    }
-    return sum;
-}
-
-/* `bases` has the sum of the tiles before each, or is empty for a single tile. */
-KERNEL(scan_tiles_TYPE, BLOCK(256), EXACT, INOUT(TYPE, values), IN(TYPE, bases)) {
-    SHARED(TYPE, runs, THREADS);
-    SHARED(TYPE, rows, SIDE);
-    FOR_EACH_BLOCK(tile, (LEN(values) + TILE - 1u) / TILE) {
-        PHASE(t) runs[t] = fold_run(values, LEN(values), tile * TILE + t * SIDE, 0u, 0);
-        PHASE(t) if (t < SIDE) rows[t] = scan_row(runs + t * SIDE, 0);
-        PHASE(t) if (t == 0u) scan_row(rows, tile < LEN(bases) ? bases[tile] : 0);
-        PHASE(t) {
-            u32 first = tile * TILE + t * SIDE;
-            TYPE sum = rows[t / SIDE] + runs[t];
-            for (u32 i = first; i < MIN(first + SIDE, LEN(values)); i++) {
-                TYPE value = values[i];
-                values[i] = sum;
-                sum += value;
-            }
         }
     }
 }

@@ -17,10 +17,6 @@ KERNEL(histogram, IN(u32, keys), INOUT(u32, counts), ERROR(range, "the key there
     if (run != 0u) ATOMIC_ADD(&counts[key], run);
 }
 
-KERNEL(count_up, OUT(u32, values)) {
-    FOR_EACH(i, LEN(values)) values[i] = i;
-}
-
 /* `marks` has one element more, so that its scan ends in the total. */
 KERNEL(mark_kept, IN(u8, keep), OUT(u32, marks)) {
     FOR_EACH(i, LEN(marks)) marks[i] = i < LEN(keep) && keep[i] != 0;

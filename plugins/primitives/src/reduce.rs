@@ -52,7 +52,7 @@ impl<T: Summable> Reduce<T> {
     }
 
     /// The total of each tile, of which there is at least one.
-    pub(crate) fn tiles<'a>(&self, cx: Context<'a>, values: &Span<'_, T>, operation: Operation) -> Result<Span<'a, T>> {
+    fn tiles<'a>(&self, cx: Context<'a>, values: &Span<'_, T>, operation: Operation) -> Result<Span<'a, T>> {
         let totals = cx.scratch("tile totals", values.len().div_ceil(TILE).max(1))?;
         let (grid, neutral) = (Grid::blocks(totals.len()), T::neutral(operation));
         // SAFETY: the kernel tests its reads against the length, and a block writes its own total.

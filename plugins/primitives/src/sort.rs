@@ -20,7 +20,6 @@ pub struct Sorted<'a, K> {
 /// Sorts keys, least first. Equal keys keep their order. Floats are in the order of [`f32::total_cmp`].
 #[derive(Debug, Clone, Copy)]
 pub struct Sort<K> {
-    count_up: KernelRef,
     count: KernelRef,
     place: KernelRef,
     scan: Scan<u32>,
@@ -33,7 +32,6 @@ impl<K: Summable> Sort<K> {
     /// Asks for its kernels.
     pub fn new(setup: &mut Setup<'_>) -> Result<Self> {
         Ok(Self {
-            count_up: setup.kernel("primitives.count_up")?,
             count: setup.kernel(&format!("primitives.count_digits_u{}", Self::BITS))?,
             place: setup.kernel(&format!("primitives.place_digits_u{}", Self::BITS))?,
             scan: Scan::new(setup)?,
@@ -75,17 +73,15 @@ impl<K: Summable> Sort<K> {
         let pair = || {
             Ok::<_, septum_sdk::Error>((cx.scratch::<U>("sorted keys", len)?, cx.scratch::<u32>("sorted rows", len)?))
         };
-        let (mut from, mut to) = (pair()?, pair()?);
-        // SAFETY: the kernel writes each element of its one span.
-        unsafe { cx.launch(self.count_up, Grid::items(len), arguments![&from.1]) }?;
+        let (mut from, mut to, no_rows) = (pair()?, pair()?, cx.scratch::<u32>("rows", 0)?);
         for pass in 0..passes {
-            let (keys, shift) = (if pass == 0 { &input } else { &from.0 }, 8 * pass);
+            let ((keys, rows), shift) = (if pass == 0 { (&input, &no_rows) } else { (&from.0, &from.1) }, 8 * pass);
             // SAFETY: `places` has a count for each digit of each tile.
             unsafe { cx.launch(self.count, grid, arguments![keys, &places, shift, negative, other]) }?;
             self.scan.exclusive(cx, &places)?;
-            // SAFETY: the scan of these keys' counts gives each key a place of its own.
+            // SAFETY: the scan of these keys' counts gives each key a place of its own, and it has a row if any has.
             unsafe {
-                cx.launch(self.place, grid, arguments![keys, &from.1, &places, &to.0, &to.1, shift, negative, other])
+                cx.launch(self.place, grid, arguments![keys, rows, &places, &to.0, &to.1, shift, negative, other])
             }?;
             std::mem::swap(&mut from, &mut to);
         }

@@ -16,18 +16,20 @@ pub struct Context<'a>(&'a dyn RunHost);
 /// Elements on the device. Dropping it gives scratch memory back, once the commands that use it have run.
 pub struct Span<'a, T> {
     host: &'a dyn RunHost,
-    pub(crate) id: SpanId,
+    id: SpanId,
     len: usize,
     marker: PhantomData<T>,
 }
 
 impl<'a> Context<'a> {
     /// A context that `host` serves.
+    #[doc(hidden)]
     pub fn new(host: &'a dyn RunHost) -> Self {
         Self(host)
     }
 
     /// The interface below, for code that learns its types at run time.
+    #[doc(hidden)]
     pub fn host(self) -> &'a dyn RunHost {
         self.0
     }
@@ -42,13 +44,16 @@ impl<'a> Context<'a> {
     }
 
     /// The values of a column. Other steps see them too, so they must not be written.
+    ///
+    /// Large columns are uploaded in the order of the stage's [`Setup`](crate::Setup), beside the kernels that were
+    /// queued before this call.
     pub fn input<T: Number>(self, input: Input<T>) -> Result<Span<'a, T>> {
         self.0.input(input.0).map(|(id, len)| self.span(id, len))
     }
 
     /// Makes `values` the column that was promised. They are not copied.
     pub fn output<T: Number>(self, output: Output<T>, values: &Span<'_, T>) -> Result<()> {
-        self.0.output(output.0, values.id)
+        self.0.output(output.0, values.id_in(self.0)?)
     }
 
     /// The values of several columns.
@@ -109,6 +114,7 @@ impl<'a> Context<'a> {
     /// With these arguments, the kernel stays inside its spans, writes only those that it declares `OUT` or `INOUT`,
     /// and has no data race.
     pub unsafe fn launch(self, kernel: KernelRef, grid: Grid, arguments: &[Argument<'_>]) -> Result<()> {
+        arguments.iter().flat_map(|argument| argument.1).flatten().try_for_each(|host| check_same(host, self.0))?;
         let arguments: SmallVec<[RawArgument; 16]> = arguments.iter().map(|argument| argument.0).collect();
         // SAFETY: the caller's duties are the same.
         unsafe { self.0.launch(kernel.0, grid, &arguments) }
@@ -169,7 +175,7 @@ impl<'a, T: Element> Span<'a, T> {
 
     /// Queues a copy from a span of the same length.
     pub fn copy_from(&self, from: &Span<'_, T>) -> Result<()> {
-        self.host.copy(from.id, self.id)
+        self.host.copy(from.id_in(self.host)?, self.id)
     }
 
     /// Waits for the commands so far, and gives the elements. It reports a failure of any of those commands.
@@ -180,7 +186,7 @@ impl<'a, T: Element> Span<'a, T> {
 
     /// The span as an argument of `count[0]` elements, or of all if that is more. The kernel reads the count itself.
     pub fn counted<'b>(&'b self, count: &'b Span<'_, u32>) -> Argument<'b> {
-        Argument(RawArgument::Span(self.id, Some(count.id)), PhantomData)
+        Argument(RawArgument::Span(self.id, Some(count.id)), [Some(self.host), Some(count.host)])
     }
 }
 
@@ -191,6 +197,12 @@ impl<T: Number> Span<'_, T> {
     }
 }
 
+impl<T> Span<'_, T> {
+    pub(crate) fn id_in(&self, host: &dyn RunHost) -> Result<SpanId> {
+        check_same(self.host, host).map(|()| self.id)
+    }
+}
+
 impl<T> Drop for Span<'_, T> {
     fn drop(&mut self) {
         self.host.release(self.id);
@@ -198,18 +210,32 @@ impl<T> Drop for Span<'_, T> {
 }
 
 /// A span or a number, as a kernel's argument.
-#[derive(Debug, Clone, Copy)]
-pub struct Argument<'a>(RawArgument, PhantomData<&'a ()>);
+#[derive(Clone, Copy)]
+pub struct Argument<'a>(RawArgument, [Option<&'a dyn RunHost>; 2]);
+
+impl std::fmt::Debug for Argument<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// In another run, a span's number would stand for some other span.
+fn check_same(one: &dyn RunHost, other: &dyn RunHost) -> Result<()> {
+    if !std::ptr::addr_eq(one, other) {
+        bail!(InvalidArgument, "a span of one session cannot be used in another; pass it on as a buffer");
+    }
+    Ok(())
+}
 
 impl<'a, T> From<&'a Span<'_, T>> for Argument<'a> {
     fn from(span: &'a Span<'_, T>) -> Self {
-        Self(RawArgument::Span(span.id, None), PhantomData)
+        Self(RawArgument::Span(span.id, None), [Some(span.host), None])
     }
 }
 
 impl<T: Number> From<T> for Argument<'_> {
     fn from(number: T) -> Self {
-        Self(RawArgument::Number(number.into()), PhantomData)
+        Self(RawArgument::Number(number.into()), [None; 2])
     }
 }
 

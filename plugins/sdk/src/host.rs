@@ -1,13 +1,15 @@
 //! The engine's side of a stage: the two narrow interfaces under [`Setup`](crate::Setup) and
 //! [`Context`](crate::Context). They pass only numbers, texts and bytes, so the C interface mirrors them.
 //!
-//! A plugin's author needs none of this.
+//! It is not part of the API.
+
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use septum_core::{Constants, ElementInfo, Grid, Result, Scalar, ScalarType};
 
 pub use crate::session::{Ports, Session};
 
-/// Answers a stage while it is prepared. Inputs, outputs and kernels are numbered from 0 in the order of asking.
+/// Answers a stage while it is prepared. Inputs and outputs are numbered from 0 in the order of asking.
 pub trait SetupHost {
     /// A parameter's text, if it was given.
     fn parameter(&self, name: &str) -> Option<String>;
@@ -26,6 +28,12 @@ pub trait SetupHost {
 
     /// Adds a line to the run's summary.
     fn note(&mut self, text: &str);
+}
+
+/// A number that no other kernel of this process has, so that one from another stage is an error and not another kernel.
+pub fn new_kernel_number() -> u32 {
+    static NEXT: AtomicU32 = AtomicU32::new(0);
+    NEXT.fetch_add(1, Relaxed)
 }
 
 /// The number of a span. It stays valid until it is released, or the run ends.

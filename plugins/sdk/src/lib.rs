@@ -7,6 +7,7 @@ mod column;
 mod context;
 mod convert;
 mod dynamic;
+#[doc(hidden)]
 pub mod host;
 mod load;
 mod parameters;
@@ -28,6 +29,7 @@ pub use rust_kernel::{InOut, Whole};
 pub use septum_core::{
     Constants, Element, Error, ErrorKind, Grid, Number, Result, ScalarType, bail, device_struct, lang,
 };
+pub use session::Session;
 pub use setup::{Input, KernelRef, Output, Setup};
 pub use table::Table;
 pub use toolkit::Toolkit;

@@ -3,7 +3,7 @@
 use std::cell::{Ref, RefCell};
 use std::collections::BTreeMap;
 
-use septum_core::{Arg, Buffer, ElementInfo, Grid, Kernel, Result, Scalar, ScalarType, Stream, Uniform, bail};
+use septum_core::{Arg, Buffer, ElementInfo, Event, Grid, Kernel, Result, Scalar, ScalarType, Stream, Uniform, bail};
 use smallvec::SmallVec;
 
 use crate::host::{RawArgument, RunHost, SpanId};
@@ -13,10 +13,10 @@ use crate::host::{RawArgument, RunHost, SpanId};
 pub struct Ports<'a> {
     /// The number of rows in the step's table.
     pub rows: usize,
-    /// Its kernels.
-    pub kernels: &'a [Kernel],
-    /// The columns that it reads.
-    pub inputs: &'a [(ScalarType, Buffer<u8>)],
+    /// Its kernels, each with its [number](crate::host::new_kernel_number).
+    pub kernels: &'a [(u32, Kernel)],
+    /// The columns that it reads, each with an event if it is on its way on another stream.
+    pub inputs: &'a [(ScalarType, Buffer<u8>, Option<Event>)],
     /// The types of the columns that it adds.
     pub outputs: &'a [ScalarType],
 }
@@ -34,7 +34,7 @@ struct Capacity {
     needed: usize,
 }
 
-/// The [`RunHost`] that does the work.
+/// One use of a [`Toolkit`](crate::Toolkit) on a stream. It turns buffers into spans, and back.
 pub struct Session<'a> {
     stream: &'a Stream,
     ports: Ports<'a>,
@@ -46,12 +46,14 @@ pub struct Session<'a> {
 
 impl<'a> Session<'a> {
     /// A session whose commands go to `stream`.
+    #[doc(hidden)]
     pub fn new(stream: &'a Stream, ports: Ports<'a>) -> Self {
         let outputs = RefCell::new(vec![None; ports.outputs.len()]);
         Self { stream, ports, spans: RefCell::default(), outputs, capacities: RefCell::default() }
     }
 
     /// Runs `stage` until its outputs of unknown size fit. Gives the columns that it handed over.
+    #[doc(hidden)]
     pub fn run(&self, stage: impl Fn(&Self) -> Result<()>) -> Result<Vec<Option<Buffer<u8>>>> {
         const MOST_TRIES: usize = 64;
         for _ in 0..MOST_TRIES {
@@ -73,6 +75,10 @@ impl<'a> Session<'a> {
         let mut spans = self.spans.borrow_mut();
         spans.push(Some((memory, element)));
         (spans.len() - 1) as SpanId
+    }
+
+    fn kernel(&self, number: u32) -> Option<&Kernel> {
+        self.ports.kernels.iter().find(|(own, _)| *own == number).map(|(_, kernel)| kernel)
     }
 
     fn get(&self, span: SpanId) -> Result<Ref<'_, (Memory, ElementInfo)>> {
@@ -103,9 +109,10 @@ impl RunHost for Session<'_> {
     }
 
     fn input(&self, input: u32) -> Result<(SpanId, usize)> {
-        let Some((ty, buffer)) = self.ports.inputs.get(input as usize) else {
+        let Some((ty, buffer, arrival)) = self.ports.inputs.get(input as usize) else {
             bail!(InvalidArgument, "the stage asked for no input number {input} when it was prepared");
         };
+        self.stream.wait_all(arrival)?;
         Ok((self.add(Memory::Shared(buffer.clone()), (*ty).into()), buffer.len() / ty.size_bytes()))
     }
 
@@ -173,8 +180,8 @@ impl RunHost for Session<'_> {
     }
 
     unsafe fn launch(&self, kernel: u32, grid: Grid, arguments: &[RawArgument]) -> Result<()> {
-        let Some(kernel) = self.ports.kernels.get(kernel as usize) else {
-            bail!(InvalidArgument, "the stage asked for no kernel number {kernel} when it was prepared");
+        let Some(kernel) = self.kernel(kernel) else {
+            bail!(InvalidArgument, "kernel number {kernel} was not asked for when this stage or toolkit was prepared");
         };
         let params = kernel.descriptor().arguments().map(Some).chain(std::iter::repeat(None));
         let mut spans = SmallVec::<[_; 16]>::new();
@@ -202,7 +209,7 @@ impl RunHost for Session<'_> {
     }
 
     fn is_safe(&self, kernel: u32) -> bool {
-        self.ports.kernels.get(kernel as usize).is_some_and(Kernel::is_safe)
+        self.kernel(kernel).is_some_and(Kernel::is_safe)
     }
 
     fn capacity(&self, name: &str, guess: usize) -> usize {

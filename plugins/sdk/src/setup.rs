@@ -26,11 +26,13 @@ pub struct KernelRef(pub(crate) u32);
 
 impl<'a> Setup<'a> {
     /// A setup that `host` answers.
+    #[doc(hidden)]
     pub fn new(host: &'a mut dyn SetupHost) -> Self {
         Self(host)
     }
 
     /// The interface below, for code that learns its types at run time.
+    #[doc(hidden)]
     pub fn host(&mut self) -> &mut dyn SetupHost {
         self.0
     }
@@ -53,7 +55,7 @@ impl<'a> Setup<'a> {
         self.0.column(name).is_some()
     }
 
-    /// The type that a column has, unless it is absent or a text file leaves that open.
+    /// The type that a column has, if it is there and is known to be plain numbers. A text file leaves that open.
     pub fn column_type(&self, name: &str) -> Option<ScalarType> {
         self.0.column(name).flatten()
     }

@@ -2,17 +2,17 @@
 
 use septum_core::{Buffer, Constants, Device, Element, ElementInfo, Kernel, Result, ScalarType, Stream, bail};
 
-use crate::host::{Ports, Session, SetupHost};
+use crate::host::{Ports, Session, SetupHost, new_kernel_number};
 use crate::{Context, Setup, Span};
 
 /// Tools that were prepared from a [`Setup`], with their kernels loaded on one device.
 #[derive(Debug)]
 pub struct Toolkit<T> {
     tools: T,
-    kernels: Vec<Kernel>,
+    kernels: Vec<(u32, Kernel)>,
 }
 
-struct Loader<'a>(&'a Device, Vec<Kernel>);
+struct Loader<'a>(&'a Device, Vec<(u32, Kernel)>);
 
 impl SetupHost for Loader<'_> {
     fn parameter(&self, _name: &str) -> Option<String> {
@@ -32,8 +32,9 @@ impl SetupHost for Loader<'_> {
     }
 
     fn kernel(&mut self, name: &str, constants: &Constants) -> Result<u32> {
-        self.1.push(self.0.kernel_with(name, constants)?);
-        Ok(self.1.len() as u32 - 1)
+        let number = new_kernel_number();
+        self.1.push((number, self.0.kernel_with(name, constants)?));
+        Ok(number)
     }
 
     fn note(&mut self, _text: &str) {}
@@ -65,6 +66,6 @@ impl Session<'_> {
 
     /// A span as a buffer, which outlives the [`Session`]. It is not copied.
     pub fn buffer<T: Element>(&self, span: &Span<'_, T>) -> Result<Buffer<T>> {
-        self.readable(span.id)?.cast()
+        self.readable(span.id_in(self)?)?.cast()
     }
 }

@@ -64,7 +64,7 @@ FUNCTION u64 bid_of(f32 score, u32 road) {
     return (u64)(bits ^ (bits >> 31 ? U32_MAX : 0x80000000u)) << 32 | road;
 }
 
-/* `bids` starts as all ones. */
+/* `bids` starts as all ones, for the hits of open roads. */
 KERNEL(bid_for_hits, IN(u32, hits), IN(f32, scores), IN(u8, is_used), INOUT(u8, states, LEN(scores)), INOUT(u64, bids),
        CONSTANT(u32, layers)) {
     FOR_EACH(road, LEN(scores)) {
@@ -76,15 +76,16 @@ KERNEL(bid_for_hits, IN(u32, hits), IN(f32, scores), IN(u8, is_used), INOUT(u8, 
     }
 }
 
-/* `last_open` gets the number of the round, if a road is still open after it. */
+/* `last_open` gets the number of the round, if a road is still open after it. Such a road clears its `next_bids`. */
 KERNEL(award_hits, IN(u32, hits), IN(f32, scores), IN(u64, bids), VALUE(u32, round), INOUT(u8, states, LEN(scores)),
-       INOUT(u8, is_used), INOUT(u32, last_open), CONSTANT(u32, layers)) {
+       INOUT(u8, is_used), INOUT(u64, next_bids), INOUT(u32, last_open), CONSTANT(u32, layers)) {
     FOR_EACH(road, LEN(scores)) {
         if (states[road] != OPEN) continue;
         bool has_won = true;
         for (u32 l = 0u; l < layers; l++) has_won &= bids[hits[l * LEN(scores) + road]] == bid_of(scores[road], road);
         if (has_won) states[road] = TAKEN;
         for (u32 l = 0u; l < layers && has_won; l++) is_used[hits[l * LEN(scores) + road]] = 1;
+        for (u32 l = 0u; l < layers && !has_won; l++) ATOMIC_STORE(&next_bids[hits[l * LEN(scores) + road]], ~(u64)0);
         if (!has_won && ATOMIC_LOAD(&last_open[0]) != round) ATOMIC_STORE(&last_open[0], round);
     }
 }

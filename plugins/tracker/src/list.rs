@@ -19,7 +19,8 @@ impl<'a> List<'a> {
         make: impl Fn(&Self, usize) -> Result<T>,
     ) -> Result<(Span<'a, u32>, T)> {
         const REMEDY: &str = "raise `pt_min`, or split the hits into frames";
-        let list = Self { offsets: cx.filled("offsets", items + 1, 0)?, total: cx.filled("total", 1, 0)? };
+        let zeros = cx.filled("offsets", 2 + items + 1, 0_u32)?;
+        let list = Self { total: zeros.slice(0..2)?.cast()?, offsets: zeros.slice(2..zeros.len())? };
         let empty = make(&list, 0)?;
         scan.exclusive(cx, &list.offsets)?;
         let (len, most) = (list.total.read()?[0], i32::MAX as usize / width - 1);

@@ -89,15 +89,20 @@ impl Stage for Select {
         let ([bid, award], all) = (self.kernels, Grid::items(scores.len()));
         let (states, is_used) =
             (cx.filled("road states", scores.len(), OPEN)?, cx.filled("used hits", hit_count, 0_u8)?);
-        let (bids, last_open) = (cx.scratch::<u64>("bids", hit_count)?, cx.filled("last open round", 1, 0_u32)?);
+        let (mut bids, mut next_bids) = (cx.filled("bids", hit_count, u64::MAX)?, cx.scratch("bids", hit_count)?);
+        let last_open = cx.filled("last open round", 1, 0_u32)?;
         // Each round takes at least the best open road, so the rounds end.
         for round in 1_u32.. {
-            bids.fill(u64::MAX)?;
             // SAFETY: roads name hits, and there is a column of them for each layer.
             unsafe {
                 cx.launch(bid, all, arguments![&hits, &scores, &is_used, &states, &bids])?;
-                cx.launch(award, all, arguments![&hits, &scores, &bids, round, &states, &is_used, &last_open])?;
+                cx.launch(
+                    award,
+                    all,
+                    arguments![&hits, &scores, &bids, round, &states, &is_used, &next_bids, &last_open],
+                )?;
             }
+            std::mem::swap(&mut bids, &mut next_bids);
             if round % ROUNDS_AT_ONCE == 0 && last_open.read()?[0] != round {
                 break;
             }

@@ -75,7 +75,7 @@ type Lane = Vec<((Placement, usize), Stream)>;
 struct Ready {
     plan: Plan,
     /// For each step.
-    kernels: Vec<Vec<Kernel>>,
+    kernels: Vec<Vec<(u32, Kernel)>>,
     /// The columns of side tables, by slot.
     uploads: Vec<Option<Buffer<u8>>>,
     wanted: Vec<(usize, Wanted)>,
@@ -142,7 +142,7 @@ impl EngineBuilder {
     /// The kernels that a run would launch, each with its constants. No device is needed to find them.
     pub fn kernels(&self, schema: &Schema, parameters: &Parameters) -> Result<Vec<(String, septum_core::Constants)>> {
         let plan = Plan::new(&self.workflow.0, &self.request()?, schema, &self.workflow.complete(parameters)?)?;
-        Ok(plan.steps.into_iter().flat_map(|step| step.kernels).collect())
+        Ok(plan.steps.into_iter().flat_map(|step| step.kernels).map(|(_, name, constants)| (name, constants)).collect())
     }
 
     /// The engine, on this device.
@@ -223,9 +223,9 @@ impl Shared {
         let plan = Plan::new(workflow, &self.request, schema, &self.workflow.complete(parameters)?)?;
         let load = |step: &PlannedStep| {
             let device = self.device(step.placement);
-            let kernels = step.kernels.iter().map(|(name, constants)| {
+            let kernels = step.kernels.iter().map(|(number, name, constants)| {
                 device.register(workflow.registry.kernels().find(name)?.0)?;
-                device.kernel_with(name, constants)
+                Ok((*number, device.kernel_with(name, constants)?))
             });
             kernels.collect::<Result<Vec<_>>>()
         };
@@ -263,7 +263,7 @@ impl Prepared {
 
     /// The qualified names of the kernels that a run may launch.
     pub fn kernel_names(&self) -> impl Iterator<Item = &str> {
-        self.ready.kernels.iter().flatten().map(Kernel::name)
+        self.ready.kernels.iter().flatten().map(|(_, kernel)| kernel.name())
     }
 
     /// The name of the step that makes a column of an output.
@@ -282,7 +282,7 @@ impl Prepared {
             .kernels
             .iter()
             .flatten()
-            .any(|kernel| kernel.descriptor().exactness == septum_core::lang::Exactness::Inexact)
+            .any(|(_, kernel)| kernel.descriptor().exactness == septum_core::lang::Exactness::Inexact)
     }
 
     /// What the stages say about themselves, such as the columns that they chose.

@@ -9,11 +9,15 @@ use crate::catching;
 use crate::definition::Placement;
 use crate::plan::{Origin, Place, Plan, PlannedOutput};
 
+/// From this size on, a column's upload runs beside the first step's kernels. That costs an event and a wait.
+const LARGE_COLUMN_BYTES: usize = 1 << 20;
+
 /// A slot's values on its device.
 #[derive(Clone)]
 struct Values {
     buffer: Buffer<u8>,
     /// The stream that made them, as an index into the lane, and the event after which they are there.
+    /// It is left out where no other stream needs it.
     made: Option<(usize, Event)>,
 }
 
@@ -29,7 +33,7 @@ struct Run<'a> {
     downloads: Vec<Option<Column>>,
     /// By table.
     rows: Vec<Option<usize>>,
-    /// For each step so far, its stream in the lane.
+    /// For each step, its stream in the lane.
     step_streams: Vec<usize>,
 }
 
@@ -49,7 +53,9 @@ pub(super) fn run(engine: &Shared, ready: &Ready, input: &Table) -> Result<Outpu
         step_streams: Vec::new(),
     };
     let mut steps = plan.steps.iter().enumerate();
-    let queued = steps.try_for_each(|(at, step)| run.step(at).map_err(|error| run.blame(error, step.index)));
+    let queued = (0..plan.steps.len())
+        .try_for_each(|at| run.pick_stream(at).map(|index| run.step_streams.push(index)))
+        .and_then(|()| steps.try_for_each(|(at, step)| run.step(at).map_err(|error| run.blame(error, step.index))));
     // Every stream's error is taken, so that a later run on this lane never meets one.
     let ends: Vec<Result<()>> = run.lane.iter().map(|(_, stream)| stream.take_error()?.map_or(Ok(()), Err)).collect();
     let ended = ends.into_iter().collect::<Result<()>>().map_err(|error| run.blame(error, usize::MAX));
@@ -63,7 +69,7 @@ impl Run<'_> {
     fn blame(&self, error: septum_core::Error, current: usize) -> septum_core::Error {
         let kernel = error.cause().map(|cause| &*cause.command);
         let mut steps =
-            self.plan.steps.iter().filter(|step| step.kernels.iter().any(|(name, _)| Some(&**name) == kernel));
+            self.plan.steps.iter().filter(|step| step.kernels.iter().any(|(_, name, _)| Some(&**name) == kernel));
         match (steps.next(), steps.next()) {
             (Some(step), None) => self.engine.workflow.0.in_step(step.index, &error),
             (None, _) if current != usize::MAX => self.engine.workflow.0.in_step(current, &error),
@@ -100,37 +106,47 @@ impl Run<'_> {
         self.stream(placement, self.engine.device(placement).options().streams - 1)
     }
 
-    /// Starts the uploads of the input's columns that later steps read, behind those of the first.
-    fn prefetch(&mut self, first_stream: usize) -> Result<()> {
-        let plan = self.plan;
+    /// Starts the uploads of the input's columns, in the order in which the steps ask for them.
+    fn prefetch(&mut self) -> Result<()> {
+        let (plan, first) = (self.plan, &self.plan.steps[0]);
         let is_input = |slot: &usize| {
             matches!(plan.slots[*slot].origin, Origin::Host { table: 0, .. })
-                && plan.slots[*slot].placement == plan.steps[0].placement
+                && plan.slots[*slot].placement == first.placement
         };
-        let later: Vec<usize> = plan.steps[1..]
-            .iter()
-            .flat_map(|step| step.inputs.iter().copied())
-            .filter(is_input)
-            .filter(|&slot| self.values[slot].is_none())
-            .collect();
-        if !later.is_empty() {
-            let index = self.copy_stream(plan.steps[0].placement)?;
-            self.lane[index].1.wait(&self.lane[first_stream].1.record()?)?;
-            later.into_iter().try_for_each(|slot| self.fetch(slot, index).map(drop))?;
+        let mut index = self.step_streams[0];
+        for slot in plan.steps.iter().flat_map(|step| step.inputs.iter().copied()).filter(is_input) {
+            if self.values[slot].is_some() {
+                continue;
+            }
+            let is_large = self.input.rows() * plan.slots[slot].ty.size_bytes() >= LARGE_COLUMN_BYTES;
+            if is_large || !first.inputs.contains(&slot) {
+                let (before, copies) = (index, self.copy_stream(first.placement)?);
+                if before != copies && self.values.iter().any(Option::is_some) {
+                    self.lane[copies].1.wait(&self.lane[before].1.record()?)?;
+                }
+                index = copies;
+            }
+            self.fetch(slot, index)?;
         }
         Ok(())
     }
 
+    /// Whether a step reads the slot on another stream than `index`.
+    fn is_read_elsewhere(&self, slot: usize, index: usize) -> bool {
+        self.plan.steps.iter().zip(&self.step_streams).any(|(step, &own)| own != index && step.inputs.contains(&slot))
+    }
+
     fn step(&mut self, at: usize) -> Result<()> {
-        let (plan, step) = (self.plan, &self.plan.steps[at]);
-        let index = self.pick_stream(at)?;
-        self.step_streams.push(index);
+        let (plan, step, index) = (self.plan, &self.plan.steps[at], self.step_streams[at]);
         let stream = self.lane[index].1.clone();
-        let inputs = step.inputs.iter().map(|&slot| Ok((plan.slots[slot].ty, self.fetch(slot, index)?)));
-        let inputs = inputs.collect::<Result<Vec<_>>>()?;
         if at == 0 {
-            self.prefetch(index)?;
+            self.prefetch()?;
         }
+        let inputs = step.inputs.iter().map(|&slot| {
+            let Values { buffer, made } = self.fetch(slot, index)?;
+            Ok((plan.slots[slot].ty, buffer, made.filter(|made| made.0 != index).map(|made| made.1)))
+        });
+        let inputs = inputs.collect::<Result<Vec<_>>>()?;
         let types: Vec<ScalarType> = step.outputs.iter().map(|&(slot, _)| plan.slots[slot].ty).collect();
         let rows = self.rows[step.table].unwrap_or(0);
         let session =
@@ -141,7 +157,9 @@ impl Run<'_> {
         })?;
         drop(timer);
 
-        let event = (at + 1 < plan.steps.len()).then(|| stream.record()).transpose()?;
+        let is_awaited = |&(slot, _): &(usize, usize)| self.leaves(slot) || self.is_read_elsewhere(slot, index);
+        let event =
+            (at + 1 < plan.steps.len() && step.outputs.iter().any(is_awaited)).then(|| stream.record()).transpose()?;
         for (&(slot, table), buffer) in step.outputs.iter().zip(made) {
             let (name, ty) = (&plan.slots[slot].name, plan.slots[slot].ty);
             let Some(buffer) = buffer else {
@@ -156,7 +174,7 @@ impl Run<'_> {
                     plan.tables[table].name
                 );
             }
-            if self.leaves(slot) || plan.slots.iter().any(|other| other.origin == Origin::Converted(slot)) {
+            if self.leaves(slot) {
                 let on = if event.is_some() { self.copy_stream(step.placement)? } else { index };
                 self.lane[on].1.wait_all(&event)?;
                 self.downloads[slot] = Some(as_column(&self.lane[on].1.download(&buffer)?, ty)?);
@@ -169,19 +187,19 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// Whether an output or the picture has the slot.
+    /// Whether the host needs the slot: for an output, the picture or a conversion.
     fn leaves(&self, slot: usize) -> bool {
         let mut outputs = self.plan.outputs.iter().chain(self.plan.panels.iter().map(|panel| &panel.rows));
         outputs.any(|output| output.columns.iter().any(|column| column.1 == Place::Slot(slot)))
+            || self.plan.slots.iter().any(|other| other.origin == Origin::Converted(slot))
     }
 
-    /// A slot's values, ready for what comes next on the lane's stream `index`.
-    fn fetch(&mut self, slot: usize, index: usize) -> Result<Buffer<u8>> {
-        let stream = &self.lane[index].1.clone();
-        if let Some(Values { buffer, made }) = &self.values[slot] {
-            made.iter().filter(|made| made.0 != index).try_for_each(|made| stream.wait(&made.1))?;
-            return Ok(buffer.clone());
+    /// A slot's values. If they are not on their device yet, the lane's stream `index` uploads them.
+    fn fetch(&mut self, slot: usize, index: usize) -> Result<Values> {
+        if let Some(values) = &self.values[slot] {
+            return Ok(values.clone());
         }
+        let stream = &self.lane[index].1.clone();
         let wanted = &self.plan.slots[slot];
         let column = match wanted.origin {
             Origin::Host { table, column } => self.host_column(table, column, Some(wanted.ty))?,
@@ -198,10 +216,8 @@ impl Run<'_> {
             &wanted.name,
             &host.map_err(|error| error.context(format_args!("column `{}`", wanted.name)))?,
         )?;
-        let is_shared = self.plan.steps.iter().skip(1).any(|step| step.inputs.contains(&slot));
-        let made = is_shared.then(|| stream.record()).transpose()?.map(|event| (index, event));
-        self.values[slot] = Some(Values { buffer: buffer.clone(), made });
-        Ok(buffer)
+        let made = self.is_read_elsewhere(slot, index).then(|| stream.record()).transpose()?;
+        Ok(self.values[slot].insert(Values { buffer, made: made.map(|event| (index, event)) }).clone())
     }
 
     fn downloaded(&self, slot: usize) -> Result<Column> {

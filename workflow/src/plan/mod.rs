@@ -56,7 +56,8 @@ pub(crate) struct PlannedStep {
     pub stage: Box<dyn Stage>,
     pub table: usize,
     pub placement: Placement,
-    pub kernels: Vec<(String, Constants)>,
+    /// Each with the number that the stage knows it by.
+    pub kernels: Vec<(u32, String, Constants)>,
     pub inputs: Vec<usize>,
     /// Each slot with its table.
     pub outputs: Vec<(usize, usize)>,

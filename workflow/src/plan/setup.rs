@@ -1,7 +1,7 @@
 //! Prepares one step, and enters what it asks for into the plan.
 
 use septum_core::{Constants, ErrorKind, Result, ScalarType, bail};
-use septum_sdk::host::SetupHost;
+use septum_sdk::host::{SetupHost, new_kernel_number};
 use septum_sdk::{Parameters, Setup};
 
 use super::{Origin, Place, Plan, PlannedStep, Slot};
@@ -20,7 +20,7 @@ struct StepSetup<'a> {
     placement: Placement,
     /// Tables from this one on are the step's own making.
     first_new_table: usize,
-    kernels: Vec<(String, Constants)>,
+    kernels: Vec<(u32, String, Constants)>,
     inputs: Vec<usize>,
     outputs: Vec<(usize, usize)>,
 }
@@ -134,8 +134,9 @@ impl SetupHost for StepSetup<'_> {
 
     fn kernel(&mut self, name: &str, constants: &Constants) -> Result<u32> {
         let (module, index) = self.workflow.registry.kernels().find(name)?;
-        self.kernels.push((module.kernel_name(index), constants.clone()));
-        Ok(self.kernels.len() as u32 - 1)
+        let number = new_kernel_number();
+        self.kernels.push((number, module.kernel_name(index), constants.clone()));
+        Ok(number)
     }
 
     fn note(&mut self, text: &str) {

@@ -252,7 +252,7 @@ impl<T: Task> Queues<T> {
             self.sharing.push(id);
             return Some(Turn::Share(id, job));
         }
-                let mut batch = std::mem::take(&mut queue.spare);
+        let mut batch = std::mem::take(&mut queue.spare);
         let limit = if task.is_small() { BATCH } else { 1 };
         batch.push(task);
         while batch.len() < limit && matches!(queue.items.front(), Some(Item::Task(next)) if next.is_small()) {
