@@ -7,13 +7,14 @@ use std::time::Duration;
 use crate::backend::{self, Command, CompileStats, DeviceBackend, DeviceInfo, Region, Space};
 use crate::fork::Process;
 use crate::kernel::Loader;
+use crate::locks::lock_briefly_held;
 use crate::memory::Memory;
 use crate::order::{Outlet, Owner, Point};
 use crate::state::State;
 use crate::status::{StatusTable, TABLE_BYTES, Taint};
 use crate::timers::Timers;
 use crate::wait::{IN_CALLBACK, Patience};
-use crate::{Completion, Error, ErrorKind, Options, Result, Stream, bail, lock};
+use crate::{Completion, Error, ErrorKind, Options, Result, Stream, bail};
 
 /// The stream that `core` keeps for its own commands.
 pub(crate) const SERVICE_STREAM: usize = 0;
@@ -81,7 +82,7 @@ impl Shared {
     #[inline]
     pub fn lock(&self) -> Result<StateGuard<'_>> {
         self.check_usable()?;
-        let mut state = StateGuard(lock(&self.state));
+        let mut state = StateGuard(lock_briefly_held(&self.state));
         if self.has_dropped.load(Ordering::Acquire) {
             self.collect_dropped(&mut state);
         }
@@ -89,7 +90,7 @@ impl Shared {
     }
 
     fn collect_dropped(&self, state: &mut State) {
-        let mut dropped = lock(&self.dropped);
+        let mut dropped = lock_briefly_held(&self.dropped);
         self.has_dropped.store(false, Ordering::Relaxed);
         for handle in dropped.drain(..) {
             match handle {
@@ -104,7 +105,7 @@ impl Shared {
 
     pub fn note_dropped(&self, handle: Dropped) {
         if self.process.is_current() {
-            let mut dropped = lock(&self.dropped);
+            let mut dropped = lock_briefly_held(&self.dropped);
             dropped.push(handle);
             self.has_dropped.store(true, Ordering::Release);
         }

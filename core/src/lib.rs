@@ -10,6 +10,7 @@ mod error;
 mod event;
 mod fork;
 mod kernel;
+mod locks;
 mod memory;
 pub mod options;
 mod order;
@@ -26,6 +27,8 @@ pub use element::{Element, ElementInfo, Number};
 pub use error::{Cause, Error, ErrorKind, Result};
 pub use event::{Completion, Event, Marker};
 pub use kernel::{Arg, Catalog, Constants, Counted, Grid, Kernel, LinkedModule, Module};
+#[doc(hidden)]
+pub use locks::lock;
 pub use memory::{
     ArenaUse, Buffer, BufferUse, Frame, HostBuffer, HostRead, HostWrite, InConstant, MemoryReport, OnDevice, OnHost,
     Place, Uniform,
@@ -40,9 +43,4 @@ pub use stream::{Gate, Graph, Stream};
 pub mod __private {
     pub use crate::element::FieldType;
     pub use {bytemuck, inventory};
-}
-
-/// Locks a mutex whose data stays whole across a panic, as all of ours does.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }

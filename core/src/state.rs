@@ -13,6 +13,8 @@ const CHECKPOINTS_PER_POLL: usize = 64;
 /// How many dropped streams may stand unsynchronised before one that has merely finished is reused.
 const MAX_ABANDONED: usize = 64;
 
+/// It shares no cache line with its lock, which other threads keep trying.
+#[repr(align(128))]
 pub(crate) struct State {
     pub timelines: Vec<Timeline>,
     /// What the program has waited for on the host. Strict ordering goes by this.

@@ -12,6 +12,4 @@ mod stream;
 
 pub use device::OpenClFactory;
 
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}
+use septum_core::lock;

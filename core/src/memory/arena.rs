@@ -2,6 +2,8 @@
 //!
 //! A freed piece is a hole that remembers the commands that may still use it. It serves only those who come after them.
 
+use std::thread::ThreadId;
+
 use crate::backend::{Allocation, Region};
 use crate::order::{Clock, Point};
 
@@ -21,6 +23,10 @@ impl Hole {
         self.offset_bytes + self.size_bytes
     }
 
+    fn streams(&self) -> impl Iterator<Item = usize> {
+        self.pending.iter().map(|point| point.stream)
+    }
+
     fn absorb(&mut self, next: &Self) {
         self.size_bytes += next.size_bytes;
         next.pending.iter().for_each(|point| Point::keep_latest(&mut self.pending, point));
@@ -33,6 +39,8 @@ struct Slab {
     size_bytes: usize,
     /// In the order of their offsets.
     holes: Vec<Hole>,
+    /// The thread that took from it last.
+    regular: Option<ThreadId>,
 }
 
 #[derive(Debug, Default)]
@@ -50,6 +58,7 @@ impl Arena {
             allocation,
             size_bytes,
             holes: vec![Hole { offset_bytes: 0, size_bytes, pending: Vec::new() }],
+            regular: None,
         });
     }
 
@@ -61,21 +70,17 @@ impl Arena {
         finished: &Clock,
         behind: impl Fn(&Point) -> bool,
     ) -> Option<(Region, Vec<Point>)> {
-        let mut best: Option<(usize, usize, usize)> = None;
-        for (slab_index, slab) in self.slabs.iter_mut().enumerate().filter(|(_, slab)| slab.size_bytes >= size_bytes) {
-            slab.tidy(finished);
-            let is_usable = |hole: &Hole| hole.pending.iter().all(&behind);
-            let mut first = 0;
-            for run in slab.holes.chunk_by(|a, b| a.end_bytes() == b.offset_bytes && is_usable(a) && is_usable(b)) {
-                let run_bytes = run.iter().map(|hole| hole.size_bytes).sum();
-                if is_usable(&run[0]) && run_bytes >= size_bytes && best.is_none_or(|(bytes, ..)| run_bytes < bytes) {
-                    best = Some((run_bytes, slab_index, first));
-                }
-                first += run.len();
-            }
-        }
-        let (_, slab_index, first) = best?;
-        let Slab { allocation, holes, .. } = &mut self.slabs[slab_index];
+        // A thread's own slabs come first: their holes are in its cache, and the others' stay in theirs.
+        let thread = Some(std::thread::current().id());
+        let mut search = |is_own: bool| {
+            let slabs = self.slabs.iter_mut().enumerate();
+            (slabs.filter(|(_, slab)| slab.size_bytes >= size_bytes && (slab.regular == thread) == is_own))
+                .filter_map(|(index, slab)| Some((slab.best_run(size_bytes, finished, &behind)?, index)))
+                .min_by_key(|&((run_bytes, _), _)| run_bytes)
+        };
+        let ((_, first), slab_index) = search(true).or_else(|| search(false))?;
+        let Slab { allocation, holes, regular, .. } = &mut self.slabs[slab_index];
+        *regular = thread;
         let region = Region { allocation: *allocation, offset_bytes: holes[first].offset_bytes };
         let (mut pending, mut left_bytes) = (Vec::new(), size_bytes);
         while left_bytes > 0 {
@@ -99,12 +104,11 @@ impl Arena {
         self.used_bytes -= size_bytes;
         let hole = Hole { offset_bytes: region.offset_bytes, size_bytes, pending };
         let index = slab.holes.partition_point(|other| other.offset_bytes < hole.offset_bytes);
-        let streams = |hole: &Hole| hole.pending.iter().map(|point| point.stream).collect::<Vec<_>>();
         match slab.holes[..index].last_mut() {
             Some(before)
                 if before.end_bytes() == hole.offset_bytes
                     && before.size_bytes + size_bytes <= SMALL_HOLE_BYTES
-                    && streams(before) == streams(&hole) =>
+                    && before.streams().eq(hole.streams()) =>
             {
                 before.absorb(&hole);
             }
@@ -137,15 +141,37 @@ impl Arena {
 }
 
 impl Slab {
+    /// The size and the first hole of the smallest run that will do.
+    fn best_run(
+        &mut self,
+        size_bytes: usize,
+        finished: &Clock,
+        behind: impl Fn(&Point) -> bool,
+    ) -> Option<(usize, usize)> {
+        self.tidy(finished);
+        let is_usable = |hole: &Hole| hole.pending.iter().all(&behind);
+        let (mut best, mut first) = (None, 0);
+        for run in self.holes.chunk_by(|a, b| a.end_bytes() == b.offset_bytes && is_usable(a) && is_usable(b)) {
+            let run_bytes = run.iter().map(|hole| hole.size_bytes).sum();
+            if is_usable(&run[0]) && run_bytes >= size_bytes && best.is_none_or(|(bytes, _)| run_bytes < bytes) {
+                best = Some((run_bytes, first));
+            }
+            first += run.len();
+        }
+        best
+    }
+
     /// Forgets the uses that have finished, and merges the neighbours that this frees.
     fn tidy(&mut self, finished: &Clock) {
-        self.holes.iter_mut().for_each(|hole| hole.pending.retain(|point| !finished.covers(point)));
-        self.holes.dedup_by(|next, hole| {
-            let merges = hole.end_bytes() == next.offset_bytes && hole.pending.is_empty() && next.pending.is_empty();
-            if merges {
-                hole.absorb(next);
-            }
-            merges
-        });
+        // Looking first keeps the holes that do not change in every thread's cache.
+        for hole in self.holes.iter_mut().filter(|hole| hole.pending.iter().any(|point| finished.covers(point))) {
+            hole.pending.retain(|point| !finished.covers(point));
+        }
+        let merges = |hole: &Hole, next: &Hole| {
+            hole.end_bytes() == next.offset_bytes && hole.pending.is_empty() && next.pending.is_empty()
+        };
+        if self.holes.windows(2).any(|pair| merges(&pair[0], &pair[1])) {
+            self.holes.dedup_by(|next, hole| merges(hole, next).then(|| hole.absorb(next)).is_some());
+        }
     }
 }

@@ -189,6 +189,14 @@ impl<T: Element, P: Place> Buffer<T, P> {
         Ok(Self::new(View { handle: self.view.handle.clone(), range: offset_bytes(start)..offset_bytes(end) }))
     }
 
+    /// This slice and the next as one, if `next` starts where it ends.
+    #[doc(hidden)]
+    pub fn joined(&self, next: &Self) -> Option<Self> {
+        let (View { handle, range }, next) = (&self.view, &next.view);
+        (Arc::ptr_eq(handle, &next.handle) && range.end == next.range.start)
+            .then(|| Self::new(View { handle: handle.clone(), range: range.start..next.range.end }))
+    }
+
     /// The same bytes as elements of another type, which they must fit in size and alignment.
     pub fn cast<U: Element>(&self) -> Result<Buffer<U, P>> {
         if !self.view.size_bytes().is_multiple_of(size_of::<U>())

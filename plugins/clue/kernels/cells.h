@@ -55,6 +55,9 @@ KERNEL(place_points, IN(u32, cells), IN(u32, starts), INOUT(u32, positions, LEN(
     }
 }
 
+/* Where a dimension's column starts among the sorted coordinates. */
+#define COLUMN(dim, count) ((dim) * (((count) + 3u) & ~3u))
+
 /* Asks for a column's elements two groups of positions ahead. */
 FUNCTION void prefetch_rows(GLOBAL const u32 *column, GLOBAL const u32 *rows, u32 count, u32 first) {
     if (first + 3u * LANES <= count) UNROLL for (u32 l = 0u; l < LANES; l++) PREFETCH(column, (rows + first)[2u * LANES + l]);
@@ -78,7 +81,7 @@ KERNEL(order_points, IN(f32, x), IN(f32, y), IN(f32, z), IN(u32, batches), UNIFO
 #define ORDER(axis, column, dim)                                                               \
     if (LEN(column) != 0u) {                                                                   \
         vf32 values = gather_rows(column, rows, LEN(rows), i);                                 \
-        STORE(coords + dim * LEN(x), i, values, live);                                         \
+        STORE(coords + COLUMN(dim, LEN(x)), i, values, live);                                    \
         cell += cell_along(axes, axis, values);                                                \
     }
         ORDER(0u, x, x_dim)
@@ -94,7 +97,7 @@ KERNEL(order_points, IN(f32, x), IN(f32, y), IN(f32, z), IN(u32, batches), UNIFO
     }
 }
 
-/* The sorted points. `coords` has one whole column after another. */
+/* The sorted points. `coords` has one column after another. All their spans start at multiples of 16 bytes. */
 typedef struct {
     IN_UNIFORM const Search *search;
     GLOBAL const u32 *starts, *cells, *rows, *batches;
@@ -116,7 +119,7 @@ typedef struct {
 FUNCTION void load_group(Group *group, Points points, u32 dims, u32 first, u32 count) {
     vmask live = LANE_INDEX < count;
     UNROLL for (u32 d = 0u; d < MAX_DIMS; d++) {
-        group->x[d] = d < dims ? LOAD(points.coords + d * points.count, first, live) : SPLAT(vf32, 0.0f);
+        group->x[d] = d < dims ? LOAD(points.coords + COLUMN(d, points.count), first, live) : SPLAT(vf32, 0.0f);
     }
     group->batch = points.has_batches ? LOAD(points.batches, first, live) : SPLAT(vu32, 0u);
     u32 cell = points.cells[first];
@@ -145,20 +148,43 @@ FUNCTION Run run_at(Points points, const Group *group, u32 r, u32 at) {
         for (Run run = run_at(points, group, range, at = MAX(at, points.search->begin[range])); \
              run.width != 0u; run = run_at(points, group, range, at += run.width))
 
-/* Goes before a loop over candidates. A GPU's thread would wait for the loads of each in turn. */
-#if defined(SEPTUM_CPU)
-#define SEVERAL_AT_ONCE
+/* A loop over positions, whose body reads their values with OF_CANDIDATE. */
+#if defined(SEPTUM_CUDA)
+/* A GPU's search is bound by the number of its loads. In a crowd, four candidates in a row share each. */
+#define FOR_EACH_CANDIDATE(j, first, end, ...) {                                               \
+    u32 next = first, stop = end;                                                              \
+    const bool by_four = false;                                                                \
+    if (stop - next >= 32u) {                                                                  \
+        _Pragma("unroll 1") for (u32 j = next; j % 4u != 0u; j++) __VA_ARGS__                  \
+        _Pragma("unroll 2") for (u32 quad = (next + 3u) / 4u; quad < stop / 4u; quad++) {      \
+            const bool by_four = true;                                                         \
+            UNROLL for (u32 k = 0u; k < 4u; k++) { u32 j = 4u * quad + k; __VA_ARGS__ }        \
+        }                                                                                      \
+        next = stop & ~3u;                                                                     \
+    }                                                                                          \
+    _Pragma("unroll 4") for (u32 j = next; j < stop; j++) __VA_ARGS__ }
+
+template <class T> FUNCTION T one_of_four(const T *span, u32 j) {
+    /* The compiler would narrow a plain load again. Equal ones of these it merges. */
+    uint4 four;
+    asm("ld.global.nc.v4.u32 {%0, %1, %2, %3}, [%4];"
+        : "=r"(four.x), "=r"(four.y), "=r"(four.z), "=r"(four.w) : "l"((const uint4 *)span + j / 4u));
+    u32 bits = j % 4u == 0u ? four.x : j % 4u == 1u ? four.y : j % 4u == 2u ? four.z : four.w;
+    return *(T *)&bits;
+}
+#define OF_CANDIDATE(span, j) (by_four ? one_of_four(span, j) : (span)[j])
 #else
-#define SEVERAL_AT_ONCE _Pragma("unroll 8")
+#define FOR_EACH_CANDIDATE(j, first, end, ...) for (u32 j = first, stop = end, by_four = 0u; j < stop; j++) __VA_ARGS__
+#define OF_CANDIDATE(span, j) ((void)by_four, (span)[j])
 #endif
 
 /* The squared distances to the point at position `j`, summed from the last coordinate. */
-FUNCTION vf32 squares_to(Points points, const Group *group, u32 dims, bool is_periodic, u32 j) {
+FUNCTION vf32 squares_to(Points points, const Group *group, u32 dims, bool is_periodic, u32 j, bool by_four) {
     vf32 sum = SPLAT(vf32, 0.0f);
     UNROLL for (u32 k = 0u; k < MAX_DIMS; k++) {
         u32 d = MAX_DIMS - 1u - k;
         if (d >= dims) continue;
-        vf32 apart = group->x[d] - (points.coords + d * points.count)[j];
+        vf32 apart = group->x[d] - OF_CANDIDATE(points.coords + COLUMN(d, points.count), j);
         /* A coordinate that is not periodic has an infinite period. */
         if (is_periodic) apart = min_vf32(abs_vf32(apart), points.search->period[d] - abs_vf32(apart));
         sum = d + 1u == dims ? apart * apart : apart * apart + sum;

@@ -58,11 +58,11 @@ FUNCTION vf32 count_terms(Points points, const Group *group, Term own, Term each
                           bool is_periodic) {
     vi32 count = SPLAT(vi32, -1);
     FOR_EACH_RUN(run, points, group) {
-        SEVERAL_AT_ONCE for (u32 j = run.first; j < run.end; j++) {
-            vmask is_near = squares_to(points, group, dims, is_periodic, j) <= most_square;
-            if (points.has_batches) is_near &= group->batch == points.batches[j];
+        FOR_EACH_CANDIDATE(j, run.first, run.end, {
+            vmask is_near = squares_to(points, group, dims, is_periodic, j, by_four) <= most_square;
+            if (points.has_batches) is_near &= group->batch == OF_CANDIDATE(points.batches, j);
             count += SELECT(is_near, SPLAT(vi32, 1), 0);
-        }
+        })
     }
     vi64 sum = SPLAT(vi64, 0);
     ADD_HALVES(sum, each.high, each.low);
@@ -78,12 +78,13 @@ FUNCTION vf32 sum_terms(Points points, GLOBAL const i32 *highs, GLOBAL const i32
     FOR_EACH_RUN(run, points, group) {
         for (u32 first = run.first; first < run.end; first += MOST_TERMS) {
             vi32 high = SPLAT(vi32, 0), low = SPLAT(vi32, 0);
-            SEVERAL_AT_ONCE for (u32 j = first, end = MIN(run.end, first + MOST_TERMS); j < end; j++) {
-                vmask is_near = squares_to(points, group, dims, is_periodic, j) <= most_square;
-                if (points.has_batches) is_near &= group->batch == points.batches[j];
-                high += SELECT(is_near, SPLAT(vi32, highs[j]), 0);
-                low += SELECT(is_near, SPLAT(vi32, lows[j]), 0);
-            }
+            FOR_EACH_CANDIDATE(j, first, MIN(run.end, first + MOST_TERMS), {
+                vmask is_near = squares_to(points, group, dims, is_periodic, j, by_four) <= most_square;
+                if (points.has_batches) is_near &= group->batch == OF_CANDIDATE(points.batches, j);
+                vi32 its_high = SPLAT(vi32, OF_CANDIDATE(highs, j)), its_low = SPLAT(vi32, OF_CANDIDATE(lows, j));
+                high += SELECT(is_near, its_high, 0);
+                low += SELECT(is_near, its_low, 0);
+            })
             ADD_HALVES(sum, high, low);
         }
     }
@@ -139,7 +140,7 @@ KERNEL(sum_shaped_densities, EXACT, UNIFORM(Search, search), IN(u32, starts), IN
         ADD_HALVES(sum, own.high, own.low);
         FOR_EACH_RUN(run, points, (&group)) {
             for (u32 j = run.first; j < run.end; j++) {
-                vf32 square = squares_to(points, &group, dims, is_periodic != 0u, j);
+                vf32 square = squares_to(points, &group, dims, is_periodic != 0u, j, false);
                 vmask is_near = live & (square <= most_square) & (i + LANE_INDEX != j);
                 if (points.has_batches) is_near &= group.batch == batches[j];
                 if (!ANY(is_near)) continue;

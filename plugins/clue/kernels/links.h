@@ -16,8 +16,8 @@ FUNCTION vf32 past_ties(vf32 square) { return vf32_from_bits(vf32_to_bits(square
 #define SIEVE 16u
 FUNCTION u32 skip_far(Points points, const Group *group, vf32 most_square, u32 dims, bool is_periodic, u32 j, u32 end) {
     for (; j + SIEVE < end; j += SIEVE) {
-        vmask is_near = squares_to(points, group, dims, is_periodic, j) <= most_square;
-        SEVERAL_AT_ONCE for (u32 k = 1u; k < SIEVE; k++) is_near |= squares_to(points, group, dims, is_periodic, j + k) <= most_square;
+        vmask is_near = squares_to(points, group, dims, is_periodic, j, false) <= most_square;
+        UNROLL for (u32 k = 1u; k < SIEVE; k++) is_near |= squares_to(points, group, dims, is_periodic, j + k, false) <= most_square;
         if (ANY(is_near)) break;
     }
     return j;
@@ -33,7 +33,7 @@ FUNCTION Nearest break_ties(Points points, GLOBAL const f32 *densities, const Gr
     FOR_EACH_RUN(run, points, group) {
         for (u32 j = run.first; j < run.end; j++) {
             if (j % SIEVE == 0u) j = skip_far(points, group, most_square, dims, is_periodic, j, run.end);
-            vf32 square = squares_to(points, group, dims, is_periodic, j);
+            vf32 square = squares_to(points, group, dims, is_periodic, j, false);
             f32 its_density = densities[j];
             i32 its_row = (i32)points.rows[j];
             vmask is_candidate = (square <= most_square) & (its_density > SELECT(its_row > row, to_beat_later, density));
@@ -56,21 +56,20 @@ FUNCTION Nearest break_ties(Points points, GLOBAL const f32 *densities, const Gr
 /* Looks for the two least squares, which takes no branch and no root. Only if they may share a root is there a tie. */
 FUNCTION Nearest find_nearest(Points points, GLOBAL const f32 *densities, const Group *group, vi32 row, vf32 density,
                               vf32 most_square, u32 dims, bool is_periodic) {
-    /* On a GPU one tie would make its whole warp search twice, and the branch costs little there. */
-    if (LANES == 1) return break_ties(points, densities, group, row, density, most_square, dims, is_periodic);
     vf32 to_beat_later = to_beat_if_later(density);
     /* The bits of squares are in the squares' order, and integers have a minimum that takes one cycle. */
     vu32 least = SPLAT(vu32, INFINITE_BITS), second = least;
     vi32 position = SPLAT(vi32, OUTLIER);
     FOR_EACH_RUN(run, points, group) {
-        for (u32 j = run.first; j < run.end; j++) {
-            vmask is_higher = densities[j] > SELECT((i32)points.rows[j] > row, to_beat_later, density);
-            if (points.has_batches) is_higher &= group->batch == points.batches[j];
-            vu32 square = vf32_to_bits(squares_to(points, group, dims, is_periodic, j)) | SELECT(is_higher, SPLAT(vu32, 0u), U32_MAX);
+        FOR_EACH_CANDIDATE(j, run.first, run.end, {
+            vmask is_later = (i32)OF_CANDIDATE(points.rows, j) > row;
+            vmask is_higher = OF_CANDIDATE(densities, j) > SELECT(is_later, to_beat_later, density);
+            if (points.has_batches) is_higher &= group->batch == OF_CANDIDATE(points.batches, j);
+            vu32 square = vf32_to_bits(squares_to(points, group, dims, is_periodic, j, by_four)) | SELECT(is_higher, SPLAT(vu32, 0u), U32_MAX);
             position = SELECT(square < least, SPLAT(vi32, j), position);
             second = min_vu32(second, max_vu32(least, square));
             least = min_vu32(least, square);
-        }
+        })
     }
     vmask is_found = vf32_from_bits(least) <= most_square;
     if (ANY(is_found & (second - least <= 8u))) {

@@ -143,8 +143,9 @@ impl Cluster {
         let (scales, mask) = (cx.uniform("axes", &[grid.axes])?, grid.cells as u32 - 1);
         let (cells, starts) = (cx.scratch::<u32>("cells", count)?, cx.filled("cell starts", grid.cells + 1, 0)?);
         let (positions, rows) = (cx.scratch("positions", count)?, cx.scratch("rows", count)?);
+        let column = count.next_multiple_of(4);
         let (sorted, sorted_batches) =
-            (cx.scratch::<f32>("sorted coordinates", count * coords.len())?, cx.scratch("batches", batches.len())?);
+            (cx.scratch::<f32>("sorted coordinates", column * coords.len())?, cx.scratch("batches", batches.len())?);
         let [x_dim, y_dim, z_dim] = std::array::from_fn(|at| axes.get(at).map_or(0, |&axis| axis as u32));
         // SAFETY: each input is empty or has every row, and `sorted` has a column for each axis. The mask keeps cells
         // inside `starts`, and a cell's start plus a rank in it is a position of that row's own.
@@ -171,7 +172,7 @@ impl Cluster {
             cx.launch(kernels.order_points, all, list)?;
         }
         for (dim, x) in coords.iter().enumerate().filter(|(dim, _)| !axes.contains(dim)) {
-            self.gather.run_into(cx, x, &rows, &sorted.slice(dim * count..(dim + 1) * count)?)?;
+            self.gather.run_into(cx, x, &rows, &sorted.slice(dim * column..dim * column + count)?)?;
         }
         Ok(Points { grid, starts, cells, positions, rows, batches: sorted_batches, coords: sorted })
     }

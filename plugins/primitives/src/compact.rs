@@ -59,10 +59,9 @@ impl Compact {
 
     fn list<'a>(&self, cx: Context<'a>, marks: Span<'a, u32>) -> Result<Selection<'a>> {
         self.scan.exclusive(cx, &marks)?;
-        let (indices, count) = (cx.scratch("kept rows", marks.len())?, cx.scratch("count", 1)?);
+        let indices = cx.scratch("kept rows", marks.len())?;
         // SAFETY: the scan of zeros and ones is at most its index, and each value is written by the last that has it.
         unsafe { cx.launch(self.list, Grid::items(marks.len()), arguments![&marks, &indices]) }?;
-        count.copy_from(&marks.slice(marks.len() - 1..marks.len())?)?;
-        Ok(Selection { indices, count })
+        Ok(Selection { indices, count: marks.slice(marks.len() - 1..marks.len())? })
     }
 }

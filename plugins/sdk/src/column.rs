@@ -162,12 +162,18 @@ impl Column {
     /// Refuses a NaN or an infinity, naming its row.
     pub fn check_finite(&self) -> Result<()> {
         let first = self.with_bytes(|bytes| match self.ty() {
-            Some(ScalarType::F32) => bytemuck::cast_slice::<u8, f32>(bytes).iter().position(|value| !value.is_finite()),
-            Some(ScalarType::F64) => bytemuck::cast_slice::<u8, f64>(bytes).iter().position(|value| !value.is_finite()),
+            Some(ScalarType::F32) => first_failing(bytemuck::cast_slice(bytes), f32::is_finite),
+            Some(ScalarType::F64) => first_failing(bytemuck::cast_slice(bytes), f64::is_finite),
             _ => None,
         })?;
         first.map_or(Ok(()), |row| {
             self.visit(row..row + 1, |_, cell| bail!(InvalidInput, "row {}: `{cell}` is not a finite number", row + 1))
         })
     }
+}
+
+/// The first pass has no early exit, so it is vectorised.
+fn first_failing<T: Copy>(values: &[T], test: impl Fn(T) -> bool) -> Option<usize> {
+    let all_pass = values.iter().fold(true, |all, &value| all & test(value));
+    if all_pass { None } else { values.iter().position(|&value| !test(value)) }
 }

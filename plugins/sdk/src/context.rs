@@ -61,10 +61,16 @@ impl<'a> Context<'a> {
         crate::all_or_error(inputs.map(|input| self.input(input)))
     }
 
-    /// A copy of several columns, one after another: for a kernel whose number of columns is a parameter.
+    /// Several columns, one after another: for a kernel whose number of columns is a parameter. They are copied unless
+    /// they lie so already, and must not be written.
     pub fn input_columns<T: Number>(self, inputs: &[Input<T>]) -> Result<Span<'a, T>> {
         let columns = inputs.iter().map(|&input| self.input(input)).collect::<Result<Vec<_>>>()?;
         let rows = columns.first().map_or(0, Span::len);
+        if columns.iter().all(|column| column.len == rows)
+            && let Some(all) = self.0.join(&columns.iter().map(|column| column.id).collect::<Vec<_>>())
+        {
+            return Ok(self.span(all, rows * columns.len()));
+        }
         let all = self.scratch("columns", rows * columns.len())?;
         columns
             .iter()

@@ -59,6 +59,10 @@ pub trait RunHost {
     fn uniform(&self, name: &str, element: ElementInfo, bytes: &[u8]) -> Result<SpanId>;
     /// `len` elements from `start_bytes` on, as `element`.
     fn view(&self, span: SpanId, element: ElementInfo, start_bytes: usize, len: usize) -> Result<SpanId>;
+    /// The spans as one that must not be written, if they lie end to end.
+    fn join(&self, _spans: &[SpanId]) -> Option<SpanId> {
+        None
+    }
     fn release(&self, span: SpanId);
     fn write(&self, span: SpanId, bytes: &[u8]) -> Result<()>;
     fn read(&self, span: SpanId, bytes: &mut [u8]) -> Result<()>;

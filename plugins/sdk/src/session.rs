@@ -146,6 +146,14 @@ impl RunHost for Session<'_> {
         Ok(self.add(memory, element))
     }
 
+    fn join(&self, spans: &[SpanId]) -> Option<SpanId> {
+        let (&first, rest) = spans.split_first()?;
+        let all =
+            rest.iter().try_fold(self.readable(first).ok()?, |all, &next| all.joined(&self.readable(next).ok()?))?;
+        let element = self.get(first).ok()?.1;
+        Some(self.add(Memory::Shared(all), element))
+    }
+
     fn release(&self, span: SpanId) {
         self.spans.borrow_mut().get_mut(span as usize).map(Option::take);
     }

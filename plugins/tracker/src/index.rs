@@ -67,8 +67,10 @@ impl Stage for Index {
         let frames = cx.upload("frames", &self.distinct(cx, &frame)?)?;
         let (keys, r) = (cx.scratch::<u64>("hit keys", count)?, cx.scratch::<f32>("r", count)?);
         let extents = cx.filled("extents", 2 * self.settings.layers + 1, u32::MAX)?;
+        // Every thread's first hit is an extreme for all it knows, and costs two atomics on the same few words.
+        let fewer = Grid::items(count.div_ceil(4));
         // SAFETY: `frame` is empty or has every row, and `extents` has two entries for each layer and one more.
-        unsafe { cx.launch(key_hits, all, arguments![&x, &y, &layer, &frame, &frames, &keys, &r, &extents]) }?;
+        unsafe { cx.launch(key_hits, fewer, arguments![&x, &y, &layer, &frame, &frames, &keys, &r, &extents]) }?;
 
         let groups = frames.len() * self.settings.layers;
         let sorted = self.sort.by_low_bits(cx, &keys, TURN_BITS + groups.next_power_of_two().ilog2())?;

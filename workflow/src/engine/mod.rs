@@ -5,13 +5,13 @@ mod queue;
 mod run;
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 pub use outputs::{Outputs, Panel};
 pub use queue::Submitted;
 pub(crate) use run::as_column;
 use septum_core::lang::did_you_mean;
-use septum_core::{Buffer, Device, Kernel, Result, ScalarType, Stream, bail};
+use septum_core::{Buffer, Device, Kernel, Result, ScalarType, Stream, bail, lock};
 use septum_sdk::{Parameters, Table};
 
 use crate::definition::Placement;
@@ -86,10 +86,6 @@ struct Ready {
 pub struct Prepared {
     engine: Engine,
     ready: Arc<Ready>,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl EngineBuilder {

@@ -174,15 +174,41 @@ impl Run<'_> {
                     plan.tables[table].name
                 );
             }
-            if self.leaves(slot) {
-                let on = if event.is_some() { self.copy_stream(step.placement)? } else { index };
-                self.lane[on].1.wait_all(&event)?;
-                self.downloads[slot] = Some(as_column(&self.lane[on].1.download(&buffer)?, ty)?);
-            }
             self.values[slot] = Some(Values { buffer, made: event.clone().map(|event| (index, event)) });
+        }
+        let leaving: Vec<usize> =
+            step.outputs.iter().map(|output| output.0).filter(|&slot| self.leaves(slot)).collect();
+        if !leaving.is_empty() {
+            let on = if event.is_some() { self.copy_stream(step.placement)? } else { index };
+            self.lane[on].1.wait_all(&event)?;
+            self.download(&leaving, on)?;
         }
         for (slot, values) in self.values.iter_mut().enumerate() {
             values.take_if(|_| !plan.steps[at + 1..].iter().any(|later| later.inputs.contains(&slot)));
+        }
+        Ok(())
+    }
+
+    /// Starts the copies of slots to the host. Those of one type that lie end to end share a copy.
+    fn download(&mut self, slots: &[usize], index: usize) -> Result<()> {
+        let mut groups: Vec<(ScalarType, Buffer<u8>, Vec<usize>)> = Vec::new();
+        for &slot in slots {
+            let (ty, buffer) = (self.plan.slots[slot].ty, self.fetch(slot, index)?.buffer);
+            let mut alike =
+                groups.iter_mut().filter(|group| group.0 == ty && group.1.len() == group.2.len() * buffer.len());
+            match alike.find_map(|group| Some((group.1.joined(&buffer)?, group))) {
+                Some((joined, group)) => {
+                    group.1 = joined;
+                    group.2.push(slot);
+                }
+                None => groups.push((ty, buffer, vec![slot])),
+            }
+        }
+        for (ty, buffer, members) in groups {
+            let (host, size_bytes) = (self.lane[index].1.download(&buffer)?, buffer.len() / members.len());
+            for (at, slot) in members.into_iter().enumerate() {
+                self.downloads[slot] = Some(as_column(&host.slice(at * size_bytes..(at + 1) * size_bytes)?, ty)?);
+            }
         }
         Ok(())
     }
