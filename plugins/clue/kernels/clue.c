@@ -7,5 +7,6 @@
 
 #include "bounds.h"
 #include "cells.h"
+#include "search.h"
 #include "density.h"
 #include "links.h"

@@ -56,11 +56,12 @@ KERNEL(make_terms, EXACT, IN(f32, weights), IN(u32, bounds), IN(u32, are_uneven)
 /* With even weights, each neighbour adds the term `each`. A point meets itself among them. */
 FUNCTION vf32 count_terms(Points points, const Group *group, Term own, Term each, f32 most_square, u32 dims,
                           bool is_periodic) {
+    EXTRAS(extras, points.rows, points.rows);
     vi32 count = SPLAT(vi32, -1);
     FOR_EACH_RUN(run, points, group) {
-        FOR_EACH_CANDIDATE(j, run.first, run.end, {
-            vmask is_near = squares_to(points, group, dims, is_periodic, j, by_four) <= most_square;
-            if (points.has_batches) is_near &= group->batch == OF_CANDIDATE(points.batches, j);
+        FOR_EACH_CANDIDATE(it, run.first, run.end, {
+            vmask is_near = squares_to(points, group, dims, is_periodic, it) <= most_square;
+            if (points.has_batches) is_near &= group->batch == it.batch;
             count += SELECT(is_near, SPLAT(vi32, 1), 0);
         })
     }
@@ -73,17 +74,17 @@ FUNCTION vf32 count_terms(Points points, const Group *group, Term own, Term each
 
 FUNCTION vf32 sum_terms(Points points, GLOBAL const i32 *highs, GLOBAL const i32 *lows, const Group *group, Term own,
                         f32 most_square, u32 dims, bool is_periodic) {
+    EXTRAS(extras, highs, lows);
     vi64 sum = SPLAT(vi64, 0);
     ADD_HALVES(sum, own.high, own.low);
     FOR_EACH_RUN(run, points, group) {
         for (u32 first = run.first; first < run.end; first += MOST_TERMS) {
             vi32 high = SPLAT(vi32, 0), low = SPLAT(vi32, 0);
-            FOR_EACH_CANDIDATE(j, first, MIN(run.end, first + MOST_TERMS), {
-                vmask is_near = squares_to(points, group, dims, is_periodic, j, by_four) <= most_square;
-                if (points.has_batches) is_near &= group->batch == OF_CANDIDATE(points.batches, j);
-                vi32 its_high = SPLAT(vi32, OF_CANDIDATE(highs, j)), its_low = SPLAT(vi32, OF_CANDIDATE(lows, j));
-                high += SELECT(is_near, its_high, 0);
-                low += SELECT(is_near, its_low, 0);
+            FOR_EACH_CANDIDATE(it, first, MIN(run.end, first + MOST_TERMS), {
+                vmask is_near = squares_to(points, group, dims, is_periodic, it) <= most_square;
+                if (points.has_batches) is_near &= group->batch == it.batch;
+                high += SELECT(is_near, SPLAT(vi32, it.extra[0]), 0);
+                low += SELECT(is_near, SPLAT(vi32, it.extra[1]), 0);
             })
             ADD_HALVES(sum, high, low);
         }
@@ -140,7 +141,7 @@ KERNEL(sum_shaped_densities, EXACT, UNIFORM(Search, search), IN(u32, starts), IN
         ADD_HALVES(sum, own.high, own.low);
         FOR_EACH_RUN(run, points, (&group)) {
             for (u32 j = run.first; j < run.end; j++) {
-                vf32 square = squares_to(points, &group, dims, is_periodic != 0u, j, false);
+                vf32 square = squares_at(points, &group, dims, is_periodic != 0u, j);
                 vmask is_near = live & (square <= most_square) & (i + LANE_INDEX != j);
                 if (points.has_batches) is_near &= group.batch == batches[j];
                 if (!ANY(is_near)) continue;

@@ -16,8 +16,8 @@ FUNCTION vf32 past_ties(vf32 square) { return vf32_from_bits(vf32_to_bits(square
 #define SIEVE 16u
 FUNCTION u32 skip_far(Points points, const Group *group, vf32 most_square, u32 dims, bool is_periodic, u32 j, u32 end) {
     for (; j + SIEVE < end; j += SIEVE) {
-        vmask is_near = squares_to(points, group, dims, is_periodic, j, false) <= most_square;
-        UNROLL for (u32 k = 1u; k < SIEVE; k++) is_near |= squares_to(points, group, dims, is_periodic, j + k, false) <= most_square;
+        vmask is_near = squares_at(points, group, dims, is_periodic, j) <= most_square;
+        UNROLL for (u32 k = 1u; k < SIEVE; k++) is_near |= squares_at(points, group, dims, is_periodic, j + k) <= most_square;
         if (ANY(is_near)) break;
     }
     return j;
@@ -33,7 +33,7 @@ FUNCTION Nearest break_ties(Points points, GLOBAL const f32 *densities, const Gr
     FOR_EACH_RUN(run, points, group) {
         for (u32 j = run.first; j < run.end; j++) {
             if (j % SIEVE == 0u) j = skip_far(points, group, most_square, dims, is_periodic, j, run.end);
-            vf32 square = squares_to(points, group, dims, is_periodic, j, false);
+            vf32 square = squares_at(points, group, dims, is_periodic, j);
             f32 its_density = densities[j];
             i32 its_row = (i32)points.rows[j];
             vmask is_candidate = (square <= most_square) & (its_density > SELECT(its_row > row, to_beat_later, density));
@@ -60,13 +60,14 @@ FUNCTION Nearest find_nearest(Points points, GLOBAL const f32 *densities, const 
     /* The bits of squares are in the squares' order, and integers have a minimum that takes one cycle. */
     vu32 least = SPLAT(vu32, INFINITE_BITS), second = least;
     vi32 position = SPLAT(vi32, OUTLIER);
+    EXTRAS(extras, points.rows, densities);
     FOR_EACH_RUN(run, points, group) {
-        FOR_EACH_CANDIDATE(j, run.first, run.end, {
-            vmask is_later = (i32)OF_CANDIDATE(points.rows, j) > row;
-            vmask is_higher = OF_CANDIDATE(densities, j) > SELECT(is_later, to_beat_later, density);
-            if (points.has_batches) is_higher &= group->batch == OF_CANDIDATE(points.batches, j);
-            vu32 square = vf32_to_bits(squares_to(points, group, dims, is_periodic, j, by_four)) | SELECT(is_higher, SPLAT(vu32, 0u), U32_MAX);
-            position = SELECT(square < least, SPLAT(vi32, j), position);
+        FOR_EACH_CANDIDATE(it, run.first, run.end, {
+            vmask is_later = (i32)it.extra[0] > row;
+            vmask is_higher = f32_from_bits(it.extra[1]) > SELECT(is_later, to_beat_later, density);
+            if (points.has_batches) is_higher &= group->batch == it.batch;
+            vu32 square = vf32_to_bits(squares_to(points, group, dims, is_periodic, it)) | SELECT(is_higher, SPLAT(vu32, 0u), U32_MAX);
+            position = SELECT(square < least, SPLAT(vi32, it.position), position);
             second = min_vu32(second, max_vu32(least, square));
             least = min_vu32(least, square);
         })
