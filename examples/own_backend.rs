@@ -29,7 +29,9 @@ impl Factory for CountingFactory {
     }
 
     fn devices(&self, _: &Options) -> Result<Vec<DeviceInfo>> {
-        Ok(vec![DeviceInfo::new(self.name(), "a counter in front of the CPU device", 1 << 30)])
+        let mut info = DeviceInfo::new(self.name(), "a counter in front of the CPU device", 1 << 30);
+        info.is_cpu_device = true;
+        Ok(vec![info])
     }
 
     fn open(&self, index: usize, options: &Options) -> Result<Arc<dyn DeviceBackend>> {

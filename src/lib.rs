@@ -21,7 +21,7 @@
 //!
 //! - [`Device`], [`Stream`], [`Event`] and [`Buffer`] are the runtime. [`config`] fills [`Options`] from files.
 //! - [`workflow`] runs chains of steps over tables, and reads and writes table files.
-//! - [`sdk`] and [`primitives`] are for the authors of plugins, and [`backend`] for those of backends.
+//! - [`sdk`] and [`primitives`] are for the authors of plugins, and [`backend`] and [`lang`] for those of backends.
 
 #![forbid(unsafe_code)]
 
@@ -34,9 +34,10 @@ pub use septum_check as check;
 #[cfg(feature = "clue")]
 use septum_clue as _;
 pub use septum_core::{
-    Arg, Buffer, Cause, Completion, Constants, Device, Element, Error, ErrorKind, Event, Frame, Gate, Graph, Grid,
-    HostBuffer, Kernel, Marker, MemoryReport, Module, Number, Options, Result, ScalarType, Stream, Uniform, args,
-    backend, device_struct, options, register_backend, timers,
+    ArenaUse, Arg, Buffer, BufferUse, Catalog, Cause, Completion, Constants, Counted, Device, Element, ElementInfo,
+    Error, ErrorKind, Event, Frame, Gate, Graph, Grid, HostBuffer, HostRead, HostWrite, InConstant, Kernel, Marker,
+    MemoryReport, Module, Number, OnDevice, OnHost, Options, Place, Result, Scalar, ScalarType, Stream, Uniform, args,
+    backend, device_struct, lang, options, register_backend, timers,
 };
 #[cfg(feature = "cpu")]
 use septum_cpu as _;

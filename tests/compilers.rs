@@ -9,8 +9,8 @@ use std::process::{Command, Stdio};
 use std::sync::Arc;
 
 use libtest_mimic::{Completion, Failed, Trial};
+use septum::lang::{Target, Translation};
 use septum::sdk::Registry;
-use septum::sdk::lang::{Target, Translation};
 use septum::{ErrorKind, Module};
 
 fn skip(what: &str, why: impl std::fmt::Display) -> Result<Completion, Failed> {

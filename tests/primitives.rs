@@ -142,6 +142,55 @@ fn a_gather_checks_its_indices(device: &Device) -> Result<()> {
     })
 }
 
+/// Past 1,024 tiles the totals get a scan of their own. Small whole numbers add up exactly as floats too.
+fn long_scans_match_plain_loops(device: &Device) -> Result<()> {
+    fn check<T: Summable + From<u8> + std::ops::Add<Output = T>>(device: &Device, len: usize) -> Result<()> {
+        let mut random = Pcg64::seed_from_u64(2);
+        let values: Vec<T> = (0..len).map(|_| random.random_range(0..3_u8).into()).collect();
+        Toolkit::new(device, Scan::<T>::new)?.run(&device.stream("test")?, |scan, session| {
+            let span = session.context().upload("values", &values)?;
+            scan.exclusive(session.context(), &span)?;
+            let expected = values.iter().scan(T::from(0), |sum, &value| Some(std::mem::replace(sum, *sum + value)));
+            assert!(span.read()?.into_iter().eq(expected), "{len} of {}", T::NAME);
+            Ok(())
+        })
+    }
+    // The checks watch each access, which takes too long for millions.
+    let scale = if device.info().backend == "check" { 1 } else { 210 };
+    check::<u32>(device, 20_011 * scale)
+        .and(check::<f32>(device, 20_011 * scale))
+        .and(check::<f64>(device, 10_007 * scale))
+}
+
+fn float_scans_have_the_bits_of_the_cpu_device(device: &Device) -> Result<()> {
+    let cpu = Device::open(&Default::default())?;
+    let (tools, reference) = (Toolkit::new(&cpu, Scan::<f32>::new)?, cpu.stream("reference")?);
+    let scanned = |scan: &Scan<f32>, cx: Context<'_>, values: &[f32]| {
+        let span = cx.upload("values", values)?;
+        scan.exclusive(cx, &span).and_then(|()| span.read())
+    };
+    for_lengths(device, Scan::<f32>::new, |scan, cx, len, random| {
+        let values: Vec<f32> = (0..len).map(|_| random.random_range(-1e3..1e3)).collect();
+        let expected = tools.run(&reference, |scan, session| scanned(scan, session.context(), &values))?;
+        assert!(scanned(scan, cx, &values)? == expected, "{len}");
+        Ok(())
+    })
+}
+
+fn kernels_and_spans_of_another_toolkit_are_refused(device: &Device) -> Result<()> {
+    let [one, other] = [(); 2].map(|()| Toolkit::new(device, Scan::<u32>::new));
+    let (one, other, stream) = (one?, other?, device.stream("test")?);
+    one.run(&stream, |ones, first| {
+        other.run(&stream, |others, second| {
+            let [own, foreign] = [second, first].map(|session| session.context().upload("values", &[1, 2]));
+            let (cx, own, foreign) = (second.context(), own?, foreign?);
+            let refused = [ones.exclusive(cx, &own), others.exclusive(cx, &foreign), own.copy_from(&foreign)];
+            assert_eq!(refused.map(|outcome| outcome.unwrap_err().kind()), [ErrorKind::InvalidArgument; 3]);
+            others.exclusive(cx, &own)
+        })
+    })
+}
+
 fn main() {
     let mut all = targets::targets(&[2], &["ordering=strict", "debug.poison=true"]);
     let checked = [
@@ -154,7 +203,8 @@ fn main() {
     all.push(septum_conformance::Target::new("check", targets::options(&checked)).required(true));
     let trials = all.into_iter().flat_map(|target| {
         targets::trials!(target; scans_and_reductions_match_plain_loops, float_sums_follow_a_fixed_tree, sorts_are_stable,
-            selections_counts_and_runs_match_plain_loops, groups_are_numbered_by_their_first_row, a_gather_checks_its_indices)
+            selections_counts_and_runs_match_plain_loops, groups_are_numbered_by_their_first_row, a_gather_checks_its_indices,
+            long_scans_match_plain_loops, float_scans_have_the_bits_of_the_cpu_device, kernels_and_spans_of_another_toolkit_are_refused)
     });
     septum_conformance::run(trials.collect())
 }

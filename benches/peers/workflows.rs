@@ -12,12 +12,15 @@ use septum::workflow::{Engine, Workflow};
 
 use crate::rounds::{Result, Rounds, time};
 
+/// A peer's name, and its text.
+type Script = (&'static str, &'static str);
+
 const SPARSE: &str = "dc=3 rhoc=8 dm=5 seed_dc=5";
-const CLUESTERING: (&str, &str) = ("CLUEstering", include_str!("cluestering_peer.py"));
-const ACTS: (&str, &str) = ("ACTS seeding", include_str!("acts_peer.py"));
+const CLUESTERING: Script = ("CLUEstering", include_str!("cluestering_peer.py"));
+const ACTS: Script = ("ACTS seeding", include_str!("acts_peer.py"));
 
 /// A file's stem, the workflow and its parameters, the peer, and the stem of the peer's file.
-const CASES: [(&str, &str, &str, (&str, &str), &str); 5] = [
+const CASES: [(&str, &str, &str, Script, &str); 5] = [
     ("tiled", "clue", SPARSE, CLUESTERING, "tiled"),
     // The peer has no batches.
     ("layers", "clue", SPARSE, CLUESTERING, "tiled"),

@@ -42,10 +42,15 @@ fn collect(
 fn anchored(file: &TextFile, key: &str, value: &Value) -> Value {
     let resolve = |path: &str| file.resolve(path).to_string_lossy().into_owned();
     let is_dotted = |text: &str| text.starts_with("./") || text.starts_with("../");
+    let names_a_path = |command: &str| {
+        shlex::Shlex::new(command).next().is_some_and(|word| word.contains('/') && !word.starts_with('/'))
+    };
     match (key, value) {
         (_, Value::Array(items)) => items.iter().map(|item| anchored(file, key, item)).collect::<Vec<_>>().into(),
         ("plugins" | "rtc.bundles" | "rtc.cache.dir", Value::String(path)) if !path.is_empty() => resolve(path).into(),
-        ("rtc.compiler", Value::String(command)) if is_dotted(command) => {
+        // A bare name is for the system to find.
+        ("backends.cuda.nvrtc", Value::String(path)) if path.contains('/') => resolve(path).into(),
+        ("rtc.compiler", Value::String(command)) if names_a_path(command) => {
             let mut words = shlex::split(command).unwrap_or_default();
             words.iter_mut().take(1).for_each(|program| *program = resolve(program));
             let joined = shlex::try_join(words.iter().map(String::as_str)).ok().filter(|joined| !joined.is_empty());

@@ -121,10 +121,16 @@ pub struct Config {
 pub struct Entry {
     /// The key, with dots.
     pub key: String,
-    /// Its value.
-    pub value: toml::Value,
+    value: toml::Value,
     /// A file and line, a variable, a flag, or `default`.
     pub source: String,
+}
+
+impl Entry {
+    /// Its value, as a TOML file would have it.
+    pub fn value(&self) -> String {
+        self.value.to_string()
+    }
 }
 
 impl Config {

@@ -1,13 +1,13 @@
 //! An open device, and what all its handles share.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use crate::backend::{self, Command, CompileStats, DeviceBackend, DeviceInfo, Region, Space};
 use crate::fork::Process;
 use crate::kernel::Loader;
-use crate::locks::lock_briefly_held;
+use crate::locks::{BusyGuard, BusyMutex};
 use crate::memory::Memory;
 use crate::order::{Outlet, Owner, Point};
 use crate::state::State;
@@ -35,10 +35,10 @@ pub(crate) struct Shared {
     pub loader: Loader,
     pub timers: Timers,
     /// `None` only while the device closes.
-    state: Mutex<Option<State>>,
+    state: BusyMutex<Option<State>>,
     /// Handles that were dropped. They never take the state's lock: a host callback may drop one while the lock's
     /// holder is stuck in a driver whose queue is full behind that callback.
-    dropped: Mutex<Vec<Dropped>>,
+    dropped: BusyMutex<Vec<Dropped>>,
     has_dropped: AtomicBool,
     lost: OnceLock<Error>,
     process: Process,
@@ -49,7 +49,7 @@ pub(crate) enum Dropped {
     Stream(usize),
 }
 
-pub(crate) struct StateGuard<'a>(MutexGuard<'a, Option<State>>);
+pub(crate) struct StateGuard<'a>(BusyGuard<'a, Option<State>>);
 
 impl std::ops::Deref for StateGuard<'_> {
     type Target = State;
@@ -82,7 +82,7 @@ impl Shared {
     #[inline]
     pub fn lock(&self) -> Result<StateGuard<'_>> {
         self.check_usable()?;
-        let mut state = StateGuard(lock_briefly_held(&self.state));
+        let mut state = StateGuard(self.state.lock());
         if self.has_dropped.load(Ordering::Acquire) {
             self.collect_dropped(&mut state);
         }
@@ -90,7 +90,7 @@ impl Shared {
     }
 
     fn collect_dropped(&self, state: &mut State) {
-        let mut dropped = lock_briefly_held(&self.dropped);
+        let mut dropped = self.dropped.lock();
         self.has_dropped.store(false, Ordering::Relaxed);
         for handle in dropped.drain(..) {
             match handle {
@@ -105,7 +105,7 @@ impl Shared {
 
     pub fn note_dropped(&self, handle: Dropped) {
         if self.process.is_current() {
-            let mut dropped = lock_briefly_held(&self.dropped);
+            let mut dropped = self.dropped.lock();
             dropped.push(handle);
             self.has_dropped.store(true, Ordering::Release);
         }
@@ -136,7 +136,7 @@ impl Shared {
 
 impl Drop for Shared {
     fn drop(&mut self) {
-        let Some(mut state) = self.state.get_mut().unwrap_or_else(|poisoned| poisoned.into_inner()).take() else {
+        let Some(mut state) = self.state.get_mut().take() else {
             return;
         };
         let backend = self.backend.clone();
@@ -171,13 +171,14 @@ impl Drop for Shared {
 
 impl Device {
     /// Opens the device that `options` name, among the backends that are linked into the program.
+    ///
+    /// It loads none of `options.plugins`: the SDK's `Registry::configured` does.
     pub fn open(options: &Options) -> Result<Self> {
-        Self::from_backend(backend::open(options)?, options)
-    }
-
-    /// Puts the checked API over a backend that is already open.
-    pub fn from_backend(backend: Arc<dyn DeviceBackend>, options: &Options) -> Result<Self> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        if options.streams == 0 {
+            bail!(Config, "`streams` must be at least 1");
+        }
+        let backend = backend::open(options)?;
         let loader = Loader::new()?;
         let service = backend.create_stream()?;
         let table = backend.allocate(Space::Device, TABLE_BYTES)?;
@@ -198,8 +199,8 @@ impl Device {
             status,
             loader,
             timers: Timers::default(),
-            state: Mutex::new(Some(state)),
-            dropped: Mutex::default(),
+            state: BusyMutex::new(Some(state)),
+            dropped: BusyMutex::default(),
             has_dropped: AtomicBool::new(false),
             lost: OnceLock::new(),
             process: Process::current(),

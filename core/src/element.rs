@@ -3,12 +3,15 @@
 use septum_lang::{Layout, Scalar, ScalarType};
 
 /// A number, or a struct of numbers declared with [`device_struct!`](crate::device_struct).
-pub trait Element: bytemuck::Pod + Send + Sync {
+pub trait Element: Declared + bytemuck::Pod + Send + Sync {
     /// The type as errors show it.
     const NAME: &'static str;
     /// What is compared with a kernel's declaration.
     const LAYOUT: Layout;
 }
+
+/// Keeps [`Element`] to the numbers and to `device_struct!`, so that it can grow.
+pub trait Declared {}
 
 /// An element type as a value, for code that learns its types at run time.
 #[derive(Debug, Clone, Copy)]
@@ -75,6 +78,7 @@ where
 macro_rules! numbers {
     ($($rust:ident $variant:ident),*) => {$(
         impl sealed::Sealed for $rust {}
+        impl Declared for $rust {}
 
         impl Element for $rust {
             const NAME: &'static str = stringify!($rust);
@@ -125,6 +129,8 @@ macro_rules! device_struct {
         unsafe impl $crate::__private::bytemuck::Zeroable for $name {}
         // SAFETY: as above.
         unsafe impl $crate::__private::bytemuck::Pod for $name {}
+
+        impl $crate::__private::Declared for $name {}
 
         impl $crate::Element for $name {
             const NAME: &'static str =

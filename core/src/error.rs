@@ -139,3 +139,9 @@ macro_rules! bail {
         return ::core::result::Result::Err($crate::Error::new($crate::ErrorKind::$kind, ::std::format!($($message)+)))
     };
 }
+
+/// The text that a panic was raised with.
+pub fn panic_message(panic: &(dyn std::any::Any + Send)) -> &str {
+    let message = panic.downcast_ref::<&str>().copied().or(panic.downcast_ref::<String>().map(String::as_str));
+    message.unwrap_or("no reason was given")
+}

@@ -18,6 +18,7 @@ mod outer_loop;
 mod state;
 mod status;
 mod stream;
+#[doc(hidden)]
 pub mod text;
 pub mod timers;
 mod wait;
@@ -26,7 +27,7 @@ pub use device::Device;
 pub use element::{Element, ElementInfo, Number};
 pub use error::{Cause, Error, ErrorKind, Result};
 pub use event::{Completion, Event, Marker};
-pub use kernel::{Arg, Catalog, Constants, Counted, Grid, Kernel, LinkedModule, Module};
+pub use kernel::{Arg, Catalog, Constants, Counted, Grid, Kernel, Module};
 #[doc(hidden)]
 pub use locks::lock;
 pub use memory::{
@@ -41,6 +42,8 @@ pub use stream::{Gate, Graph, Stream};
 /// What the macros of this crate expand to. It is not part of the API.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::element::FieldType;
+    pub use crate::element::{Declared, FieldType};
+    pub use crate::error::panic_message;
+    pub use crate::kernel::{LinkedModule, is_built_in};
     pub use {bytemuck, inventory};
 }

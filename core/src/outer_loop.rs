@@ -49,7 +49,10 @@ impl Device {
         std::thread::scope(|scope| {
             for _ in 1..self.threads().min(count) {
                 // With fewer threads the loop only takes longer.
-                let _ = std::thread::Builder::new().name("septum-loop".into()).spawn_scoped(scope, work);
+                let _ = std::thread::Builder::new()
+                    .name("septum-loop".into())
+                    .stack_size(septum_lang::abi::STACK_BYTES)
+                    .spawn_scoped(scope, work);
             }
             work();
         });

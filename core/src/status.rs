@@ -12,7 +12,7 @@ use septum_lang::Descriptor;
 use septum_lang::abi::{MAX_GUARDS, RECORD_WORDS, RECORDS};
 
 use crate::backend::{Allocation, Command, Region};
-use crate::order::{Clock, Point};
+use crate::order::{Clock, Point, Points};
 use crate::{Cause, Error, Result, lock};
 
 const RECORD_BYTES: usize = RECORD_WORDS * size_of::<u32>();
@@ -263,8 +263,8 @@ impl Tickets {
     }
 
     /// What must finish for records to come back.
-    pub fn awaited(&self) -> Vec<Point> {
-        let mut points = Vec::new();
+    pub fn awaited(&self) -> Points {
+        let mut points = Points::new();
         let pending = self.pending.iter().take(RECORDS / 2).map(|verdict| &verdict.point);
         pending
             .chain(self.failed.iter().flat_map(|(_, users)| users))

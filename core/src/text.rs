@@ -111,7 +111,7 @@ impl TextFile {
 
 /// The path with a leading `~` replaced by the home folder, if there is one.
 pub fn expand_home(path: &Path) -> PathBuf {
-    match (path.strip_prefix("~"), std::env::home_dir()) {
+    match (path.strip_prefix("~"), std::env::home_dir().filter(|home| home.is_absolute())) {
         (Ok(rest), Some(home)) => home.join(rest),
         _ => path.to_owned(),
     }

@@ -17,7 +17,7 @@
 //! and each of the others the lowest index at which one declared error held. A launch whose guard has failed does
 //! nothing, and fails in turn.
 
-/// Changes whenever code compiled earlier could no longer be called.
+/// The version of this layout. Shared libraries carry code for it, so a later one must leave version 1 callable.
 pub const VERSION: u32 = 1;
 
 /// The word with the address of the status table.
@@ -51,3 +51,30 @@ pub const MAX_FAILURES: usize = RECORD_WORDS - 1;
 
 /// A kernel for the CPU device. A call runs the blocks from `first` up to `last`.
 pub type CpuEntry = unsafe extern "C" fn(words: *const u64, first: u32, last: u32);
+
+/// The stack that a thread needs to run kernels. `PER_THREAD` and `SHARED` live on it.
+pub const STACK_BYTES: usize = 8 << 20;
+
+/// Enters a launch's own ticket and then its guards, where there are none yet.
+pub fn set_tickets(words: &mut [u64], tickets: impl Iterator<Item = u32>) {
+    tickets.enumerate().for_each(|(at, ticket)| words[TICKETS_WORD + at / 2] |= u64::from(ticket) << (at % 2 * 32));
+}
+
+/// A launch's own ticket, or 0.
+pub fn own_ticket(words: &[u64]) -> u32 {
+    words[TICKETS_WORD] as u32
+}
+
+/// Whether a guard of the launch has failed. `first_word` reads the start of a record. `septum_skip` is the same in C.
+pub fn is_skipped(words: &[u64], first_word: impl Fn(usize) -> u32) -> bool {
+    let mut guards = (1..=MAX_GUARDS).map(|at| (words[TICKETS_WORD + at / 2] >> (at % 2 * 32)) as u32);
+    guards.any(|guard| guard != 0 && first_word(guard as usize % RECORDS) == guard)
+}
+
+/// The length that a span's second word gives. `count` reads the count whose address is in the word at that position.
+pub fn span_len(word: u64, count: impl FnOnce(usize) -> u32) -> u32 {
+    match (word as u32, (word >> 32) as usize) {
+        (capacity, 0) => capacity,
+        (capacity, which) => capacity.min(count(COUNTS_WORD + which - 1)),
+    }
+}

@@ -107,6 +107,14 @@ impl ElementType {
         }
     }
 
+    /// What an element's address is a multiple of.
+    pub fn align_bytes(&self) -> usize {
+        match self {
+            Self::Scalar(ty) => ty.size_bytes(),
+            Self::Struct(ty) => ty.fields.iter().map(|field| field.ty.size_bytes()).max().unwrap_or(1),
+        }
+    }
+
     /// The fingerprint to compare with the host's type.
     pub fn layout(&self) -> Layout {
         match self {

@@ -9,7 +9,7 @@ use crate::{Descriptor, Exactness, Param, ParamKind, Scalar, ScalarType, StructT
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Target {
-    /// gcc or clang. Entry points are [`abi::CpuEntry`].
+    /// gcc or clang. An entry point takes the address of the words, and a range of blocks.
     Cpu,
     /// NVRTC. An entry point takes the words of a launch as one struct.
     Cuda,

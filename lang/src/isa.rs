@@ -27,7 +27,7 @@ pub enum Isa {
 
 impl Isa {
     /// Every instruction set, slowest first.
-    pub const ALL: [Self; 3] = [Self::Baseline, Self::Avx2, Self::Avx512];
+    pub const ALL: &[Self] = &[Self::Baseline, Self::Avx2, Self::Avx512];
 
     /// The name in configuration files and symbols.
     pub fn name(self) -> &'static str {

@@ -5,6 +5,7 @@
 //! `STRUCT(...)` are read, and the rest passes through.
 #![forbid(unsafe_code)]
 
+#[doc(hidden)]
 pub mod abi;
 mod descriptor;
 mod entry;
@@ -18,7 +19,11 @@ mod source;
 
 pub use descriptor::{Descriptor, ElementType, Exactness, Failure, Field, Layout, Param, ParamKind, StructType};
 pub use entry::{Target, entry_symbol};
-pub use error::{Error, did_you_mean};
-pub use isa::{EXACT_C_FLAGS, Isa, language_flags};
+pub use error::Error;
+#[doc(hidden)]
+pub use error::did_you_mean;
+pub use isa::Isa;
+#[doc(hidden)]
+pub use isa::{EXACT_C_FLAGS, language_flags};
 pub use scalar::{Scalar, ScalarType};
 pub use source::{Source, Translation};

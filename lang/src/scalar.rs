@@ -48,6 +48,7 @@ macro_rules! scalar_types {
     };
 }
 
+// Plugins know the types by their places in this list, so new ones go at its end.
 scalar_types!(
     I8 i8 u8, U8 u8 u8, I16 i16 u16, U16 u16 u16, I32 i32 u32, U32 u32 u32, I64 i64 u64, U64 u64 u64,
     F32 f32 u32, F64 f64 u64

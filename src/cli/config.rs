@@ -22,6 +22,6 @@ pub(super) fn main(args: &Args, global: &Global) -> Result<()> {
     if args.json {
         return print::json(&entries);
     }
-    let rows = entries.into_iter().map(|entry| vec![entry.key, entry.value.to_string(), entry.source]);
+    let rows = entries.iter().map(|entry| vec![entry.key.clone(), entry.value(), entry.source.clone()]);
     print::data(print::table(&["key", "value", "from"], rows))
 }

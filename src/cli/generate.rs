@@ -31,7 +31,7 @@ pub(super) struct Args {
 
 pub(super) fn main(args: &Args, global: &Global) -> Result<()> {
     let options = global.options()?;
-    let workflow = Workflow::find(&args.workflow, &global::registry(&options)?)?;
+    let workflow = Workflow::find(&args.workflow, &septum_sdk::Registry::configured(&options)?)?;
     let Some((Sample::Generated(generator, with), suited)) = workflow.sample()? else {
         bail!(InvalidArgument, "workflow `{}` has no generator", workflow.name());
     };

@@ -6,7 +6,6 @@ use std::path::PathBuf;
 use clap::ArgAction;
 use septum_config::{Config, Layers};
 use septum_core::{Options, Result};
-use septum_sdk::Registry;
 use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::fmt::format::Writer;
 use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
@@ -71,12 +70,6 @@ impl Global {
         let _ =
             tracing_subscriber::fmt().with_max_level(level).with_writer(std::io::stderr).event_format(Plain).try_init();
     }
-}
-
-/// What is linked in, and the plugins that the configuration names.
-pub(super) fn registry(options: &Options) -> Result<Registry> {
-    let mut registry = Registry::linked()?;
-    options.plugins.iter().try_for_each(|plugin| registry.load(plugin)).map(|()| registry)
 }
 
 /// The CPU device with the configured threads, for work that needs no kernels.

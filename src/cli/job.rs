@@ -9,8 +9,6 @@ use septum_workflow::files::{Decimal, Raw, ReadOptions, Source};
 use septum_workflow::{Engine, EngineBuilder, Prepared, Sample, Schema, Workflow};
 use serde::{Deserialize, Serialize};
 
-use super::global;
-
 /// The seed of the sample that a workflow runs on when it has no input.
 pub(super) const SAMPLE_SEED: u64 = 1;
 
@@ -90,7 +88,14 @@ pub(super) enum Opened {
 
 impl Job {
     pub fn new(args: &Args, options: &Options) -> Result<Self> {
-        let workflow = Workflow::find(&args.workflow, &global::registry(options)?)?;
+        let workflow = Workflow::find(&args.workflow, &septum_sdk::Registry::configured(options)?)?;
+        let kernels = workflow.registry().kernels();
+        for key in
+            options.rtc.launch.keys().filter(|key| !kernels.iter().any(|kernel| kernel.0.eq_ignore_ascii_case(key)))
+        {
+            let names = kernels.iter().map(|kernel| kernel.0);
+            tracing::warn!("`rtc.launch` names no kernel with `{key}`{}", septum_core::lang::did_you_mean(key, names));
+        }
         let mut inputs: Vec<Input> = args.inputs.iter().cloned().map(Input::File).collect();
         let mut parameters = Parameters::new();
         if inputs.is_empty()

@@ -7,7 +7,7 @@ use septum_core::backend::factories;
 use septum_workflow::Workflow;
 use serde::Serialize;
 
-use super::{Global, global, print};
+use super::{Global, print};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -43,7 +43,7 @@ struct ListedStage<'a> {
 }
 
 pub(super) fn main(args: &Args, global: &Global) -> Result<()> {
-    let mut registry = global::registry(&global.options()?)?;
+    let mut registry = septum_sdk::Registry::configured(&global.options()?)?;
     if let Some(path) = &args.workflow {
         registry = Workflow::find(path, &registry)?.registry().clone();
     }

@@ -7,7 +7,7 @@ use septum_core::lang::Source;
 use septum_core::{Error, Result, bail};
 use septum_workflow::files::WholeFile;
 
-use super::{Global, global, print};
+use super::{Global, print};
 
 #[derive(clap::Subcommand)]
 pub(super) enum Args {
@@ -99,7 +99,10 @@ fn new(dir: &Path, is_rust: bool, septum: Option<&str>, global: &Global) -> Resu
         );
     }
     if name.starts_with("septum")
-        || global::registry(&global.options()?)?.kernels().iter().any(|(_, module, _)| module.plugin() == name)
+        || septum_sdk::Registry::configured(&global.options()?)?
+            .kernels()
+            .iter()
+            .any(|(_, module, _)| module.plugin() == name)
     {
         bail!(InvalidArgument, "the name `{name}` is taken; choose another");
     }

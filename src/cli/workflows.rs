@@ -6,7 +6,7 @@ use septum_core::Result;
 use septum_workflow::Workflow;
 use serde_json::json;
 
-use super::{Global, global, print};
+use super::{Global, print};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -24,7 +24,7 @@ pub(super) fn main(args: &Args, global: &Global) -> Result<()> {
     if args.schema {
         return print::data(Workflow::json_schema());
     }
-    let registry = global::registry(&global.options()?)?;
+    let registry = septum_sdk::Registry::configured(&global.options()?)?;
     let workflows: Vec<Workflow> = match &args.name {
         Some(name) if !args.json => return print::data(Workflow::find(name, &registry)?.text()),
         Some(name) => vec![Workflow::find(name, &registry)?],

@@ -6,6 +6,7 @@ mod check;
 mod clusters;
 mod compiler;
 mod docs;
+mod frozen;
 mod interchange;
 mod listings;
 mod long_runs;

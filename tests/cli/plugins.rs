@@ -165,3 +165,12 @@ fn a_rust_plugin_works_linked_in_with_any_profile_and_as_a_library() {
         "{failures:?}"
     );
 }
+
+#[test]
+fn a_users_short_name_wins_over_a_built_in_one_and_a_stray_block_size_is_pointed_out() {
+    let s = Sandbox::new();
+    s.write("k.c", "#include <septum.h>\nKERNEL(histogram, OUT(u32, n)) { FOR_EACH(i, LEN(n)) n[i] = BLOCK_SIZE; }");
+    s.write("w.toml", "plugins = ['k.c']\nsteps = [{ kernel = 'histogram', into = 't', rows = 1 }]");
+    assert_eq!(s.ok("run w.toml points.csv --set rtc.launch.k.histogram=32").out, "n\n32\n");
+    assert!(s.ok("run w.toml points.csv --set rtc.launch.k.histogam=32").err.contains("`k.histogram`"));
+}

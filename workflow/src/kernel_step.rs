@@ -195,7 +195,7 @@ impl Stage for KernelStage {
             _ => Self::span(host, name, binding, rows).map(|span| RawArgument::Span(span, None)),
         };
         let arguments = self.bindings.iter().map(argument).collect::<Result<Vec<_>>>()?;
-        // SAFETY: the user named this source, so it is trusted to stay inside the spans that it is given.
+        // SAFETY: a workflow is trusted, as `Workflow` says, to give each kernel arguments that keep it inside its spans.
         unsafe { host.launch(self.kernel, Grid::items(cx.rows().max(rows)), &arguments) }?;
         if let Some(RawArgument::Span(span, _)) = counter.map(|index| arguments[index]) {
             let mut count = [0; size_of::<u32>()];

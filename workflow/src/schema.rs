@@ -6,7 +6,7 @@ use septum_sdk::{Column, Table};
 
 use crate::engine::as_column;
 
-/// The names of a table's columns, each with its type unless it holds text or comes from a text file.
+/// The names of a table's columns, each with its type if it is known to be plain numbers. A text file leaves that open.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Schema(Vec<(String, Option<ScalarType>)>);
 

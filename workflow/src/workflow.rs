@@ -13,6 +13,9 @@ use crate::definition::{self, At, Definition, Step, VERSION, Value};
 use crate::kernel_step::BareKernel;
 
 /// A checked workflow file, with the plugins that it names. Clones share it.
+///
+/// A workflow is trusted code, like the plugins that it names: it must give each kernel and stage, built-in ones too,
+/// columns that keep it inside its spans.
 #[derive(Clone)]
 pub struct Workflow(pub(crate) Arc<Loaded>);
 

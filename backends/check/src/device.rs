@@ -24,7 +24,7 @@ const WATCHING_FLAGS: [&str; 5] = ["-O1", "-fsanitize=thread", "-nodefaultlibs",
 
 /// The backend `check`.
 #[derive(Debug)]
-pub struct CheckFactory;
+struct CheckFactory;
 
 septum_core::register_backend!(CheckFactory);
 
@@ -61,8 +61,11 @@ impl Factory for CheckFactory {
     }
 
     fn devices(&self, options: &Options) -> Result<Vec<DeviceInfo>> {
-        let checked =
-            |cpu: DeviceInfo| DeviceInfo::new(NAME, "the CPU device, with every launch checked", cpu.memory_bytes);
+        let checked = |cpu: DeviceInfo| {
+            let mut info = DeviceInfo::new(NAME, "the CPU device, with every launch checked", cpu.memory_bytes);
+            info.is_cpu_device = true;
+            info
+        };
         Ok(CpuFactory.devices(options)?.into_iter().map(checked).collect())
     }
 

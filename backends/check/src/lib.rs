@@ -12,7 +12,6 @@ mod sandbox;
 mod trial;
 mod watch;
 
-pub use device::CheckFactory;
 pub use finding::{Finding, FindingKind, take_findings};
 use septum_core::Options;
 use septum_core::options::Timeout;

@@ -36,7 +36,10 @@ impl Sandbox {
     /// Gives a slot a copy of `bytes`, and its address.
     pub fn put(&mut self, slot: usize, bytes: &[u8]) -> io::Result<usize> {
         let (address, flags) = (self.address(slot), libc::MAP_SHARED | libc::MAP_ANONYMOUS | libc::MAP_FIXED);
-        // SAFETY: the range is inside our own addresses, since a span is under 2^35 bytes.
+        if bytes.len() > 1 << (SLOT_BITS - 1) {
+            return Err(io::Error::other("a span is too large to check"));
+        }
+        // SAFETY: the range is inside the slot's addresses.
         unsafe {
             if libc::mmap(address as _, bytes.len().max(1), libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0)
                 == libc::MAP_FAILED

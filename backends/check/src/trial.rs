@@ -1,14 +1,13 @@
 //! One launch on trial: run as a GPU would, as the CPU device does and perhaps on another device, and then compared.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand_pcg::Pcg64;
 use septum_core::backend::Launch;
-use septum_core::lang::abi::{
-    COUNTS_WORD, CpuEntry, PARAMS_WORD, RECORD_WORDS, RECORDS, SHAPE_WORD, STATUS_WORD, TICKETS_WORD,
-};
+use septum_core::lang::abi::{self, CpuEntry, PARAMS_WORD, RECORD_WORDS, RECORDS, SHAPE_WORD, STATUS_WORD};
 use septum_core::lang::{Descriptor, Exactness, Param};
 use septum_core::{Error, ErrorKind, Scalar, ScalarType};
 
@@ -68,9 +67,10 @@ impl Trial {
             given.push(Given { param, word, bytes });
             word += 1 + usize::from(param.kind.is_span());
         }
-        // SAFETY: the status table has this size, and other launches write only records that this one does not test.
-        let status =
-            unsafe { std::slice::from_raw_parts(words[STATUS_WORD] as *const u8, RECORDS * RECORD_BYTES) }.to_vec();
+        // SAFETY: the status table has this size, and other launches write it with atomics.
+        let table =
+            unsafe { std::slice::from_raw_parts(words[STATUS_WORD] as *const AtomicU32, RECORDS * RECORD_BYTES / 4) };
+        let status: Vec<u8> = table.iter().flat_map(|word| word.load(Relaxed).to_ne_bytes()).collect();
         let shape = self.vary_shape();
         let watched = self.run(&given, &words, &status, Some(shape))?;
         let plain = self.run(&given, &words, &status, None)?;
@@ -80,13 +80,11 @@ impl Trial {
             (0..).zip(&given).map(|(slot, given)| unsafe { sandbox.get(slot, size(given)) }.to_vec()).collect()
         };
         let (shuffled, usual) = (results(&watched), results(&plain));
-        let ticket = words[TICKETS_WORD] as u32 as usize;
+        let ticket = abi::own_ticket(&words) as usize;
         // SAFETY: as above.
         let record =
             &unsafe { watched.get(given.len(), status.len()) }[ticket % RECORDS * RECORD_BYTES..][..RECORD_BYTES];
-        let is_skipped = (1..8)
-            .map(|at| (words[TICKETS_WORD + at / 2] >> (at % 2 * 32)) as u32)
-            .any(|guard| guard != 0 && status[guard as usize % RECORDS * RECORD_BYTES..][..4] == guard.to_ne_bytes());
+        let is_skipped = abi::is_skipped(&words, |record| table[record * RECORD_BYTES / 4].load(Relaxed));
         if !is_skipped && (ticket == 0 || record[..4] != (ticket as u32).to_ne_bytes()) {
             let how = format!("with one lane and shuffled blocks of {} threads", shape[1]);
             self.compare(&given, FindingKind::OrderDependence, &usual, (&shuffled, &how))?;
@@ -155,7 +153,8 @@ impl Trial {
                 }
             }
         };
-        // SAFETY: kernels and the hook take no lock but the allocator's.
+        // SAFETY: C kernels and the hook take no lock but the allocator's. A Rust kernel that takes one which another
+        // thread held at the fork runs into the time limit.
         let finding = match unsafe { in_child(*timeout, work) }? {
             End::Returned(said) if said.is_empty() => return Ok(sandbox),
             End::Returned(said) => serde_json::from_slice(&said).map_err(std::io::Error::from)?,
@@ -210,10 +209,9 @@ impl Trial {
 ///
 /// The span and its count are alive, and nothing writes them while the result is used.
 unsafe fn span<'a>(words: &mut [u64], word: usize, param: &Param) -> &'a [u8] {
-    let (capacity, which) = (words[word + 1] as u32, (words[word + 1] >> 32) as usize);
     // SAFETY: the caller's duties.
     unsafe {
-        let len = if which == 0 { capacity } else { capacity.min(*(words[COUNTS_WORD + which - 1] as *const u32)) };
+        let len = abi::span_len(words[word + 1], |count| *(words[count] as *const u32));
         words[word + 1] = len.into();
         if len == 0 {
             &[]

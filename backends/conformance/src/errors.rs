@@ -8,7 +8,7 @@ use crate::fixture::{Fixture, refusal, stirred};
 crate::tests! {
     a_failure_names_its_kernel_stream_and_lowest_index, a_failure_reaches_exactly_its_dependants,
     dependent_kernels_do_not_run, a_stream_works_again_once_its_error_is_taken, a_callback_may_fail_or_panic, a_dropped_streams_failure_is_reported_once,
-    launches_are_checked_against_the_signature, ranges_and_devices_are_checked, a_compile_error_names_the_line_each_time,
+    launches_are_checked_against_the_signature, ranges_and_devices_are_checked, spans_must_be_aligned, a_compile_error_names_the_line_each_time,
 }
 
 fn a_failure_names_its_kernel_stream_and_lowest_index(f: &Fixture) -> Result<()> {
@@ -139,4 +139,16 @@ fn a_compile_error_names_the_line_each_time(f: &Fixture) -> Result<()> {
         assert!(error.contains("broken.c:4") || error.contains("broken.c(4)"), "{error}");
     }
     Ok(())
+}
+
+fn spans_must_be_aligned(f: &Fixture) -> Result<()> {
+    let ([a], bytes) = (f.streams()?, f.buffer("x", &[0; 4])?.cast::<u8>()?);
+    let (whole, odd, count) = (bytes.slice(8..)?, bytes.slice(1..5)?, bytes.slice(..4)?);
+    let stir = |span, count| {
+        let span = septum_core::Arg::untyped(span, septum_core::ElementInfo::of::<u32>(), count);
+        f.launch(&a, "stir", Grid::items(1), &[span, 1_u32.into()])
+    };
+    refusal(stir(&odd, None), ErrorKind::InvalidArgument, &["aligned"]);
+    refusal(stir(&whole, Some(&odd)), ErrorKind::InvalidArgument, &["count"]);
+    stir(&whole, Some(&count))
 }

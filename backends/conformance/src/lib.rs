@@ -16,6 +16,7 @@ mod graphs;
 mod language;
 mod maths;
 mod memory;
+#[doc(hidden)]
 pub mod model;
 mod ordering;
 mod streams;
@@ -58,6 +59,7 @@ impl Target {
     }
 
     /// A test of your own on this device, which is skipped as those of the suite are.
+    #[doc(hidden)]
     pub fn trial(&self, name: &str, test: impl FnOnce(&Device) -> Result<()> + Send + 'static) -> Trial {
         let target = self.clone();
         Trial::ignorable_test(format!("{}::{name}", self.name), move || {
@@ -87,11 +89,8 @@ macro_rules! tests {
 }
 pub(crate) use tests;
 
-/// The kernel sources that the suite runs, each with the name of its file.
-pub const SOURCES: &[(&str, &str)] =
-    &[("suite.c", include_str!("../kernels/suite.c")), ("language.c", include_str!("../kernels/language.c"))];
-
 /// The whole suite for one device.
+#[doc(hidden)]
 pub fn trials(target: &Target) -> Vec<Trial> {
     let groups = [
         ("streams", streams::TESTS),
@@ -118,6 +117,7 @@ pub fn main(targets: &[Target]) -> ! {
 }
 
 /// Runs tests one at a time, since some hold streams back or watch the whole process, and ends the process.
+#[doc(hidden)]
 pub fn run(trials: Vec<Trial>) -> ! {
     let mut arguments = Arguments::from_args();
     arguments.test_threads = Some(1);

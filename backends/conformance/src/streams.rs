@@ -231,6 +231,10 @@ fn serializing_finishes_each_command(f: &Fixture) -> Result<()> {
     let ([a], x, y) = (f.streams()?, f.buffer("x", &[9])?, f.buffer("y", &[0])?);
     f.slow_copy(&a, &x, &y)?;
     assert!(a.is_idle()?);
+    let gate = a.gate("closed")?;
+    a.fill(&x, 4)?;
+    gate.open();
+    assert_eq!(a.read(&x)?, [4]);
     refusal(f.refuse(&a, &y, 9), ErrorKind::Failed, &["conformance.refuse"]);
     Ok(())
 }

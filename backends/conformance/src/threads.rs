@@ -9,7 +9,8 @@ use septum_core::{ErrorKind, Result, bail};
 use crate::fixture::{Fixture, refusal, stirred};
 
 crate::tests! {
-    chains_on_many_threads_share_a_device, handles_move_between_threads, an_outer_loop_shares_one_thread_with_its_kernels,
+    chains_on_many_threads_share_a_device, handles_move_between_threads, threads_share_a_stream,
+    an_outer_loop_shares_one_thread_with_its_kernels,
     an_outer_loop_keeps_to_the_thread_budget_and_reports_errors,
 }
 
@@ -80,4 +81,24 @@ fn an_outer_loop_keeps_to_the_thread_budget_and_reports_errors(f: &Fixture) -> R
         f.device.for_each(40, |sector| if sector == 17 { bail!(InvalidInput, "sector {sector}") } else { Ok(()) });
     refusal(outcome, ErrorKind::InvalidInput, &["sector 17"]);
     Ok(())
+}
+
+/// Each thread's wait must cover its own commands, whatever the others are submitting.
+fn threads_share_a_stream(f: &Fixture) -> Result<()> {
+    let [a] = f.streams()?;
+    let work = |salt: u32| {
+        let (x, mut expected) = (f.buffer("x", &[salt])?, salt);
+        for _ in 0..200 {
+            f.stir(&a, &x, salt)?;
+            expected = stirred(expected, salt);
+            assert_eq!(a.read(&x)?, [expected]);
+        }
+        Ok(())
+    };
+    thread::scope(|scope| {
+        [1, 2, 3, 4]
+            .map(|salt| scope.spawn(move || work(salt)))
+            .into_iter()
+            .try_for_each(|thread| joined(thread.join()))
+    })
 }

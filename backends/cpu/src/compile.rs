@@ -17,10 +17,10 @@ const MOST_OUTPUT_BYTES: u64 = 64 << 10;
 
 /// The instruction set that `rtc.arch` names.
 pub(crate) fn chosen_isa(arch: &str) -> Result<Isa> {
-    match Isa::ALL.into_iter().rfind(|isa| isa.name() == arch || (arch == "native" && isa.is_available())) {
+    match Isa::ALL.iter().copied().rfind(|isa| isa.name() == arch || (arch == "native" && isa.is_available())) {
         Some(isa) => Ok(isa),
         None => {
-            let known = Isa::ALL.map(Isa::name).into_iter().chain(["native"]);
+            let known = Isa::ALL.iter().map(|isa| isa.name()).chain(["native"]);
             bail!(Config, "`rtc.arch`: the CPU device has no architecture `{arch}`{}", did_you_mean(arch, known))
         }
     }

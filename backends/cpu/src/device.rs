@@ -16,8 +16,6 @@ use crate::stream::CpuStream;
 use crate::task::Task;
 
 const NAME: &str = "cpu";
-/// Kernels keep their shared arrays and per-thread state on the stack.
-const STACK_BYTES: usize = 8 << 20;
 
 /// `[backends.cpu]` has no keys.
 #[derive(serde::Deserialize)]
@@ -47,7 +45,7 @@ impl Factory for CpuFactory {
         }
         let pool = rayon::ThreadPoolBuilder::new()
             .num_threads(threads)
-            .stack_size(STACK_BYTES)
+            .stack_size(septum_core::lang::abi::STACK_BYTES)
             .thread_name(|index| format!("septum-{index}"))
             .build()
             .map_err(|cause| {
@@ -81,6 +79,7 @@ fn describe(options: &Options) -> Result<DeviceInfo> {
     );
     let isa = chosen_isa(&options.rtc.arch).or_else(|_| chosen_isa("native"))?;
     info.details = format!("{}, {} threads", isa.name(), options.threads.count());
+    info.is_cpu_device = true;
     Ok(info)
 }
 
@@ -97,7 +96,7 @@ unsafe impl DeviceBackend for CpuDevice {
     }
 
     fn allocate(&self, space: Space, size_bytes: usize) -> Result<Allocation> {
-        Ok(Allocation { space, handle: memory::allocate(size_bytes)? })
+        Ok(Allocation::new(space, memory::allocate(size_bytes)?))
     }
 
     unsafe fn free(&self, allocation: Allocation, size_bytes: usize) {

@@ -5,7 +5,6 @@
 mod compile;
 mod device;
 mod event;
-mod float_mode;
 mod link;
 mod memory;
 mod scheduler;
@@ -13,6 +12,7 @@ mod stream;
 mod sync;
 mod task;
 
+#[doc(hidden)]
 pub use device::CpuFactory;
 
 /// The code behind a kernel of the CPU device, for a layer that calls it itself.
@@ -21,6 +21,7 @@ pub use device::CpuFactory;
 ///
 /// The CPU device loaded it, and is still open.
 #[inline]
+#[doc(hidden)]
 pub unsafe fn entry_point(kernel: septum_core::backend::KernelId) -> septum_core::lang::abi::CpuEntry {
     // SAFETY: this backend's kernel ids are the addresses of entry points.
     unsafe { std::mem::transmute(kernel.0 as usize) }

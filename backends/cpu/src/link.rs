@@ -12,7 +12,7 @@ use septum_core::{Error, ErrorKind, Module, Result};
 use septum_rtc::{Linker, digest};
 
 use crate::compile::private_folder;
-use crate::float_mode::StandardMode;
+use septum_core::backend::StandardMode;
 
 /// Every library so far, by the digest of its bytes.
 static LIBRARIES: Mutex<BTreeMap<String, Library>> = Mutex::new(BTreeMap::new());

@@ -38,6 +38,7 @@ impl Drop for CpuStream {
 
 impl Stream for CpuStream {
     unsafe fn submit(&self, command: &Command) -> Result<()> {
+        Task::check(command)?;
         // SAFETY: the caller's duties are the same.
         self.scheduler.submit_with(self.queue, || unsafe { Task::of(command, None) });
         Ok(())
@@ -45,6 +46,7 @@ impl Stream for CpuStream {
 
     /// The task takes its own start, so the time that the queue waits for a thread is left out.
     unsafe fn submit_timed(&self, command: &Command) -> Result<[Arc<dyn Event>; 2]> {
+        Task::check(command)?;
         let (start, end) = (self.stamp(), self.stamp());
         // SAFETY: the caller's duties are the same.
         let task = unsafe { Task::of(command, start.clone()) };

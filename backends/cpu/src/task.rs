@@ -5,10 +5,9 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
-use septum_core::backend::{Command, HostCall, Words, fill, thread_cpu_time};
+use septum_core::backend::{Command, HostCall, StandardMode, Words, fill, thread_cpu_time};
 use septum_core::lang::abi::CpuEntry;
 
-use crate::float_mode::StandardMode;
 use crate::scheduler;
 
 /// The bytes in one part of a copy or a fill.
@@ -48,6 +47,14 @@ pub(crate) struct Task {
 }
 
 impl Task {
+    #[inline]
+    pub fn check(command: &Command) -> septum_core::Result<()> {
+        match command {
+            Command::Launch(_) | Command::Copy { .. } | Command::Fill { .. } => Ok(()),
+            _ => Err(command.unsupported()),
+        }
+    }
+
     /// # Safety
     ///
     /// The duties of [`Stream::submit`](septum_core::backend::Stream::submit) hold whenever the task runs.
@@ -66,13 +73,14 @@ impl Task {
                 let kind = Kind::Launch { entry, words: launch.addressed_words() };
                 Self { kind, parts: launch.blocks, is_large, start }
             }
-            Command::Copy { from, to, size_bytes } => {
+            Command::Copy { from, to, size_bytes, .. } => {
                 let kind = Kind::Copy { from: from.address() as usize, to: to.address() as usize, size_bytes };
                 in_parts(kind, size_bytes, start)
             }
-            Command::Fill { to, size_bytes, bits, width_bytes } => {
+            Command::Fill { to, size_bytes, bits, width_bytes, .. } => {
                 in_parts(Kind::Fill { to: to.address() as usize, size_bytes, bits, width_bytes }, size_bytes, start)
             }
+            _ => unreachable!("`check` refuses other commands"),
         }
     }
 

@@ -67,8 +67,9 @@ impl Compiler {
     }
 
     fn nvrtc(&self) -> Result<&Nvrtc> {
+        let (Arch::Real(wanted) | Arch::Virtual(wanted)) = self.arch;
         self.nvrtc
-            .get_or_init(|| Nvrtc::load(self.path.as_deref(), driver_version().ok()))
+            .get_or_init(|| Nvrtc::load(self.path.as_deref(), driver_version().ok(), wanted))
             .as_ref()
             .map_err(Clone::clone)
     }
@@ -87,7 +88,11 @@ impl Compiler {
         match nvrtc.capabilities.iter().map(|&known| known as u32).rfind(|&known| known <= wanted) {
             Some(known) if known == wanted => Ok(self.arch),
             Some(known) => Ok(Arch::Virtual(known)),
-            None => bail!(Unsupported, "this NVRTC no longer compiles for so old a GPU: {}", self.versions()),
+            None => bail!(
+                Unsupported,
+                "this NVRTC no longer compiles for so old a GPU: {}; set `backends.cuda.nvrtc` to an older one",
+                self.versions()
+            ),
         }
     }
 }
@@ -113,7 +118,7 @@ impl Toolchain for Compiler {
     fn flags(&self, maths: Maths) -> Result<Vec<String>> {
         let arithmetic: &[&str] = match maths {
             Maths::Fast => &["--use_fast_math", "-DSEPTUM_FAST_MATH"],
-            Maths::Exact | Maths::Inexact => &["--fmad=false", "--ftz=false", "--prec-div=true", "--prec-sqrt=true"],
+            _ => &["--fmad=false", "--ftz=false", "--prec-div=true", "--prec-sqrt=true"],
         };
         let fixed = ["--std=c++17", "--device-as-default-execution-space", "--disable-warnings"];
         Ok(fixed.iter().chain(arithmetic).map(|&flag| flag.to_owned()).chain(self.flags.iter().cloned()).collect())

@@ -19,7 +19,7 @@ pub(crate) const NAME: &str = "cuda";
 
 /// Opens NVIDIA GPUs.
 #[derive(Debug, Clone, Copy)]
-pub struct CudaFactory;
+struct CudaFactory;
 
 septum_core::register_backend!(CudaFactory);
 
@@ -79,7 +79,8 @@ struct CudaDevice {
     context: Arc<Context>,
 }
 
-// SAFETY: 1. pinned memory is aligned to at least 256 bytes and named by address; 2. and 3. are what CUDA promises.
+// SAFETY: 1. memory is aligned to at least 256 bytes and named by address; 2. and 3. are what CUDA promises; 4. a
+// kernel is found by its symbol in the code that its source gave.
 unsafe impl DeviceBackend for CudaDevice {
     fn info(&self) -> &DeviceInfo {
         &self.info

@@ -15,6 +15,4 @@ mod memory;
 mod nvrtc;
 mod stream;
 
-pub use device::CudaFactory;
-
 use septum_core::lock;

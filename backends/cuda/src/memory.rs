@@ -17,8 +17,9 @@ pub(crate) fn allocate(context: &Context, space: Space, size_bytes: usize) -> Re
             // SAFETY: the context is bound.
             unsafe { result::malloc_sync(size_bytes) }.check("allocate device memory")?
         }
+        _ => septum_core::bail!(Unsupported, "the CUDA backend has no {space:?} memory"),
     };
-    Ok(Allocation { space, handle })
+    Ok(Allocation::new(space, handle))
 }
 
 /// # Safety
@@ -30,7 +31,7 @@ pub(crate) unsafe fn free(context: &Context, allocation: Allocation) {
         let _ = unsafe {
             match allocation.space {
                 Space::Host => result::free_host(allocation.handle as *mut _),
-                Space::Device | Space::Constant => result::free_sync(allocation.handle),
+                _ => result::free_sync(allocation.handle),
             }
         };
     }

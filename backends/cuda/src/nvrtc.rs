@@ -32,7 +32,8 @@ pub(crate) struct Nvrtc {
 
 impl Nvrtc {
     /// The library at `configured`, or else the newest that is not too new for the driver, or else any.
-    pub fn load(configured: Option<&Path>, driver_version: Option<i32>) -> Result<Self> {
+    /// One that has dropped the compute capability `wanted` comes last.
+    pub fn load(configured: Option<&Path>, driver_version: Option<i32>, wanted: u32) -> Result<Self> {
         if let Some(path) = configured {
             let unusable = |cause| format!("`backends.cuda.nvrtc`: cannot load `{}`: {cause}", path.display());
             return Self::open(path).map_err(|cause| Error::new(ErrorKind::Config, unusable(cause)));
@@ -46,11 +47,10 @@ impl Nvrtc {
         let toolkits = toolkits.chain(["/usr/local/cuda".into()]).filter(|toolkit| toolkit.is_absolute());
         let folders: Vec<PathBuf> =
             [PathBuf::new()].into_iter().chain(toolkits.flat_map(|t| [t.join("lib64"), t.join("lib")])).collect();
-        match names
-            .iter()
-            .flat_map(|name| folders.iter().map(move |folder| folder.join(name)))
-            .find_map(|path| Self::open(&path).ok())
-        {
+        let paths = names.iter().flat_map(|name| folders.iter().map(move |folder| folder.join(name)));
+        let mut found = paths.filter_map(|path| Self::open(&path).ok()).peekable();
+        let first = found.peek().cloned();
+        match found.find(|nvrtc| nvrtc.capabilities.iter().any(|&known| known as u32 <= wanted)).or(first) {
             Some(nvrtc) => Ok(nvrtc),
             None => bail!(
                 Unavailable,

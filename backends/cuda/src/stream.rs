@@ -98,7 +98,7 @@ impl Stream for CudaStream {
                 }
                 .check("launch a kernel")
             }
-            Command::Copy { from, to, size_bytes } => {
+            Command::Copy { from, to, size_bytes, .. } => {
                 let (source, target) = (from.address(), to.address());
                 // SAFETY: the caller vouches for both regions. Host memory is pinned, so the copy does not block.
                 let queued = unsafe {
@@ -115,9 +115,10 @@ impl Stream for CudaStream {
                 queued.check("copy memory")
             }
             // SAFETY: the context is bound, and the caller's duties are the same.
-            Command::Fill { to, size_bytes, bits, width_bytes } => unsafe {
+            Command::Fill { to, size_bytes, bits, width_bytes, .. } => unsafe {
                 self.fill(to.address(), size_bytes, bits, width_bytes)
             },
+            _ => Err(command.unsupported()),
         }
     }
 

@@ -96,7 +96,7 @@ impl Toolchain for Compiler {
             Maths::Fast => &["-cl-unsafe-math-optimizations", "-DSEPTUM_FAST_MATH"],
             _ if self.is_exact => &["-cl-fp32-correctly-rounded-divide-sqrt"],
             Maths::Inexact => &[],
-            Maths::Exact => bail!(
+            _ => bail!(
                 Unsupported,
                 "this device flushes denormals or rounds division loosely, so it cannot give the same bits; set `rtc.fast_math`"
             ),
@@ -123,7 +123,8 @@ impl Toolchain for Compiler {
             Ok(binaries
                 .ok()
                 .and_then(|mut binaries| binaries.pop())
-                .filter(|binary| !binary.is_empty())
+                // Some drivers refuse their own binaries.
+                .filter(|binary| !binary.is_empty() && build(&context, &name, binary, &flags).is_ok())
                 .unwrap_or(source))
         })
     }

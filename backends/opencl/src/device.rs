@@ -19,7 +19,7 @@ pub(crate) const NAME: &str = "opencl";
 
 /// Opens the devices of every OpenCL platform.
 #[derive(Debug, Clone, Copy)]
-pub struct OpenClFactory;
+struct OpenClFactory;
 
 septum_core::register_backend!(OpenClFactory);
 

@@ -10,6 +10,4 @@ mod link;
 mod memory;
 mod stream;
 
-pub use device::OpenClFactory;
-
 use septum_core::lock;

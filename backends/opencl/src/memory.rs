@@ -37,6 +37,7 @@ impl Buffers {
             Space::Device => (CL_MEM_READ_WRITE, size_bytes),
             Space::Constant => (CL_MEM_READ_ONLY, size_bytes),
             Space::Host => (CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, size_bytes + HOST_ALIGN_BYTES),
+            _ => bail!(Unsupported, "the OpenCL backend has no {space:?} memory"),
         };
         if size_bytes as u64 > self.largest_bytes {
             bail!(OutOfMemory, "this OpenCL device gives at most {} in one piece", ByteSize(self.largest_bytes));
@@ -72,7 +73,7 @@ impl Buffers {
         let mapped = (space == Space::Host).then_some(mapped as usize);
         let handle = mapped.map_or(buffer.raw as usize, |address| address.next_multiple_of(HOST_ALIGN_BYTES)) as u64;
         lock(&self.live).insert(handle, (buffer, mapped));
-        Ok(Allocation { space, handle })
+        Ok(Allocation::new(space, handle))
     }
 
     /// # Safety

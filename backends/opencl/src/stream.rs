@@ -67,7 +67,7 @@ impl OpenClStream {
                 Command::Launch(ref launch) => {
                     ((*(launch.kernel.0 as *const Kernel)).enqueue(raw, launch), "launch a kernel")
                 }
-                Command::Copy { from, to, size_bytes } => {
+                Command::Copy { from, to, size_bytes, .. } => {
                     let (source, target) = (from.offset_bytes, to.offset_bytes);
                     let queued = match (from.allocation.space, to.allocation.space) {
                         (Space::Host, _) => queue::enqueue_write_buffer(
@@ -103,10 +103,11 @@ impl OpenClStream {
                     };
                     (queued, "copy memory")
                 }
-                Command::Fill { to, size_bytes, bits, width_bytes } => {
+                Command::Fill { to, size_bytes, bits, width_bytes, .. } => {
                     let range = to.offset_bytes..to.offset_bytes + size_bytes;
                     (self.fill(buffer(to), range, &bits.to_le_bytes()[..width_bytes]), "fill memory")
                 }
+                _ => return Err(command.unsupported()),
             }
         };
         self.flush(queued, doing)

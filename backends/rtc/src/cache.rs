@@ -60,11 +60,11 @@ struct Stored {
 impl Cache {
     /// The cache that `[rtc.cache]` names. The folder need not exist.
     pub fn configured(options: &options::Cache) -> Result<Self> {
-        match options.dir.strip_prefix("~").map(|rest| (rest, std::env::home_dir().filter(|home| home.is_absolute()))) {
-            Ok((rest, Some(home))) => Ok(Self::at(home.join(rest))),
-            Ok(_) => bail!(Io, "there is no home folder for `{}`; set `rtc.cache.dir`", options.dir.display()),
-            Err(_) => Ok(Self::at(options.dir.clone())),
+        let folder = septum_core::text::expand_home(&options.dir);
+        if folder.starts_with("~") {
+            bail!(Io, "there is no home folder for `{}`; set `rtc.cache.dir`", options.dir.display());
         }
+        Ok(Self::at(folder))
     }
 
     pub(crate) fn at(folder: PathBuf) -> Self {

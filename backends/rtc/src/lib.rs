@@ -14,7 +14,9 @@ mod toolchain;
 mod unit;
 
 pub use bundle::precompiler;
+#[doc(hidden)]
 pub use cache::{Cache, Listed};
+#[doc(hidden)]
 pub use key::digest;
 pub use registry::{Linker, Registry};
 pub use toolchain::{Job, Maths, Toolchain, compile_error, within};

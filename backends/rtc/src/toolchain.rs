@@ -9,6 +9,7 @@ use septum_core::{Error, ErrorKind, Result, bail};
 
 /// The arithmetic that a unit is compiled with.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Maths {
     /// The same bits as everywhere else, or a refusal.
     Exact,

@@ -2,8 +2,11 @@
 
 use smallvec::SmallVec;
 
+use crate::{Error, ErrorKind};
+
 /// Where memory is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Space {
     /// The device's own memory.
     Device,
@@ -15,6 +18,7 @@ pub enum Space {
 
 /// A piece of memory from [`DeviceBackend::allocate`](super::DeviceBackend::allocate).
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Allocation {
     /// Where it is.
     pub space: Space,
@@ -22,8 +26,16 @@ pub struct Allocation {
     pub handle: u64,
 }
 
+impl Allocation {
+    /// An allocation with these fields.
+    pub fn new(space: Space, handle: u64) -> Self {
+        Self { space, handle }
+    }
+}
+
 /// A place in an allocation.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Region {
     /// The allocation.
     pub allocation: Allocation,
@@ -48,6 +60,7 @@ pub struct KernelId(pub u64);
 
 /// Says that a word of a launch is an offset into an allocation.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Binding {
     /// The word's index.
     pub word: usize,
@@ -72,7 +85,7 @@ pub struct Launch {
 }
 
 impl Launch {
-    /// The words that [`septum_lang::abi`] describes, with offsets in place of addresses.
+    /// The words that the kernel's entry point takes, with offsets in place of addresses.
     pub fn words(&self) -> &[u64] {
         &self.words
     }
@@ -106,13 +119,15 @@ impl std::ops::Deref for Words {
     }
 }
 
-/// Something for a stream to do.
+/// Something for a stream to do. A backend answers a kind that it does not know with [`Command::unsupported`].
 #[derive(Debug, Clone)]
 #[expect(clippy::large_enum_variant, reason = "boxing a launch would cost an allocation each time")]
+#[non_exhaustive]
 pub enum Command {
     /// Runs a kernel.
     Launch(Launch),
     /// Copies between regions that do not overlap. At most one of them is in host memory.
+    #[non_exhaustive]
     Copy {
         /// The source.
         from: Region,
@@ -122,6 +137,7 @@ pub enum Command {
         size_bytes: usize,
     },
     /// Repeats a number through device or constant memory.
+    #[non_exhaustive]
     Fill {
         /// The destination, aligned to the number's width.
         to: Region,
@@ -132,6 +148,14 @@ pub enum Command {
         /// The number's width: 1, 2, 4 or 8.
         width_bytes: usize,
     },
+}
+
+impl Command {
+    /// The error of a backend that does not know this kind of command.
+    #[cold]
+    pub fn unsupported(&self) -> Error {
+        Error::new(ErrorKind::Unsupported, format!("the backend cannot run {self:?}"))
+    }
 }
 
 /// Does a [`Command::Fill`] in memory that the host can reach.

@@ -23,6 +23,9 @@ pub struct DeviceInfo {
     pub details: String,
     /// Whether it is a GPU or the like. `backend = "auto"` prefers these.
     pub is_accelerator: bool,
+    /// Whether it is the CPU device or a layer over it. A workflow's steps with `backend = "cpu"` then stay on it.
+    #[serde(skip)]
+    pub is_cpu_device: bool,
 }
 
 impl DeviceInfo {
@@ -34,6 +37,7 @@ impl DeviceInfo {
             memory_bytes,
             details: String::new(),
             is_accelerator: false,
+            is_cpu_device: false,
         }
     }
 }
@@ -154,6 +158,7 @@ impl DeviceChoice {
 
 fn choose(devices: &[DeviceInfo], choice: &DeviceChoice, prefers_accelerator: bool) -> Result<usize> {
     let mut indices: Vec<usize> = (0..devices.len()).collect();
+    // Under `auto`, an index counts the accelerators first.
     indices.sort_by_key(|&index| prefers_accelerator && !devices[index].is_accelerator);
     let found = match choice {
         DeviceChoice::Index(index) => indices.get(*index),

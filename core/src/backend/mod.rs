@@ -8,6 +8,7 @@
 
 mod command;
 mod factory;
+mod float_mode;
 mod host;
 
 use std::any::Any;
@@ -18,6 +19,8 @@ pub use async_trait::async_trait;
 pub use command::{Allocation, Binding, Command, KernelId, Launch, Region, Space, Words, fill};
 pub(crate) use factory::open;
 pub use factory::{DeviceInfo, Factory, Precompiler, factories};
+#[doc(hidden)]
+pub use float_mode::StandardMode;
 pub use host::{call_aside, host_memory_bytes, thread_cpu_time};
 use septum_lang::Scalar;
 
@@ -30,10 +33,13 @@ pub type HostCall = Box<dyn FnOnce() + Send>;
 ///
 /// # Safety
 ///
-/// The safe API rests on these promises:
-/// 1. Host memory from `allocate` is readable, writable and aligned to 256 bytes, and its handle is its address.
-/// 2. A stream runs its commands in order, and each touches only the memory that it names.
-/// 3. An event or a `synchronize` reports success only once the commands before it have finished.
+/// The safe API rests on these promises, which bind the streams, events and registry that it hands out too:
+/// 1. Allocations have the size that was asked for, do not overlap, and are aligned to 256 bytes. Host memory is readable
+///    and writable, and its handle is its address.
+/// 2. A stream runs its commands and calls in order, each at most once. A command touches only the memory that it
+///    names. A `wait` or a `hold` keeps back all that comes after it.
+/// 3. An event or a `synchronize` reports success only once the commands and calls before it have finished.
+/// 4. A loaded kernel is the code of the kernel that was asked for.
 pub unsafe trait DeviceBackend: Send + Sync {
     /// What the device is.
     fn info(&self) -> &DeviceInfo;
@@ -149,6 +155,7 @@ pub trait Replayable: Any + Send + Sync {}
 
 /// Whether an event keeps the time of its completion.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Timing {
     /// The event only orders.
     Off,

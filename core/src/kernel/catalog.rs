@@ -46,12 +46,16 @@ impl Catalog {
     }
 
     /// A kernel's module, and its index there. The plugin may be left out of a name that only one plugin has.
+    /// septum's own plugins give way to others, so that their new kernels spoil no such name.
     pub fn find(&self, name: &str) -> Result<(Arc<Module>, usize)> {
         if let Some(found) = self.0.get(name) {
             return Ok(found.clone());
         }
-        let matches: Vec<_> =
+        let mut matches: Vec<_> =
             self.0.iter().filter(|(_, (module, index))| module.kernels()[*index].name == name).collect();
+        if !matches.iter().all(|(_, (module, _))| is_built_in(module.origin())) {
+            matches.retain(|(_, (module, _))| !is_built_in(module.origin()));
+        }
         match matches.as_slice() {
             [(_, found)] => Ok((*found).clone()),
             [] => bail!(NotFound, "there is no kernel `{name}`{}", did_you_mean(name, self.0.keys())),
@@ -63,4 +67,9 @@ impl Catalog {
     pub fn iter(&self) -> impl Iterator<Item = (&str, &Arc<Module>, usize)> {
         self.0.iter().map(|(name, (module, index))| (name.as_str(), module, *index))
     }
+}
+
+/// Whether a kernel or a stage with this origin is from a crate of septum's.
+pub fn is_built_in(origin: &str) -> bool {
+    origin.starts_with("crate septum-")
 }

@@ -5,7 +5,7 @@ use septum_lang::{Layout, Param, ParamKind};
 use smallvec::SmallVec;
 
 use super::argument::{Kind, Span};
-use super::loader::Loaded;
+use super::loader::{Loaded, Slot};
 use crate::backend::{Binding, Command, Launch, Region, Space};
 use crate::memory::View;
 use crate::order::Mode;
@@ -138,7 +138,7 @@ impl<'a> Packer<'a> {
     #[inline]
     fn pack(&mut self, arguments: &'a [Arg<'a>]) -> Result<()> {
         let mut arguments = arguments.iter();
-        for (index, (param, &(layout, constant))) in
+        for (index, (param, &Slot { layout, constant, .. })) in
             self.kernel.descriptor.params.iter().zip(&self.kernel.params).enumerate()
         {
             if let Some(value) = constant {
@@ -196,6 +196,10 @@ impl<'a> Packer<'a> {
             return Err(self
                 .refuse(param, format!("has {} elements, and the limit is {MAX_ITEMS}; launch on slices", span.len)));
         }
+        let Slot { size_bytes, align_bytes, .. } = self.kernel.params[index];
+        if span.len * size_bytes > span.view.size_bytes() || span.view.region().offset_bytes & (align_bytes - 1) != 0 {
+            return Err(self.refuse(param, format!("is not whole and aligned elements of `{}`", param.element)));
+        }
         for &(other_index, other) in &self.spans {
             let other_param = &self.kernel.descriptor.params[other_index];
             let other_name = &other_param.name;
@@ -246,7 +250,7 @@ impl<'a> Packer<'a> {
     /// The number, from 1, that the launch knows this count by.
     fn count(&mut self, param: &Param, count: &'a View) -> Result<u64> {
         count.check_device(self.stream, self.kernel.name)?;
-        if count.size_bytes() != size_of::<u32>() {
+        if count.size_bytes() != size_of::<u32>() || !count.region().offset_bytes.is_multiple_of(size_of::<u32>()) {
             return Err(
                 self.refuse(param, format!("has `{}` as its count, which is not one element long", count.name()))
             );

@@ -48,6 +48,16 @@ impl Constants {
 #[derive(Debug, Clone)]
 pub struct Kernel(pub(super) Arc<Loaded>);
 
+/// What a launch needs to know of a parameter.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Slot {
+    pub layout: Layout,
+    pub size_bytes: usize,
+    /// A power of two.
+    pub align_bytes: usize,
+    pub constant: Option<Scalar>,
+}
+
 #[derive(Debug)]
 pub(super) struct Loaded {
     pub device: u64,
@@ -55,8 +65,7 @@ pub(super) struct Loaded {
     pub descriptor: Arc<Descriptor>,
     pub native: LoadedKernel,
     pub block_size: u32,
-    /// For each parameter, its layout, and its value if it is a constant.
-    pub params: Vec<(Layout, Option<Scalar>)>,
+    pub params: Vec<Slot>,
     /// How many of them a launch gives.
     pub arguments: usize,
     pub is_safe: bool,
@@ -151,9 +160,16 @@ impl Device {
                 }
                 None => bail!(InvalidArgument, "kernel `{name}` needs a value for its constant `{constant}`"),
             };
-            params.push((ty.layout(), value));
+            params.push(Slot {
+                layout: ty.layout(),
+                size_bytes: ty.size_bytes(),
+                align_bytes: ty.align_bytes(),
+                constant: value,
+            });
         }
-        let configured = self.0.options.rtc.launch.get(name).copied();
+        // Keys from variables come in lower case.
+        let sizes = &self.0.options.rtc.launch;
+        let configured = sizes.get(name).or_else(|| sizes.get(&name.to_lowercase())).copied();
         if let Some(size) = configured.filter(|&size| descriptor.block_size.is_some_and(|fixed| fixed != size)) {
             bail!(Config, "`rtc.launch` gives kernel `{name}` blocks of {size}, but its signature fixes another size");
         }
@@ -167,7 +183,7 @@ impl Device {
                 "kernel `{name}` is to have blocks of {block_size} threads, but on this device it can have 1 to {most}"
             );
         }
-        let arguments = params.iter().filter(|(_, value)| value.is_none()).count();
+        let arguments = params.iter().filter(|slot| slot.constant.is_none()).count();
         let descriptor = Arc::new(descriptor.clone());
         Ok(Kernel(Arc::new(Loaded {
             device: self.0.id,

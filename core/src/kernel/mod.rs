@@ -7,7 +7,7 @@ mod loader;
 mod module;
 
 pub use argument::{Arg, Counted};
-pub use catalog::Catalog;
+pub use catalog::{Catalog, is_built_in};
 pub use launch::Grid;
 pub(crate) use loader::Loader;
 pub use loader::{Constants, Kernel};

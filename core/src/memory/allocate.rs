@@ -7,7 +7,7 @@ use super::buffer::{Handle, View};
 use crate::backend::{Allocation, Command, DeviceBackend, Region, Space};
 use crate::device::SERVICE_STREAM;
 use crate::options::ByteSize;
-use crate::order::Point;
+use crate::order::{Point, Points};
 use crate::state::State;
 use crate::wait::Patience;
 use crate::{
@@ -39,6 +39,18 @@ impl Device {
     }
 
     /// A buffer in the host arena with a copy of `values`.
+    ///
+    /// ```
+    /// # use septum_cpu as _;
+    /// # let device = septum_core::Device::open(&Default::default())?;
+    /// let (stream, host) = (device.stream("main")?, device.host_buffer_from("x", &[1.0_f32, 2.0])?);
+    /// let x = device.alloc("x", host.len())?;
+    /// stream.copy(&host, &x)?;
+    /// // This waits for the copy, which reads the same bytes.
+    /// host.write()?[0] = 5.0;
+    /// assert_eq!(stream.read(&x)?, [1.0, 2.0]);
+    /// # Ok::<(), septum_core::Error>(())
+    /// ```
     pub fn host_buffer_from<T: Element>(&self, name: &str, values: &[T]) -> Result<HostBuffer<T>> {
         let buffer = self.host_buffer(name, values.len())?;
         buffer.write()?.copy_from_slice(values);
@@ -96,7 +108,7 @@ impl Device {
             if let Some(found) = request.find(&mut state)? {
                 break found;
             }
-            let mut awaited = Vec::new();
+            let mut awaited = Points::new();
             let pending = pool.family().iter().flat_map(|&pool| state.memory.arenas[pool as usize].pending());
             for point in pending.filter(|point| !state.finished.covers(point) && !state.is_gated(point)) {
                 Point::keep_latest(&mut awaited, point);
@@ -152,7 +164,7 @@ fn poison(
     // SAFETY: the block is new and has this size. Earlier uses of its memory have finished or are behind this stream.
     unsafe { timeline.outlet.get().submit(&Command::Fill { to, size_bytes, bits: byte.into(), width_bytes: 1 }) }?;
     timeline.tail.sequence += 1;
-    state.memory.block_mut(block).inherited = vec![timeline.tail.clone()];
+    state.memory.block_mut(block).inherited = Points::from([timeline.tail.clone()]);
     Ok(())
 }
 
@@ -167,7 +179,7 @@ struct Request<'a> {
 
 impl Request<'_> {
     /// Everything that can be tried without waiting, cheapest first.
-    fn find(&mut self, state: &mut State) -> Result<Option<(Region, Vec<Point>)>> {
+    fn find(&mut self, state: &mut State) -> Result<Option<(Region, Points)>> {
         if let Some(found) = self.take(state) {
             return Ok(Some(found));
         }
@@ -192,7 +204,7 @@ impl Request<'_> {
         Ok(self.take(state))
     }
 
-    fn take(&self, state: &mut State) -> Option<(Region, Vec<Point>)> {
+    fn take(&self, state: &mut State) -> Option<(Region, Points)> {
         let tail = self.stream.map(|stream| &state.timelines[stream].tail);
         let is_behind = |point: &Point| tail.is_some_and(|tail| tail.follows(point.stream, point.sequence));
         state.memory.arenas[self.pool as usize].take(self.size_bytes, &state.finished, is_behind)

@@ -5,7 +5,7 @@
 use std::thread::ThreadId;
 
 use crate::backend::{Allocation, Region};
-use crate::order::{Clock, Point};
+use crate::order::{Clock, Point, Points};
 
 /// Holes up to this size are merged even while in use, so that many small writes do not leave as many holes.
 const SMALL_HOLE_BYTES: usize = 64 << 10;
@@ -15,7 +15,7 @@ struct Hole {
     offset_bytes: usize,
     size_bytes: usize,
     /// The last use on each stream, unless it is known to have finished.
-    pending: Vec<Point>,
+    pending: Points,
 }
 
 impl Hole {
@@ -57,7 +57,7 @@ impl Arena {
         self.slabs.push(Slab {
             allocation,
             size_bytes,
-            holes: vec![Hole { offset_bytes: 0, size_bytes, pending: Vec::new() }],
+            holes: vec![Hole { offset_bytes: 0, size_bytes, pending: Points::new() }],
             regular: None,
         });
     }
@@ -69,7 +69,7 @@ impl Arena {
         size_bytes: usize,
         finished: &Clock,
         behind: impl Fn(&Point) -> bool,
-    ) -> Option<(Region, Vec<Point>)> {
+    ) -> Option<(Region, Points)> {
         // A thread's own slabs come first: their holes are in its cache, and the others' stay in theirs.
         let thread = Some(std::thread::current().id());
         let mut search = |is_own: bool| {
@@ -82,7 +82,7 @@ impl Arena {
         let Slab { allocation, holes, regular, .. } = &mut self.slabs[slab_index];
         *regular = thread;
         let region = Region { allocation: *allocation, offset_bytes: holes[first].offset_bytes };
-        let (mut pending, mut left_bytes) = (Vec::new(), size_bytes);
+        let (mut pending, mut left_bytes) = (Points::new(), size_bytes);
         while left_bytes > 0 {
             let hole = &mut holes[first];
             hole.pending.iter().for_each(|point| Point::keep_latest(&mut pending, point));
@@ -99,7 +99,7 @@ impl Arena {
         Some((region, pending))
     }
 
-    pub fn give_back(&mut self, region: Region, size_bytes: usize, pending: Vec<Point>) {
+    pub fn give_back(&mut self, region: Region, size_bytes: usize, pending: Points) {
         let Some(slab) = self.slabs.iter_mut().find(|slab| slab.allocation == region.allocation) else { return };
         self.used_bytes -= size_bytes;
         let hole = Hole { offset_bytes: region.offset_bytes, size_bytes, pending };

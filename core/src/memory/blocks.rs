@@ -8,7 +8,7 @@ use super::arena::Arena;
 use super::{ArenaUse, BufferUse, MemoryReport};
 use crate::backend::{DeviceBackend, DeviceInfo, Region, Space, host_memory_bytes};
 use crate::options::{self, Limit};
-use crate::order::{Clock, History, Mode, Point};
+use crate::order::{Clock, History, Mode, Point, Points};
 use crate::stream::Access;
 use crate::{Result, bail};
 
@@ -51,7 +51,7 @@ pub(crate) struct Block {
     size_bytes: usize,
     pub history: History,
     /// Commands on the memory's earlier tenants, which come before any on this one.
-    pub inherited: Vec<Point>,
+    pub inherited: Points,
     /// The ranges that the host holds as slices.
     pub borrows: Vec<(Range<usize>, Mode)>,
 }
@@ -138,33 +138,36 @@ impl Memory {
         pool: Pool,
         region: Region,
         size_bytes: usize,
-        inherited: Vec<Point>,
+        inherited: Points,
     ) -> (usize, Arc<str>) {
         let accounts = &mut self.accounts[pool as usize];
-        let name = accounts.get_key_value(name).map_or_else(|| Arc::from(name), |(name, _)| name.clone());
-        if accounts.len() >= MAX_NAMES {
-            accounts.retain(|_, account| account.used_bytes > 0);
-        }
+        let name = match accounts.get_key_value(name) {
+            Some((name, _)) => name.clone(),
+            None => {
+                if accounts.len() >= MAX_NAMES {
+                    accounts.retain(|_, account| account.used_bytes > 0);
+                }
+                Arc::from(name)
+            }
+        };
         let account = accounts.entry(name.clone()).or_default();
         account.used_bytes += size_bytes;
         account.peak_bytes = account.peak_bytes.max(account.used_bytes);
         account.allocations += 1;
         self.peak_bytes = self.peak_bytes.max(self.arenas.iter().map(|arena| arena.used_bytes).sum());
 
-        let history = History::new(size_bytes);
-        let block = Block {
-            name: name.clone(),
-            pool,
-            region: Some(region),
-            size_bytes,
-            history,
-            inherited,
-            borrows: Vec::new(),
-        };
-        let id = self.vacant.pop().unwrap_or(self.blocks.len());
+        let (id, region) = (self.vacant.pop().unwrap_or(self.blocks.len()), Some(region));
         match self.blocks.get_mut(id) {
-            Some(place) => *place = block,
-            None => self.blocks.push(block),
+            Some(block) => {
+                (block.name, block.pool, block.region, block.size_bytes) = (name.clone(), pool, region, size_bytes);
+                block.inherited = inherited;
+                block.history.reset(size_bytes);
+                block.borrows.clear();
+            }
+            None => {
+                let (name, history, borrows) = (name.clone(), History::new(size_bytes), Vec::new());
+                self.blocks.push(Block { name, pool, region, size_bytes, history, inherited, borrows });
+            }
         }
         (id, name)
     }
@@ -173,10 +176,10 @@ impl Memory {
     pub fn release(&mut self, id: usize, finished: &Clock) {
         let block = &mut self.blocks[id];
         let Some(region) = block.region.take() else { return };
-        let history = std::mem::replace(&mut block.history, History::new(0));
-        let mut pending = Vec::new();
-        let uses = history.uses().map(|used| &used.point).chain(&block.inherited);
+        let mut pending = Points::new();
+        let uses = block.history.uses().map(|used| &used.point).chain(&block.inherited);
         uses.filter(|point| !finished.covers(point)).for_each(|point| Point::keep_latest(&mut pending, point));
+        block.history.reset(0);
         self.arenas[block.pool as usize].give_back(region, block.size_bytes, pending);
         if let Some(account) = self.accounts[block.pool as usize].get_mut(&block.name) {
             account.used_bytes -= block.size_bytes;

@@ -19,7 +19,7 @@ impl<'a> Borrow<'a> {
     fn new(view: &'a View, mode: Mode) -> Result<Self> {
         let Some(access) = view.access(mode) else { return Ok(Self { view, mode }) };
         let shared = &view.handle.device.0;
-        let (mut awaited, mut taint) = (Vec::new(), Taint::default());
+        let (mut awaited, mut taint) = (crate::order::Points::new(), Taint::default());
         let mut state = shared.lock()?;
         let block = state.memory.block_mut(access.block);
         block.check_access(&access, "the host")?;

@@ -100,6 +100,7 @@ impl<'de> Deserialize<'de> for Limit {
 
 /// A time limit: `"off"`, `"500 ms"`, `"2 min"`, or a number of seconds.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Timeout {
     /// There is no limit.
     #[default]

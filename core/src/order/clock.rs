@@ -39,6 +39,9 @@ impl Clock {
     }
 }
 
+/// At most one point of each stream. There is seldom more than one.
+pub(crate) type Points = SmallVec<[Point; 1]>;
+
 /// The end of one command.
 #[derive(Debug, Clone)]
 pub(crate) struct Point {
@@ -61,7 +64,7 @@ impl Point {
     }
 
     /// Adds `point` to a list that keeps the latest point of each stream.
-    pub fn keep_latest(points: &mut Vec<Self>, point: &Self) {
+    pub fn keep_latest(points: &mut Points, point: &Self) {
         match points.iter_mut().find(|other| other.stream == point.stream) {
             Some(other) if other.sequence < point.sequence => *other = point.clone(),
             Some(_) => {}

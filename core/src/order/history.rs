@@ -65,6 +65,12 @@ impl History {
         Self(vec![Segment::untouched(0..size_bytes)])
     }
 
+    /// Starts again for a buffer of this size, in the same room.
+    pub fn reset(&mut self, size_bytes: usize) {
+        self.0.clear();
+        self.0.push(Segment::untouched(0..size_bytes));
+    }
+
     /// The segments that share a byte with `range`, which is not empty.
     #[inline]
     pub fn overlapping(&self, range: &Range<usize>) -> &[Segment] {

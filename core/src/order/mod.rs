@@ -5,7 +5,7 @@ mod history;
 mod outlet;
 mod timeline;
 
-pub(crate) use clock::{Clock, Point};
+pub(crate) use clock::{Clock, Point, Points};
 pub(crate) use history::{History, Mode, Use};
 pub(crate) use outlet::Outlet;
 pub(crate) use timeline::{Checkpoint, Hold, Holder, Owner, Timeline};

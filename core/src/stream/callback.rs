@@ -30,10 +30,7 @@ pub(super) fn host_call(
             let _running = timer.start();
             match catch_unwind(AssertUnwindSafe(callback)) {
                 Ok(result) => result.map_err(|error| error.to_string()),
-                Err(panic) => {
-                    let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
-                    Err(format!("it panicked: {}", text.unwrap_or("no message")))
-                }
+                Err(panic) => Err(format!("it panicked: {}", crate::error::panic_message(&*panic))),
             }
         });
         IN_CALLBACK.set(outer);

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use septum_lang::Descriptor;
-use septum_lang::abi::{RECORDS, TICKETS_WORD};
+use septum_lang::abi::{self, RECORDS};
 
 use super::Stream;
 use super::callback::{Callback, host_call};
@@ -13,7 +13,7 @@ use super::graph::{Graph, Taped};
 use crate::backend::Command;
 use crate::device::{Shared, StateGuard};
 use crate::options::Ordering;
-use crate::order::{Mode, Point, Use};
+use crate::order::{Mode, Point, Points, Use};
 use crate::state::State;
 use crate::status::{Taint, Verdict};
 use crate::wait::Patience;
@@ -56,6 +56,8 @@ impl Stream {
         if let Some((tape, taped)) = taped {
             state.tapes[tape].1.push(*taped);
         }
+        // Behind a closed gate the wait would never end.
+        let waits = shared.options.debug.serialize && !state.is_gated(&state.timelines[self.0.index].tail);
         let turn = left.as_ref().and_then(|_| self.0.outlet.take_turn());
         drop(state);
         if let (Some((command, verdict)), Some((native, _turn))) = (left, turn) {
@@ -65,7 +67,7 @@ impl Stream {
             submit(command).and_then(|()| fetch()).map_err(|error| shared.note_fault(error))?;
         }
         tracing::trace!(stream = self.name(), "queued `{label}`");
-        if shared.options.debug.serialize { self.synchronize() } else { Ok(()) }
+        if waits { self.synchronize() } else { Ok(()) }
     }
 }
 
@@ -85,9 +87,7 @@ impl Taped {
 /// Gives a launch its own ticket, and those of the commands whose failure makes it do nothing.
 fn stamp(command: &mut Command, tickets: impl Iterator<Item = u32>) {
     if let Command::Launch(launch) = command {
-        tickets
-            .enumerate()
-            .for_each(|(at, ticket)| launch.words[TICKETS_WORD + at / 2] |= u64::from(ticket) << (at % 2 * 32));
+        abi::set_tickets(&mut launch.words, tickets);
     }
 }
 
@@ -130,13 +130,22 @@ type Left<'a> = (&'a Command, Option<Arc<Verdict>>);
 impl Queue<'_> {
     #[inline]
     fn push<'w>(&mut self, accesses: &[Access], work: Work<'w>) -> Result<Option<Left<'w>>> {
-        let mut left = None;
         let mut taint = self.order(accesses)?;
+        let left = self.queue(work, &mut taint);
+        // Also after an error, since a part of the work may have been queued, and needs its memory.
+        self.note(accesses, taint);
+        left
+    }
+
+    /// `taint` comes in as what the work depends on, and goes out as what depends on the work.
+    #[inline]
+    fn queue<'w>(&mut self, work: Work<'w>, taint: &mut Taint) -> Result<Option<Left<'w>>> {
+        let mut left = None;
         let (has_failed, mut guards) =
             if taint.is_clean() { (false, Some(Default::default())) } else { taint.guards() };
         if !has_failed && guards.is_none() && matches!(work, Work::Device(Command::Launch(_), _) | Work::Graph(_)) {
             // A callback checks any number of failures, and then stands for them all.
-            taint = self.call(taint, Box::new(|| Ok(())))?;
+            *taint = self.call(taint.clone(), Box::new(|| Ok(())))?;
             self.state.timelines[self.stream].tail.sequence += 1;
             guards = taint.guards().1;
         }
@@ -158,10 +167,10 @@ impl Queue<'_> {
                     }
                 }
                 if let Some(verdict) = verdict {
-                    taint = Taint::of(verdict);
+                    *taint = Taint::of(verdict);
                 }
             }
-            Work::Callback(callback) => taint = self.call(taint, callback)?,
+            Work::Callback(callback) => *taint = self.call(taint.clone(), callback)?,
             Work::External(queue) => {
                 self.state.timelines[self.stream].outlet.get();
                 queue();
@@ -179,7 +188,6 @@ impl Queue<'_> {
                 }
             }
         }
-        self.note(accesses, taint);
         Ok(left)
     }
 
@@ -193,7 +201,7 @@ impl Queue<'_> {
         let is_missing = |point: &Point| !timeline.tail.follows(point.stream, point.sequence) && !known.covers(point);
         let mut taint = Taint::default();
         taint.merge(&timeline.taint);
-        let mut missing = Vec::new();
+        let mut missing = Points::new();
         for access in accesses {
             let block = memory.block(access.block);
             block.check_access(access, self.label)?;

@@ -63,6 +63,19 @@ impl Device {
     ///
     /// They run this once as usual. In a replay, those that touch the same memory keep their order, and the others may
     /// run side by side. Host callbacks cannot be recorded.
+    ///
+    /// ```
+    /// # use septum_cpu as _;
+    /// # let device = septum_core::Device::open(&Default::default())?;
+    /// let stream = device.stream("main")?;
+    /// let (from, to) = (stream.upload("from", &[1_u8])?, stream.alloc("to", 1)?);
+    /// let graph = device.record_graph(&[&stream], || stream.copy(&from, &to))?;
+    /// stream.write(&from, &[2])?;
+    /// // SAFETY: the graph has no kernel.
+    /// unsafe { stream.replay(&graph) }?;
+    /// assert_eq!(stream.read(&to)?, [2]);
+    /// # Ok::<(), septum_core::Error>(())
+    /// ```
     pub fn record_graph(&self, streams: &[&Stream], work: impl FnOnce() -> Result<()>) -> Result<Graph> {
         let indices: Vec<usize> = streams.iter().map(|stream| stream.0.index).collect();
         let mut state = self.0.lock()?;

@@ -27,6 +27,17 @@ use crate::{Completion, Device, Error, ErrorKind, Event, Result, bail};
 ///
 /// When a kernel or a callback fails, the commands behind it are skipped, and every wait for them reports that
 /// failure. [`Stream::take_error`] makes the stream usable again.
+///
+/// ```
+/// # use septum_cpu as _;
+/// # let device = septum_core::Device::open(&Default::default())?;
+/// let (a, b) = (device.stream("a")?, device.stream("b")?);
+/// let x = a.upload("x", &[1_u32, 2, 3])?;
+/// b.wait(&a.record()?)?;
+/// b.fill(&x.slice(1..)?, 7)?;
+/// assert_eq!(b.read(&x)?, [1, 7, 7]);
+/// # Ok::<(), septum_core::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Stream(pub(crate) Arc<Inner>);
 

@@ -9,8 +9,10 @@
 #![forbid(unsafe_code)]
 
 use std::error::Error;
+use std::ffi::OsStr;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::{env, fs};
 
 use septum_lang::{EXACT_C_FLAGS, Isa, Source, Target, Translation, entry_symbol, language_flags};
@@ -26,6 +28,7 @@ pub fn kernels<P: AsRef<Path>>(sources: &[P]) {
 }
 
 /// Like [`kernels`], for a plugin of this name.
+#[doc(hidden)]
 pub fn kernels_of<P: AsRef<Path>>(plugin: &str, sources: &[P]) {
     if let Err(error) = build(plugin, sources) {
         eprintln!("error: {error}");
@@ -36,7 +39,7 @@ pub fn kernels_of<P: AsRef<Path>>(plugin: &str, sources: &[P]) {
 fn build<P: AsRef<Path>>(plugin: &str, sources: &[P]) -> Result<()> {
     let out = PathBuf::from(env::var_os("OUT_DIR").ok_or("this is for build scripts, and `OUT_DIR` is not set")?);
     let package = format!("{} {}", env::var("CARGO_PKG_NAME")?, env::var("CARGO_PKG_VERSION")?);
-    let isas = if env::var("CARGO_CFG_TARGET_ARCH")? == "x86_64" { &Isa::ALL[..] } else { &Isa::ALL[..1] };
+    let isas = if env::var("CARGO_CFG_TARGET_ARCH")? == "x86_64" { Isa::ALL } else { &Isa::ALL[..1] };
     let mut code = String::from("{\n");
     for (index, path) in sources.iter().enumerate() {
         let source = Source::from_file(path)?;
@@ -60,9 +63,17 @@ fn compile(source: &Source, isa: Isa, prefix: &str, out: &Path) -> Result<()> {
     let unit = out.join(prefix).with_extension(if source.is_cpp() { "cpp" } else { "c" });
     fs::write(&unit, source.translate(&Translation::new(Target::Cpu, prefix)))?;
     let mut build = cc::Build::new();
-    build.file(unit).opt_level(3).warnings(false).cpp(source.is_cpp()).cpp_link_stdlib(None);
-    for flag in EXACT_C_FLAGS.iter().chain(isa.c_flags()).chain(language_flags(source.is_cpp())) {
-        build.flag(flag);
+    build.opt_level(3).warnings(false).cpp(source.is_cpp()).cpp_link_stdlib(None);
+    // `CFLAGS` may ask for this machine's instructions, or for fast maths. The first would crash on an older machine,
+    // and the second change the bits, so those are left out or overruled.
+    let (usual, is_x86) = (build.try_get_compiler()?.to_command(), env::var("CARGO_CFG_TARGET_ARCH")? == "x86_64");
+    let is_machine_flag = |flag: &OsStr| is_x86 && flag != "-m64" && flag.as_encoded_bytes().starts_with(b"-m");
+    let (mut command, object) = (Command::new(usual.get_program()), unit.with_extension("o"));
+    command.args(usual.get_args().filter(|flag| !is_machine_flag(flag))).args(["-O3", "-fno-fast-math"]);
+    command.args(EXACT_C_FLAGS.iter().chain(isa.c_flags()).chain(language_flags(source.is_cpp())));
+    let status = command.arg("-c").arg(&unit).arg("-o").arg(&object).status();
+    if !status.map_err(|cause| format!("cannot start `{}`: {cause}", usual.get_program().display()))?.success() {
+        return Err(format!("`{}` does not compile", source.name()).into());
     }
-    Ok(build.try_compile(prefix)?)
+    Ok(build.object(object).try_compile(prefix)?)
 }

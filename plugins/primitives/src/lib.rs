@@ -13,6 +13,19 @@
 //! | [`Gather`] | the values at some indices |
 //! | [`Histogram`] | how often each key occurs, or an offset table |
 //! | [`Groups`] | one number for the rows that agree in some columns |
+//!
+//! ```
+//! # use septum_cpu as _;
+//! use septum_primitives::Scan;
+//! use septum_sdk::Toolkit;
+//!
+//! let device = septum_core::Device::open(&Default::default())?;
+//! let (stream, tools) = (device.stream("main")?, Toolkit::new(&device, Scan::<u32>::new)?);
+//! let counts = stream.upload("counts", &[3, 1, 4, 0])?;
+//! tools.run(&stream, |scan, session| scan.exclusive(session.context(), &session.span(&counts)?))?;
+//! assert_eq!(stream.read(&counts)?, [0, 3, 4, 8]);
+//! # Ok::<(), septum_sdk::Error>(())
+//! ```
 
 mod compact;
 mod gather;

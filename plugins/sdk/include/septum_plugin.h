@@ -1,7 +1,9 @@
 /* A septum plugin as a shared library. It exports one function, `septum_plugin`.
  *
- * Every struct starts with its size. Structs only ever grow at the end, so a plugin that was built against this header
- * loads in every later septum. Texts are UTF-8 and end in a NUL. Nothing may unwind or longjmp into septum. */
+* Each struct with a `size` only ever grows at the end, and the others never change. So a plugin that was built against
+ * this header loads in every later septum, whose `host_version` may be higher. A plugin that uses a function from a later
+ * header tests the `size` of septum's table first.
+ * Texts are UTF-8 and end in a NUL. Nothing may unwind or longjmp into septum. */
 #ifndef SEPTUM_PLUGIN_H
 #define SEPTUM_PLUGIN_H
 
@@ -53,7 +55,8 @@ struct SeptumSetup {
     const char *(*error)(const SeptumSetup *);
     /* A parameter's text, or NULL if it was not given. It is valid until `prepare` returns. */
     const char *(*parameter)(const SeptumSetup *, const char *name);
-    /* 0: there is no such column. 1: there is, and its type is open. 2: there is, and `type` is set. */
+    /* 0: there is no such column. 1: there is, and its type is open. 2: there is, and `type` is set.
+     * Other kinds of column may get higher numbers. */
     int32_t (*column)(const SeptumSetup *, const char *name, SeptumType *type);
     /* Asks for the column NAME or TABLE.NAME, converted to `type`. */
     SeptumStatus (*input)(const SeptumSetup *, const char *name, SeptumType type, uint32_t *input);
@@ -124,7 +127,7 @@ typedef struct {
     void (*destroy)(void *state);
 } SeptumStage;
 
-/* Code for the CPU device, which septum-build makes for Rust plugins. It is passed over if `abi` is not septum's. */
+/* Code for the CPU device, which septum-build makes for Rust plugins. Every later septum runs `abi` 1. */
 typedef struct {
     size_t size;
     uint32_t abi;
@@ -145,6 +148,8 @@ typedef struct {
     const SeptumCode *const *code;
     /* Not 0 for safe Rust kernels: `text` then has their signatures only. */
     uint32_t is_native;
+    /* 0 */
+    uint32_t reserved;
 } SeptumSource;
 
 typedef struct {

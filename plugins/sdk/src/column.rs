@@ -88,7 +88,7 @@ impl Column {
         self.len() == 0
     }
 
-    /// The type of the numbers, or `None` for texts.
+    /// The type of its numbers. It is `None` for texts, and for any kind of column that is added later.
     pub fn ty(&self) -> Option<ScalarType> {
         match self.0 {
             Data::Heap(ty, ..) | Data::Arena(ty, _) => Some(ty),

@@ -10,7 +10,11 @@ use septum_core::{Constants, ElementInfo, Grid, Result, Scalar, ScalarType};
 pub use crate::session::{Ports, Session};
 
 /// Answers a stage while it is prepared. Inputs and outputs are numbered from 0 in the order of asking.
-pub trait SetupHost {
+///
+/// # Safety
+///
+/// A kernel's number is that of the kernel that was asked for, and of no other.
+pub unsafe trait SetupHost {
     /// A parameter's text, if it was given.
     fn parameter(&self, name: &str) -> Option<String>;
 
@@ -49,8 +53,11 @@ pub enum RawArgument {
 }
 
 /// Serves a stage while it runs. [`Context`](crate::Context) says what each method does.
-#[expect(missing_docs, reason = "each is documented once, on `Context`")]
-pub trait RunHost {
+///
+/// # Safety
+///
+/// Each method does what it says there. Safe wrappers of kernels rest on the lengths, and on `is_safe`.
+pub unsafe trait RunHost {
     fn rows(&self) -> usize;
     /// Gives the span and its length.
     fn input(&self, input: u32) -> Result<(SpanId, usize)>;
@@ -80,7 +87,6 @@ pub trait RunHost {
 /// Turns a panic in a plugin's or another crate's code into an error about `what`.
 pub fn catching<T>(kind: septum_core::ErrorKind, what: &str, call: impl FnOnce() -> Result<T>) -> Result<T> {
     std::panic::catch_unwind(std::panic::AssertUnwindSafe(call)).unwrap_or_else(|panic| {
-        let message = panic.downcast_ref::<&str>().copied().or(panic.downcast_ref::<String>().map(String::as_str));
-        Err(septum_core::Error::new(kind, format!("{what}: {}", message.unwrap_or("no reason was given"))))
+        Err(septum_core::Error::new(kind, format!("{what}: {}", septum_core::__private::panic_message(&*panic))))
     })
 }

@@ -26,9 +26,7 @@ pub use parameters::{FromParameter, Parameters};
 pub use ragged::Ragged;
 pub use registry::{BuiltinWorkflow, Generator, Registry, Stage, StageInfo};
 pub use rust_kernel::{InOut, Whole};
-pub use septum_core::{
-    Constants, Element, Error, ErrorKind, Grid, Number, Result, ScalarType, bail, device_struct, lang,
-};
+pub use septum_core::{Constants, Element, Error, ErrorKind, Grid, Number, Result, ScalarType, bail, device_struct};
 pub use session::Session;
 pub use setup::{Input, KernelRef, Output, Setup};
 pub use table::Table;
@@ -67,7 +65,7 @@ macro_rules! include_kernels {
 macro_rules! __link_module {
     ($plugin:literal, $origin:literal, $name:literal, $text:literal, $($isa:ident [$($symbol:ident)*])*) => {
         const _: () = {
-            use $crate::__private::core::{LinkedModule, Module, lang};
+            use $crate::__private::core::{__private::LinkedModule, Module, lang};
 
             unsafe extern "C" {
                 $($(fn $symbol(words: *const u64, first: u32, last: u32);)*)*

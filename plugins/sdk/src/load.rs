@@ -21,7 +21,14 @@ fn kind(path: &Path) -> Option<Kind> {
 }
 
 impl Registry {
+    /// What is linked in, and the plugins that `options` name.
+    pub fn configured(options: &septum_core::Options) -> Result<Self> {
+        let mut registry = Self::linked()?;
+        options.plugins.iter().try_for_each(|plugin| registry.load(plugin)).map(|()| registry)
+    }
+
     /// The shared libraries that were loaded.
+    #[doc(hidden)]
     pub fn libraries(&self) -> &[PathBuf] {
         &self.libraries
     }

@@ -9,6 +9,26 @@ use septum_core::{Catalog, Module, Result, bail};
 use crate::{Context, Parameters, Setup, Table};
 
 /// Host code that launches kernels, as one step of a workflow.
+///
+/// ```
+/// use septum_sdk::{Context, Output, Registry, Result, Setup, Stage, StageInfo, register};
+///
+/// struct Constant(Output<f32>, f32);
+///
+/// impl Stage for Constant {
+///     fn prepare(setup: &mut Setup<'_>) -> Result<Self> {
+///         Ok(Self(setup.output("weight")?, setup.required("value")?))
+///     }
+///
+///     fn run(&self, cx: Context<'_>) -> Result<()> {
+///         cx.output(self.0, &cx.filled("weight", cx.rows(), self.1)?)
+///     }
+/// }
+///
+/// register!(StageInfo::new::<Constant>("demo.constant", "Adds `weight`", &["value"]));
+/// assert_eq!(Registry::linked()?.stage("constant")?.parameters(), ["value"]);
+/// # Ok::<(), septum_sdk::Error>(())
+/// ```
 pub trait Stage: Send + Sync + 'static {
     /// Reads the parameters, asks for columns and kernels, and promises the columns that it will add.
     fn prepare(setup: &mut Setup<'_>) -> Result<Self>
@@ -52,6 +72,7 @@ impl StageInfo {
     }
 
     /// Prepares a stage of this kind.
+    #[doc(hidden)]
     pub fn prepare(&self, setup: &mut Setup<'_>) -> Result<Box<dyn Stage>> {
         (self.prepare)(setup)
     }
@@ -171,8 +192,11 @@ impl<T: Registered + inventory::Collect> Named<T> {
     }
 
     fn find(&self, name: &str) -> Result<T> {
-        let mut unqualified =
-            self.0.iter().filter(|(other, _)| other.split_once('.').is_some_and(|(_, own)| own == name));
+        let all = self.0.iter().filter(|(other, _)| other.split_once('.').is_some_and(|(_, own)| own == name));
+        // As with kernels, septum's own plugins give way.
+        let is_ours = |item: &T| septum_core::__private::is_built_in(item.name_and_origin().1);
+        let are_all_ours = all.clone().all(|(_, item)| is_ours(item));
+        let mut unqualified = all.filter(|(_, item)| are_all_ours || !is_ours(item));
         match (self.0.get(name), unqualified.next(), unqualified.next()) {
             (Some(item), ..) | (None, Some((_, item)), None) => Ok(*item),
             (None, Some((one, _)), Some((other, _))) => {

@@ -6,9 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicI32, AtomicI64, AtomicU32, AtomicU64};
 
-use septum_core::lang::abi::{
-    COUNTS_WORD, CpuEntry, PARAMS_WORD, RECORD_WORDS, RECORDS, SHAPE_WORD, STATUS_WORD, TICKETS_WORD,
-};
+use septum_core::lang::abi::{self, CpuEntry, PARAMS_WORD, RECORD_WORDS, RECORDS, SHAPE_WORD, STATUS_WORD};
 use septum_core::lang::{Isa, Source};
 use septum_core::{Module, Number, Result};
 
@@ -60,7 +58,7 @@ macro_rules! kernel {
                 unsafe { $crate::__private::rust_module(package, stringify!($name), &params, stringify!($body), entry) }
             }
 
-            $crate::__private::inventory::submit! { $crate::__private::core::LinkedModule::new(module) }
+            $crate::__private::inventory::submit! { $crate::__private::core::__private::LinkedModule::new(module) }
         };
     };
 }
@@ -186,10 +184,8 @@ impl<'a> Call<'a> {
 
     /// The length of the span whose address is in word `at`.
     fn len(&self, at: usize) -> usize {
-        let (capacity, which) = (self.word(at + 1) as u32, (self.word(at + 1) >> 32) as usize);
         // SAFETY: a count that a span names is alive, and nothing writes it during the launch.
-        let count = if which == 0 { capacity } else { unsafe { *(self.word(COUNTS_WORD + which - 1) as *const u32) } };
-        count.min(capacity) as usize
+        abi::span_len(self.word(at + 1), |count| unsafe { *(self.word(count) as *const u32) }) as usize
     }
 
     fn record(&self, ticket: u32) -> &[AtomicU32; RECORD_WORDS] {
@@ -218,12 +214,10 @@ impl<'a> Call<'a> {
         body: impl for<'b> FnOnce(&mut Call<'b>),
     ) {
         let mut call = Call { words, next_word: PARAMS_WORD, rows: 0..0, marker: PhantomData };
-        let ticket = |at: usize| (call.word(TICKETS_WORD + at / 2) >> (at % 2 * 32)) as u32;
-        let own = ticket(0);
-        if (1..2 * (SHAPE_WORD - TICKETS_WORD))
-            .map(ticket)
-            .any(|guard| guard != 0 && call.record(guard)[0].load(Relaxed) == guard)
-        {
+        // SAFETY: every launch has the words before its parameters.
+        let head = unsafe { std::slice::from_raw_parts(words, PARAMS_WORD) };
+        let own = abi::own_ticket(head);
+        if abi::is_skipped(head, |record| call.record(record as u32)[0].load(Relaxed)) {
             return call.record(own)[0].store(own, Relaxed);
         }
         let starts = shapes

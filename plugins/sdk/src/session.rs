@@ -103,7 +103,8 @@ impl<'a> Session<'a> {
     }
 }
 
-impl RunHost for Session<'_> {
+// SAFETY: spans and kernels are looked up by their numbers, and `core` checks each command.
+unsafe impl RunHost for Session<'_> {
     fn rows(&self) -> usize {
         self.ports.rows
     }

@@ -14,7 +14,8 @@ pub struct Toolkit<T> {
 
 struct Loader<'a>(&'a Device, Vec<(u32, Kernel)>);
 
-impl SetupHost for Loader<'_> {
+// SAFETY: each kernel gets a new number.
+unsafe impl SetupHost for Loader<'_> {
     fn parameter(&self, _name: &str) -> Option<String> {
         None
     }

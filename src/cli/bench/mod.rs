@@ -4,7 +4,7 @@ mod matrix;
 mod results;
 
 use std::path::PathBuf;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use septum_core::{Device, Error, ErrorKind, Options, Result, bail};
 use septum_sdk::Table;
@@ -17,8 +17,9 @@ use super::compare::first_difference;
 use super::job::Job;
 use super::{Global, Status, print};
 
-/// How many runs each thread makes in a round with several in flight, so that starting the threads counts for little.
-const RUNS_IN_FLIGHT: usize = 8;
+/// With several in flight, each thread makes at least this many runs in a round, and goes on for at least this long.
+/// Starting the threads, and waiting for the last, then count for little.
+const ROUND_IN_FLIGHT: (usize, Duration) = (8, Duration::from_millis(100));
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -159,23 +160,24 @@ fn measure(matrix: &Matrix, job: &Job, options: &[Options], cells: &mut [Cell]) 
 impl Ready {
     /// For each thread, the times of its runs and its last outputs.
     fn round(&self, in_flight: u8) -> Result<Vec<(Vec<f64>, Outputs)>> {
-        let work = |runs: usize| {
+        let began = Instant::now();
+        let work = |(runs, least): (usize, Duration)| {
             let mut times = Vec::new();
             loop {
                 let start = Instant::now();
                 let outputs = self.prepared.run(&self.table)?;
                 times.push(start.elapsed().as_secs_f64() * 1e3);
-                if times.len() == runs {
+                if times.len() >= runs && began.elapsed() >= least {
                     return Ok((times, outputs));
                 }
             }
         };
         if in_flight == 1 {
-            return Ok(vec![work(1)?]);
+            return Ok(vec![work((1, Duration::ZERO))?]);
         }
         std::thread::scope(|scope| {
             let threads: Vec<_> = (0..in_flight)
-                .map(|_| std::thread::Builder::new().spawn_scoped(scope, || work(RUNS_IN_FLIGHT)))
+                .map(|_| std::thread::Builder::new().spawn_scoped(scope, || work(ROUND_IN_FLIGHT)))
                 .collect();
             let failed = || Error::new(ErrorKind::Unavailable, "a thread could not run");
             threads.into_iter().map(|thread| thread.map_err(|_| failed())?.join().map_err(|_| failed())?).collect()

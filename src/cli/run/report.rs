@@ -7,6 +7,7 @@ use std::time::Instant;
 use septum_core::options::ByteSize;
 use septum_core::timers::TimerReport;
 use septum_core::{Error, Result};
+use septum_core::{MemoryReport, backend::CompileStats};
 use septum_workflow::files::WholeFile;
 use serde_json::{Value, json};
 
@@ -57,9 +58,24 @@ fn files<'a>(run: &Run<'_>, pattern: Option<&Path>, outcomes: &'a [Outcome]) -> 
     files
 }
 
+/// What was compiled and allocated, also for the steps that were placed on the CPU device.
+fn usage(run: &Run<'_>) -> Result<(CompileStats, MemoryReport)> {
+    let (mut stats, mut memory) = (run.engine.device().compile_stats(), run.engine.device().memory_report()?);
+    for device in run.engine.devices().skip(1) {
+        let (more, used) = (device.compile_stats(), device.memory_report()?);
+        stats.compiled += more.compiled;
+        stats.cache_hits += more.cache_hits;
+        stats.compile_time += more.compile_time;
+        memory.peak_bytes += used.peak_bytes;
+        memory.reserved_bytes += used.reserved_bytes;
+        memory.system_allocations += used.system_allocations;
+    }
+    Ok((stats, memory))
+}
+
 fn report(run: &Run<'_>, outcomes: &[&Outcome], timers: &TimerReport, wall_ms: f64) -> Result<Value> {
     let device = run.engine.device();
-    let stats = device.compile_stats();
+    let (stats, memory) = usage(run)?;
     let input = |(index, outcome): &&Outcome| {
         let path = run.job.inputs[*index].name();
         match outcome {
@@ -90,7 +106,7 @@ fn report(run: &Run<'_>, outcomes: &[&Outcome], timers: &TimerReport, wall_ms: f
         "repeat": run.args.repeat,
         "config": device.options(),
         "rtc": { "compiled": stats.compiled, "cache_hits": stats.cache_hits, "compile_ms": stats.compile_time.as_secs_f64() * 1e3 },
-        "memory": device.memory_report()?,
+        "memory": memory,
         "wall_ms": wall_ms,
         "compute_ms": outcomes.iter().filter_map(|(_, outcome)| outcome.as_ref().ok()).fold(0.0, |sum, done| sum + done.compute_ms),
         "timers": timers,

@@ -91,14 +91,23 @@ impl Shard {
         let mut options = config.options().clone();
         let is_free = config.entries().iter().any(|entry| entry.key == "device" && entry.source == "default");
         if let Some(rank) = self.local_rank.filter(|_| is_free) {
-            let is_asked_for =
-                |name: &str| options.backend.names().iter().any(|asked| asked == name || asked == "auto");
-            let lists = factories().into_iter().filter(|factory| is_asked_for(factory.name()));
-            let mut lists = lists
-                .filter_map(|factory| factory.devices(&options).ok())
-                .map(|devices| (0..devices.len()).filter(|&index| devices[index].is_accelerator).collect::<Vec<_>>());
-            if let Some(gpus) = lists.find(|gpus| !gpus.is_empty()) {
-                options.device = DeviceChoice::Index(gpus[rank % gpus.len()]);
+            // The backends in their configured order. An index means nothing without its backend.
+            let names = options.backend.names().to_vec();
+            let of_name = |name: &String| {
+                factories().into_iter().filter(|f| name == "auto" || name == f.name()).collect::<Vec<_>>()
+            };
+            for (name, factory) in
+                names.iter().flat_map(|name| of_name(name).into_iter().map(move |factory| (name, factory)))
+            {
+                let Ok(devices) = factory.devices(&options) else { continue };
+                let gpus: Vec<usize> = (0..devices.len()).filter(|&index| devices[index].is_accelerator).collect();
+                if !gpus.is_empty() {
+                    (options.backend, options.device) =
+                        (factory.name().into(), DeviceChoice::Index(gpus[rank % gpus.len()]));
+                }
+                if !gpus.is_empty() || name != "auto" {
+                    break;
+                }
             }
         }
         options

@@ -21,8 +21,6 @@ use crate::{Schema, Wanted, Workflow};
 /// How many plans an engine remembers.
 const MAX_PLANS: usize = 64;
 const CPU_BACKEND: &str = "cpu";
-/// The backends that are the CPU device already. A step that is placed there must not escape the checks.
-const CPU_DEVICES: [&str; 2] = [CPU_BACKEND, "check"];
 
 /// Which columns of the input are copied to the outputs that have its rows.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -47,6 +45,22 @@ pub struct EngineBuilder {
 }
 
 /// A workflow that is ready to run on a device, from many threads at once. Clones share it.
+///
+/// ```
+/// # use {septum_cpu as _, septum_primitives as _};
+/// use septum_sdk::{Parameters, Registry, Table};
+/// use septum_workflow::{Engine, Workflow};
+///
+/// let text = "tables.gains = {}
+///     steps = [{ stage = 'lookup', with = { from = 'gains', key = 'channel', columns = 'gain' } }]";
+/// let gains = Table::new().with("channel", vec![7, 9])?.with("gain", vec![1.5_f32, 2.0])?;
+/// let engine = Engine::builder(&Workflow::from_text("gains.toml", text, &Registry::linked()?)?)
+///     .table("gains", gains)
+///     .build(&septum_core::Device::open(&Default::default())?)?;
+/// let outputs = engine.run(&Table::new().with("channel", vec![9, 9, 7])?, &Parameters::new())?;
+/// assert_eq!(outputs.table("rows")?.values::<f32>("gain")?, [2.0, 2.0, 1.5]);
+/// # Ok::<(), septum_core::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Engine(Arc<Shared>);
 
@@ -103,6 +117,7 @@ impl EngineBuilder {
     }
 
     /// Makes each run give the [`Panel`]s of a picture too.
+    #[doc(hidden)]
     pub fn with_panels(mut self) -> Self {
         self.request.plots = true;
         self
@@ -143,7 +158,7 @@ impl EngineBuilder {
 
     /// The engine, on this device.
     pub fn build(self, device: &Device) -> Result<Engine> {
-        let request = Request { is_on_cpu: CPU_DEVICES.contains(&device.info().backend.as_str()), ..self.request()? };
+        let request = Request { is_on_cpu: device.info().is_cpu_device, ..self.request()? };
         let needs_cpu =
             !request.is_on_cpu && self.workflow.0.definition.steps.iter().any(|step| step.backend == Placement::Cpu);
         let cpu = needs_cpu.then(|| {
@@ -181,6 +196,11 @@ impl Engine {
     /// The device that it runs on.
     pub fn device(&self) -> &Device {
         &self.0.device
+    }
+
+    /// That device, and the CPU device if the engine has opened it for steps with `backend = "cpu"`.
+    pub fn devices(&self) -> impl Iterator<Item = &Device> {
+        [&self.0.device].into_iter().chain(&self.0.cpu)
     }
 
     /// Runs the workflow on a table, and waits for its outputs.
@@ -258,11 +278,13 @@ impl Prepared {
     }
 
     /// The qualified names of the kernels that a run may launch.
+    #[doc(hidden)]
     pub fn kernel_names(&self) -> impl Iterator<Item = &str> {
         self.ready.kernels.iter().flatten().map(|(_, kernel)| kernel.name())
     }
 
     /// The name of the step that makes a column of an output.
+    #[doc(hidden)]
     pub fn maker(&self, output: &str, column: usize) -> Option<&str> {
         let plan = &self.ready.plan;
         let (_, Place::Slot(slot)) = *plan.outputs.iter().find(|other| other.name == output)?.columns.get(column)?
@@ -273,6 +295,7 @@ impl Prepared {
     }
 
     /// Whether one of those is declared `INEXACT`, so that floats may differ from run to run.
+    #[doc(hidden)]
     pub fn is_inexact(&self) -> bool {
         self.ready
             .kernels

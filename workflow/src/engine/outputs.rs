@@ -21,6 +21,7 @@ type Count = (String, Vec<(usize, i64)>);
 /// The rows behind one part of a picture.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Panel {
     /// Its heading, which may be empty.
     pub title: String,
@@ -63,6 +64,7 @@ impl Outputs {
     }
 
     /// The panels of the picture, if the engine was asked for them.
+    #[doc(hidden)]
     pub fn panels(&self) -> &[Panel] {
         &self.panels
     }

@@ -72,7 +72,11 @@ impl Engine {
         let mut state = lock(&self.0.queue.state);
         if state.workers < self.0.queue.most_workers {
             let engine = self.clone();
-            match std::thread::Builder::new().name("septum engine".to_owned()).spawn(move || engine.work()) {
+            match std::thread::Builder::new()
+                .name("septum engine".to_owned())
+                .stack_size(septum_core::lang::abi::STACK_BYTES)
+                .spawn(move || engine.work())
+            {
                 Ok(_) => state.workers += 1,
                 Err(_) if state.workers > 0 => {}
                 Err(cause) => {

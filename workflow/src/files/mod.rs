@@ -1,7 +1,6 @@
 //! Table files: CSV and TSV, NumPy, Parquet and Arrow IPC, each also gzipped.
 //!
-//! Reading takes three steps, so that a run pays only for what it needs: [`Raw`] has the bytes, a [`Source`] knows the
-//! columns, and [`Source::read`] gives the wanted ones.
+//! A [`Source`] knows a file's columns, and [`Source::read`] gives the wanted ones, so a run pays only for what it needs.
 
 #[cfg(feature = "arrow")]
 mod arrow;
@@ -16,9 +15,11 @@ mod whole;
 use std::path::Path;
 
 pub use format::{FileType, Format};
+#[doc(hidden)]
 pub use raw::{Raw, digest_of_file};
 use septum_core::{Device, Error, ErrorKind, Result, ScalarType, bail};
 use septum_sdk::{Column, Table};
+#[doc(hidden)]
 pub use whole::{Finished, WholeFile};
 
 use crate::{Schema, Wanted};
@@ -54,6 +55,7 @@ impl Default for ReadOptions {
 
 /// What stands between the whole part of a number and its fraction.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Decimal {
     /// `1.5`
     Point,
@@ -84,6 +86,7 @@ impl Source {
     }
 
     /// Finds the columns in a file's bytes.
+    #[doc(hidden)]
     pub fn new(raw: Raw, options: &ReadOptions) -> Result<Self> {
         let (name, bytes) = raw.unpack(options)?;
         let (mut schema, reader) = match Format::of_content(&name, &bytes)? {
@@ -146,6 +149,7 @@ thread_local! {
 }
 
 /// Whether this thread is in another crate's decoder, whose panic becomes an error. A panic hook can then stay quiet.
+#[doc(hidden)]
 pub fn is_decoding() -> bool {
     IS_DECODING.get()
 }

@@ -74,7 +74,9 @@ impl Plan {
     }
 }
 
-impl SetupHost for StepSetup<'_> {
+#[expect(unsafe_code)]
+// SAFETY: each kernel gets a new number.
+unsafe impl SetupHost for StepSetup<'_> {
     fn parameter(&self, name: &str) -> Option<String> {
         let mut parameter = |name: &str| self.parameters.text(name).map(str::to_owned);
         if name == ROWS_KEY {

@@ -62,6 +62,7 @@ fn source(module: &Module) -> *const SourceEntry {
         text,
         code: leak_list(code),
         is_native: module.is_native().into(),
+        reserved: 0,
     })
 }
 
@@ -130,7 +131,8 @@ macro_rules! call {
     }};
 }
 
-impl SetupHost for Remote<'_, SetupTable> {
+// SAFETY: each call goes to septum's own host.
+unsafe impl SetupHost for Remote<'_, SetupTable> {
     fn parameter(&self, name: &str) -> Option<String> {
         let value = call!(self.parameter(c_text(name).as_ptr()));
         // SAFETY: it is null, or valid until `prepare` returns.
@@ -164,7 +166,8 @@ impl SetupHost for Remote<'_, SetupTable> {
     }
 }
 
-impl RunHost for Remote<'_, RunTable> {
+// SAFETY: each call goes to septum's own host.
+unsafe impl RunHost for Remote<'_, RunTable> {
     fn rows(&self) -> usize {
         self.0.rows
     }

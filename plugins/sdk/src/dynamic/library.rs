@@ -35,6 +35,7 @@ unsafe fn sized<T>(entry: *const T, size_offset: usize, name: &str) -> Result<&'
     // SAFETY: the size is read before anything that it may not cover.
     unsafe {
         let size = *entry.byte_add(size_offset).cast::<usize>();
+        // Each struct is as in version 1. Once one grows, this must take the old size too, and copy what there is.
         if size < size_of::<T>() {
             bail!(Plugin, "its `{name}` has {size} bytes and needs {}; set `size` to `sizeof({name})`", size_of::<T>());
         }
@@ -58,9 +59,14 @@ impl Library {
         Ok(opened.entry(whole).or_insert(library).clone())
     }
 
+    /// # Safety
+    ///
+    /// The library keeps to the header.
     unsafe fn read(path: &Path, origin: &'static str) -> Result<Self> {
         use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
         check_whole(path)?;
+        // A library that was linked with fast maths changes the mode as it loads.
+        let _mode = septum_core::backend::StandardMode::enter();
         // SAFETY: the caller trusts the library, and the header says what its entry point gives.
         unsafe {
             let library = Library::open(Some(path), RTLD_NOW | RTLD_LOCAL).map_err(|cause| {
@@ -109,6 +115,9 @@ fn check_whole(path: &Path) -> Result<()> {
     Ok(())
 }
 
+/// # Safety
+///
+/// The library keeps to the header.
 unsafe fn module(source: &SourceEntry, plugin: &str, origin: &str) -> Result<Module> {
     // SAFETY: the library keeps to the header, which has its code made from its text.
     unsafe {
@@ -116,15 +125,21 @@ unsafe fn module(source: &SourceEntry, plugin: &str, origin: &str) -> Result<Mod
         for code in items(source.code) {
             let code: &CodeEntry = sized(code, 0, "SeptumCode")?;
             let name = text(code.isa)?;
-            if let Some(isa) = Isa::ALL.into_iter().find(|isa| isa.name() == name && code.abi == abi::VERSION) {
+            if let Some(isa) = Isa::ALL.iter().copied().find(|isa| isa.name() == name && code.abi == abi::VERSION) {
                 module =
                     module.with_prebuilt(isa, slice(code.entries, code.count)?.iter().flatten().copied().collect())?;
             }
+        }
+        if source.is_native != 0 && module.prebuilt().is_empty() {
+            bail!(Plugin, "its Rust kernels were built for another septum; build it again");
         }
         Ok(if source.is_native == 0 { module } else { module.into_native() })
     }
 }
 
+/// # Safety
+///
+/// The library keeps to the header.
 unsafe fn stage(entry: &'static StageEntry, plugin: &str, origin: &'static str) -> Result<StageInfo> {
     // SAFETY: the library keeps to the header, and is never unloaded.
     unsafe {

@@ -161,6 +161,7 @@ struct SourceEntry {
     text: Text,
     code: *const *const CodeEntry,
     is_native: u32,
+    reserved: u32,
 }
 
 #[repr(C)]

@@ -2,9 +2,10 @@
 //! denormals, which would change the bits of every later kernel on that thread.
 
 /// Puts the thread in the standard mode, and back in its own when dropped.
-pub(crate) struct StandardMode(Word);
+pub struct StandardMode(Word);
 
 impl StandardMode {
+    /// Enters it.
     #[inline]
     pub fn enter() -> Self {
         let own = read();

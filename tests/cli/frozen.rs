@@ -1,0 +1,96 @@
+//! What users of an earlier release have stored or built still works. The files are in `tests/v1`.
+
+use serde_json::Value;
+
+use crate::sandbox::Sandbox;
+
+/// What the rules give for `hits.csv` and `gains.csv`.
+const HITS: &str = "channel,energy,cluster_id,is_seed\n7,3.0,0,0\n9,6.0,0,1\n7,0.75,-1,0\n9,10.0,1,1\n";
+
+fn version_1() -> Sandbox {
+    let s = Sandbox::new();
+    s.sh(&format!("cp -R {}/tests/v1/. .", env!("CARGO_MANIFEST_DIR")));
+    s
+}
+
+/// Each field of `old` is in `new`, with a value of the same kind. Of a list, the first items are compared.
+fn assert_has_fields(old: &Value, new: &Value, path: &str) {
+    match (old, new) {
+        (Value::Object(old), Value::Object(new)) => old.iter().for_each(|(key, old)| {
+            assert_has_fields(
+                old,
+                new.get(key).unwrap_or_else(|| panic!("{path}.{key} is gone")),
+                &format!("{path}.{key}"),
+            )
+        }),
+        (Value::Array(old), Value::Array(new)) => {
+            old.first().into_iter().for_each(|old| assert_has_fields(old, &new[0], path))
+        }
+        _ => assert_eq!(std::mem::discriminant(old), std::mem::discriminant(new), "{path}"),
+    }
+}
+
+#[test]
+fn a_configuration_a_bundle_and_a_workflow_give_the_same_tables_and_report_fields() {
+    let s = version_1();
+    s.ok("run workflow.toml -c config.toml --set 'plugins=[]' -o out --report new.json --plot plot.svg");
+    assert_eq!((&*s.read("out/hits.hits.csv"), &*s.read("out/hits.totals.csv")), (HITS, "inside\n2\n"));
+    let (old, new) = (s.json("report.json"), s.json("new.json"));
+    assert_has_fields(&old, &new, "report");
+    assert_eq!(
+        (&old["version"], &new["streams"], &new["config"]["debug"]["poison_byte"]),
+        (&1.into(), &3.into(), &165.into())
+    );
+    assert!(s.ok("kernels -c config.toml").out.contains("kernels.calibrate"));
+}
+
+#[test]
+fn a_matrix_runs_and_is_compared_with_saved_results() {
+    let s = version_1();
+    s.ok("bench matrix.toml --baseline results.json -o new.json");
+    let (old, new) = (s.json("results.json"), s.json("new.json"));
+    let cells = new["cells"].as_array().unwrap();
+    assert!(
+        cells.len() == 8 && cells.iter().all(|cell| cell["status"] == "ok" && cell["speed_up"].is_number()),
+        "{new}"
+    );
+    assert_has_fields(&old, &new, "results");
+}
+
+#[test]
+fn finished_inputs_stay_finished() {
+    let s = version_1();
+    s.ok("run calibrate.toml hits.csv -o finished --resume --report r.json");
+    assert_eq!(s.json("r.json")["inputs"][0]["status"], "skipped");
+    s.ok("run calibrate.toml hits.csv -p scale=3 -o finished --resume --report r.json");
+    assert_eq!(s.json("r.json")["inputs"][0]["status"], "done");
+}
+
+#[test]
+fn a_plugin_built_against_the_first_header_runs() {
+    let s = version_1();
+    let ran = s.sh("cc -shared -fPIC -o plugin/libfrozen.so plugin/plugin.c && septum run plugin hits.csv");
+    assert_eq!(ran.out, "doubled\n7.0\n11.0\n19.0\n");
+    assert!(ran.err.contains("a note from version 1"));
+}
+
+/// Shared libraries carry these numbers.
+#[test]
+fn types_keep_their_numbers() {
+    use septum::Element;
+    septum::device_struct! { struct Pair { first: f32, rest: [u16; 2] } }
+    let numbers = [
+        i8::LAYOUT,
+        u8::LAYOUT,
+        i16::LAYOUT,
+        u16::LAYOUT,
+        i32::LAYOUT,
+        u32::LAYOUT,
+        i64::LAYOUT,
+        u64::LAYOUT,
+        f32::LAYOUT,
+        f64::LAYOUT,
+    ];
+    assert!(numbers.map(|layout| layout.to_bits()).into_iter().eq(0..10));
+    assert_eq!(Pair::LAYOUT.to_bits(), 0);
+}

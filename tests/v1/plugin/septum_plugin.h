@@ -1,0 +1,180 @@
+/* A septum plugin as a shared library. It exports one function, `septum_plugin`.
+ *
+* Each struct with a `size` only ever grows at the end, and the others never change. So a plugin that was built against
+ * this header loads in every later septum, whose `host_version` may be higher. A plugin that uses a function from a later
+ * header tests the `size` of septum's table first.
+ * Texts are UTF-8 and end in a NUL. Nothing may unwind or longjmp into septum. */
+#ifndef SEPTUM_PLUGIN_H
+#define SEPTUM_PLUGIN_H
+
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define SEPTUM_PLUGIN_VERSION 1
+
+/* What every call gives. When a call into septum fails, septum keeps the message: just pass the status on. */
+typedef int32_t SeptumStatus;
+enum { SEPTUM_OK, SEPTUM_BAD_PARAMETER, SEPTUM_BAD_INPUT, SEPTUM_FAILED };
+
+#define SEPTUM_TRY(call) do { SeptumStatus septum_status = (call); if (septum_status) return septum_status; } while (0)
+
+/* The type of an element. Rust plugins also pass the layouts of structs here. */
+typedef uint64_t SeptumType;
+enum { SEPTUM_I8, SEPTUM_U8, SEPTUM_I16, SEPTUM_U16, SEPTUM_I32, SEPTUM_U32, SEPTUM_I64, SEPTUM_U64, SEPTUM_F32, SEPTUM_F64 };
+
+/* Device memory, by number. It lives until it is released or the run ends. */
+typedef uint32_t SeptumSpan;
+
+/* An argument of a launch. Make one with the functions at the end. */
+typedef struct {
+    /* 0: a number, 1: a span, 2: a span whose length is the first element of the span `count`. */
+    uint32_t kind;
+    SeptumSpan span, count;
+    uint32_t type;
+    uint64_t bits;
+} SeptumArgument;
+
+typedef struct {
+    const char *name;
+    SeptumArgument value;
+} SeptumConstant;
+
+/* What a stage is prepared from. It has no device and no data. It is valid during `prepare`, on that thread. */
+typedef struct SeptumSetup SeptumSetup;
+struct SeptumSetup {
+    size_t size;
+    void *host;
+    /* Sets the message of the failure that the stage is about to return, and gives `status` back. */
+    SeptumStatus (*fail)(const SeptumSetup *, SeptumStatus status, const char *message);
+    /* The message of the last failure. It is valid until the next call. */
+    const char *(*error)(const SeptumSetup *);
+    /* A parameter's text, or NULL if it was not given. It is valid until `prepare` returns. */
+    const char *(*parameter)(const SeptumSetup *, const char *name);
+    /* 0: there is no such column. 1: there is, and its type is open. 2: there is, and `type` is set.
+     * Other kinds of column may get higher numbers. */
+    int32_t (*column)(const SeptumSetup *, const char *name, SeptumType *type);
+    /* Asks for the column NAME or TABLE.NAME, converted to `type`. */
+    SeptumStatus (*input)(const SeptumSetup *, const char *name, SeptumType type, uint32_t *input);
+    /* Promises a column of the step's table if `table` is empty, or else of that new table. */
+    SeptumStatus (*output)(const SeptumSetup *, const char *table, const char *name, SeptumType type, uint32_t *output);
+    /* Asks for the kernel PLUGIN.NAME. */
+    SeptumStatus (*kernel)(const SeptumSetup *, const char *name, const SeptumConstant *constants, size_t count,
+                           uint32_t *kernel);
+    /* Adds a line to the run's summary. */
+    void (*note)(const SeptumSetup *, const char *text);
+};
+
+/* One run of a stage. Commands go to one stream, in order. It is valid during `run`, on that thread. */
+typedef struct SeptumRun SeptumRun;
+struct SeptumRun {
+    size_t size;
+    void *host;
+    /* As in SeptumSetup. */
+    SeptumStatus (*fail)(const SeptumRun *, SeptumStatus status, const char *message);
+    const char *(*error)(const SeptumRun *);
+    /* The rows of the step's table. */
+    size_t rows;
+    /* A column, which must not be written. */
+    SeptumStatus (*input)(const SeptumRun *, uint32_t input, SeptumSpan *span, size_t *len);
+    /* Hands over a promised column. */
+    SeptumStatus (*output)(const SeptumRun *, uint32_t output, SeptumSpan span);
+    /* New memory, with any contents. `element_bytes` counts only for a struct, here and below. */
+    SeptumStatus (*scratch)(const SeptumRun *, const char *name, SeptumType type, size_t element_bytes, size_t len,
+                            SeptumSpan *span);
+    /* Constant memory, with a copy of `bytes`. */
+    SeptumStatus (*uniform)(const SeptumRun *, const char *name, SeptumType type, size_t element_bytes,
+                            const void *bytes, size_t size_bytes, SeptumSpan *span);
+    /* A part of a span, as elements of `type`. */
+    SeptumStatus (*view)(const SeptumRun *, SeptumSpan whole, SeptumType type, size_t element_bytes, size_t start_bytes,
+                         size_t len, SeptumSpan *span);
+    /* The memory goes back once the commands that use it have ended. */
+    void (*release)(const SeptumRun *, SeptumSpan span);
+    /* Both cover the whole span. `write` copies `bytes` at once; `read` waits for the stream. */
+    SeptumStatus (*write)(const SeptumRun *, SeptumSpan span, const void *bytes, size_t size_bytes);
+    SeptumStatus (*read)(const SeptumRun *, SeptumSpan span, void *bytes, size_t size_bytes);
+    SeptumStatus (*fill)(const SeptumRun *, SeptumSpan span, SeptumArgument number);
+    SeptumStatus (*copy)(const SeptumRun *, SeptumSpan from, SeptumSpan to);
+    /* `size` counts items, or blocks if `in_blocks` is not 0. The arguments leave the constants out. */
+    SeptumStatus (*launch)(const SeptumRun *, uint32_t kernel, size_t size, uint32_t in_blocks,
+                           const SeptumArgument *arguments, size_t count);
+    /* Whether the kernel is safe Rust. */
+    uint32_t (*is_safe)(const SeptumRun *, uint32_t kernel);
+    /* For an output of unknown size: how much room to give it, and later whether that was enough. If `check_fit` fails,
+     * return its status, and the stage is run again with more room. */
+    size_t (*capacity)(const SeptumRun *, const char *name, size_t guess);
+    SeptumStatus (*check_fit)(const SeptumRun *, const char *name, size_t needed);
+};
+
+typedef struct {
+    size_t size;
+    /* Without the plugin's name. */
+    const char *name;
+    const char *about;
+    /* The names of its parameters, and then NULL. It may be NULL. */
+    const char *const *parameters;
+    /* Handed to `prepare`. */
+    const void *data;
+    /* Sets `*state` to what `run` needs. It may be called on any thread, and on several at once. */
+    SeptumStatus (*prepare)(const void *data, const SeptumSetup *setup, void **state);
+    /* It may be called on several threads at once with the same state, which it must not change. */
+    SeptumStatus (*run)(const void *state, const SeptumRun *run);
+    /* Frees the state of a `prepare` that succeeded, on any thread. It may be NULL. */
+    void (*destroy)(void *state);
+} SeptumStage;
+
+/* Code for the CPU device, which septum-build makes for Rust plugins. Every later septum runs `abi` 1. */
+typedef struct {
+    size_t size;
+    uint32_t abi;
+    /* "baseline", "avx2" or "avx512". */
+    const char *isa;
+    /* One for each kernel of the source, in order. */
+    void (*const *entries)(const uint64_t *words, uint32_t first, uint32_t last);
+    size_t count;
+} SeptumCode;
+
+typedef struct {
+    size_t size;
+    /* The file's name. One that ends in .cpp makes it C++. */
+    const char *name;
+    /* The source, which may include only <septum.h>. `septum plugin embed` writes one as a C string. */
+    const char *text;
+    /* A list that ends in NULL. It may be NULL. */
+    const SeptumCode *const *code;
+    /* Not 0 for safe Rust kernels: `text` then has their signatures only. */
+    uint32_t is_native;
+    /* 0 */
+    uint32_t reserved;
+} SeptumSource;
+
+typedef struct {
+    /* SEPTUM_PLUGIN_VERSION */
+    uint32_t version;
+    size_t size;
+    /* What the names of its kernels and stages start with: letters, digits, _ and -. */
+    const char *name;
+    /* Lists that end in NULL. Each may be NULL. */
+    const SeptumSource *const *sources;
+    const SeptumStage *const *stages;
+} SeptumPlugin;
+
+/* Called once. All that the result leads to must stay as it is; the library is never unloaded. NULL is a failure. */
+__attribute__((visibility("default"))) const SeptumPlugin *septum_plugin(uint32_t host_version);
+
+static inline SeptumArgument septum_span(SeptumSpan span) { SeptumArgument a = {1, span, 0, 0, 0}; return a; }
+static inline SeptumArgument septum_counted(SeptumSpan span, SeptumSpan count) { SeptumArgument a = {2, span, count, 0, 0}; return a; }
+static inline SeptumArgument septum_number(uint32_t type, uint64_t bits) { SeptumArgument a = {0, 0, 0, type, bits}; return a; }
+static inline SeptumArgument septum_u32(uint32_t x) { return septum_number(SEPTUM_U32, x); }
+static inline SeptumArgument septum_i32(int32_t x) { return septum_number(SEPTUM_I32, (uint32_t)x); }
+static inline SeptumArgument septum_f32(float x) { uint32_t bits; memcpy(&bits, &x, 4); return septum_number(SEPTUM_F32, bits); }
+static inline SeptumArgument septum_f64(double x) { uint64_t bits; memcpy(&bits, &x, 8); return septum_number(SEPTUM_F64, bits); }
+
+#ifdef __cplusplus
+}
+#endif
+#endif
