@@ -6,8 +6,10 @@
 #define TILE 4096u
 #define DIGITS 256u
 
-/* The flips turn the bits of a signed or floating key into those of an unsigned one in the same order. */
-#define DIGIT(key) ((u32)(((key) ^ ((key) >> (8u * sizeof(TYPE) - 1u) ? flip_negative : flip_other)) >> shift) & 255u)
+/* The flips turn the bits of a signed or floating key into those of an unsigned one in the same order.
+ * A choice between them would become a branch on each key's sign. */
+#define SIGN_MASK(key) ((TYPE)0 - ((key) >> (8u * sizeof(TYPE) - 1u)))
+#define DIGIT(key) ((u32)(((key) ^ flip_other ^ (SIGN_MASK(key) & (flip_negative ^ flip_other))) >> shift) & 255u)
 
 /* `counts` has each digit's tiles side by side, so its scan gives where each tile's keys of each digit go. */
 KERNEL(count_digits_TYPE, BLOCK(256), IN(TYPE, keys), OUT(u32, counts), VALUE(u32, shift), VALUE(TYPE, flip_negative),
