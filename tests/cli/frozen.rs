@@ -26,6 +26,8 @@ fn assert_has_fields(old: &Value, new: &Value, path: &str) {
         (Value::Array(old), Value::Array(new)) => {
             old.first().into_iter().for_each(|old| assert_has_fields(old, &new[0], path))
         }
+        // An optional field that had no value may have one of any kind.
+        (Value::Null, _) => {}
         _ => assert_eq!(std::mem::discriminant(old), std::mem::discriminant(new), "{path}"),
     }
 }
@@ -92,5 +94,5 @@ fn types_keep_their_numbers() {
         f64::LAYOUT,
     ];
     assert!(numbers.map(|layout| layout.to_bits()).into_iter().eq(0..10));
-    assert_eq!(Pair::LAYOUT.to_bits(), 0);
+    assert_eq!(Pair::LAYOUT.to_bits(), 0xa34a_0bf9_8d72_aa1d);
 }

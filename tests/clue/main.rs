@@ -171,10 +171,29 @@ fn memory_is_under_150_bytes_a_point(device: &Device) -> Result<()> {
     Ok(())
 }
 
+/// Columns of this size go to a GPU on a stream of their own. Each batch alone is small, and goes the plain way.
+fn large_inputs_match_their_batches(device: &Device) -> Result<()> {
+    const BATCH: usize = 100_000;
+    let sample = Registry::linked()?.generator("clue.points")?.generate(&Parameters::new().with("points", BATCH), 1)?;
+    let (engine, parameters) =
+        (engine(device)?, Parameters::new().with("dc", 3).with("rhoc", 20).with("details", true));
+    let mut large = Table::new().with("batch", (0..3 * BATCH).map(|row| (row / BATCH) as i32).collect::<Vec<_>>())?;
+    for name in ["x0", "x1", "weight"] {
+        large.push(name, sample.values::<f32>(name)?.repeat(3))?;
+    }
+    let (alone, together) = (engine.run(&sample, &parameters)?, engine.run(&large, &parameters)?);
+    for name in ["rho", "delta"] {
+        let expected = alone.table("points")?.values::<f32>(name)?.repeat(3);
+        assert!(together.table("points")?.values::<f32>(name)? == expected, "{name}");
+    }
+    Ok(())
+}
+
 fn main() {
     let trials = targets::targets(&[1, 2], &["ordering=strict"]).into_iter().flat_map(|target| {
         targets::trials!(target; published_cases_match_byte_for_byte, random_problems_match_the_reference,
-            a_column_wider_than_its_period_is_refused, densities_may_fall_with_distance, the_summary_has_a_row_for_each_cluster, memory_is_under_150_bytes_a_point)
+            a_column_wider_than_its_period_is_refused, densities_may_fall_with_distance, the_summary_has_a_row_for_each_cluster, memory_is_under_150_bytes_a_point,
+            large_inputs_match_their_batches)
     });
     septum_conformance::run(trials.collect())
 }
