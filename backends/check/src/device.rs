@@ -69,6 +69,10 @@ impl Factory for CheckFactory {
         Ok(CpuFactory.devices(options)?.into_iter().map(checked).collect())
     }
 
+    fn is_automatic(&self) -> bool {
+        false
+    }
+
     fn runs(&self, _: &Module) -> bool {
         true
     }

@@ -58,6 +58,11 @@ pub trait Factory: Sync + 'static {
         !module.source().is_cpp() && !module.is_native()
     }
 
+    /// Whether `backend = "auto"` may pick it. A backend that is for finding bugs says no.
+    fn is_automatic(&self) -> bool {
+        true
+    }
+
     /// Whether the name of an architecture can only be one of this backend's.
     fn owns_arch(&self, _arch: &str) -> bool {
         false
@@ -104,7 +109,12 @@ pub(crate) fn open(options: &Options) -> Result<Arc<dyn DeviceBackend>> {
     }
     let find = |key: &str, name: &str| {
         all.iter().copied().find(|factory| factory.name() == name).ok_or_else(|| {
-            let hint = did_you_mean(name, all.iter().map(|factory| factory.name()));
+            let names = all.iter().map(|factory| factory.name());
+            let hint = match name {
+                // It is one letter from `cpu`.
+                "gpu" => "; `auto` takes a GPU if there is one, and `septum devices` lists them".to_owned(),
+                _ => did_you_mean(name, names),
+            };
             Error::new(ErrorKind::Config, format!("`{key}`: there is no backend `{name}` in this program{hint}"))
         })
     };
@@ -117,11 +127,14 @@ pub(crate) fn open(options: &Options) -> Result<Arc<dyn DeviceBackend>> {
     let mut candidates = Vec::new();
     for name in options.backend.names() {
         if name == "auto" {
-            let has_accelerator = |factory: &&dyn Factory| {
-                factory.devices(options).is_ok_and(|devices| devices.iter().any(|device| device.is_accelerator))
+            let has = |is_wanted: fn(&DeviceInfo) -> bool| {
+                move |factory: &&dyn Factory| factory.devices(options).is_ok_and(|all| all.iter().any(is_wanted))
             };
-            candidates.extend(all.iter().copied().filter(has_accelerator).map(|factory| (factory, true)));
-            candidates.extend(all.iter().map(|&factory| (factory, false)));
+            let automatic = all.iter().copied().filter(|factory| factory.is_automatic());
+            let accelerators = automatic.clone().filter(has(|device| device.is_accelerator));
+            let cpus = automatic.clone().filter(has(|device| device.is_cpu_device));
+            candidates.extend(accelerators.map(|factory| (factory, true)));
+            candidates.extend(cpus.chain(automatic).map(|factory| (factory, false)));
         } else {
             candidates.push((find("backend", name)?, false));
         }
