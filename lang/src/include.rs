@@ -13,6 +13,9 @@ use crate::lexer::Lexer;
 const MAX_DEPTH: usize = 64;
 const MAX_INCLUDES: usize = 4096;
 const MAX_BYTES: usize = 16 << 20;
+/// Only the compiler knows whether an include is in a branch that counts.
+const NO_SYSTEM_HEADERS: &str = "#error \"a portable kernel has no system headers; septum.h has sqrt_f32, exp_f32, abs_f32, \
+                                 u32 and the like, and code for one target goes under #if defined(SEPTUM_CPU)\"";
 
 /// A source with its includes expanded.
 pub(crate) struct Expansion {
@@ -25,12 +28,16 @@ pub(crate) struct Expansion {
     /// Files that said `#pragma once`.
     once: Vec<PathBuf>,
     includes: usize,
+    /// For each open `#if`, whether it asks about the target.
+    conditions: Vec<bool>,
 }
 
 impl Expansion {
     pub fn of_text(name: &str, text: &str) -> Result<Self, Error> {
         let mut expansion = Self::new(None);
-        expansion.append(name, text)?;
+        // A text that is expanded already comes out the same, so a crate's copy of a source equals the file.
+        let mark = format!("#line 1 \"{}\"\n", escape(name));
+        expansion.append(name, text.strip_prefix(&mark).and_then(|rest| rest.strip_suffix('\n')).unwrap_or(text))?;
         Ok(expansion)
     }
 
@@ -43,7 +50,15 @@ impl Expansion {
     }
 
     fn new(folder: Option<PathBuf>) -> Self {
-        Self { text: String::new(), files: Vec::new(), folder, open: Vec::new(), once: Vec::new(), includes: 0 }
+        Self {
+            text: String::new(),
+            files: Vec::new(),
+            folder,
+            open: Vec::new(),
+            once: Vec::new(),
+            includes: 0,
+            conditions: Vec::new(),
+        }
     }
 
     fn append_file(&mut self, name: &str, path: PathBuf, text: &str) -> Result<(), Error> {
@@ -65,6 +80,12 @@ impl Expansion {
             let quoted = rest.strip_prefix('"').and_then(|rest| rest.split_once('"')).map(|(file, _)| file);
             self.text.push_str(&text[copied..token.start]);
             copied = token.range().end;
+            match directive {
+                "if" | "ifdef" | "ifndef" => self.conditions.push(rest.contains("SEPTUM_")),
+                "elif" => self.conditions.last_mut().into_iter().for_each(|asks| *asks |= rest.contains("SEPTUM_")),
+                "endif" => drop(self.conditions.pop()),
+                _ => {}
+            }
             match (directive, quoted) {
                 ("include", _) if quoted == Some("septum.h") || rest.starts_with("<septum.h>") => {}
                 ("include", Some(file)) => {
@@ -72,6 +93,7 @@ impl Expansion {
                     self.include(name, token.line, file)?;
                     has_included = true;
                 }
+                ("include", None) if !self.conditions.contains(&true) => self.text.push_str(NO_SYSTEM_HEADERS),
                 ("pragma", _) if rest.starts_with("once") => self.once.extend(self.open.last().cloned()),
                 // The compiler ignores a `#line` in a branch that it leaves out, so say it again after the branch.
                 ("else" | "elif" | "endif", _) if has_included => self.text.push_str(token.text),

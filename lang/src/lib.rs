@@ -2,7 +2,7 @@
 //!
 //! A [`Source`] is one file with its includes expanded and its signatures parsed. [`Source::translate`] turns it
 //! into a text that the compiler of a [`Target`] accepts. There is no C front end: only `KERNEL(...)` and
-//! `STRUCT(...)` are read, and the rest passes through.
+//! `STRUCT(...)` are parsed, and the rest passes through.
 #![forbid(unsafe_code)]
 
 #[doc(hidden)]
@@ -10,6 +10,7 @@ pub mod abi;
 mod descriptor;
 mod entry;
 mod error;
+mod exits;
 mod include;
 mod isa;
 mod lexer;

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use crate::abi::{MAX_BLOCK_SIZE, MAX_FAILURES, MAX_PARAMS};
+use crate::exits::Exits;
 use crate::lexer::{Kind, Lexer, Token};
 use crate::{
     Descriptor, ElementType, Error, Exactness, Failure, Field, Param, ParamKind, ScalarType, StructType, did_you_mean,
@@ -14,8 +15,8 @@ const MAX_STRUCT_BYTES: usize = 64 << 10;
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Declarations {
     pub kernels: Vec<Descriptor>,
-    /// For each kernel, from `KERNEL` to its body's opening brace, inclusive.
-    pub kernel_ranges: Vec<Range<usize>>,
+    /// For each kernel, from `KERNEL` to its body's opening brace, inclusive; and the author's line of that brace.
+    pub kernel_ranges: Vec<(Range<usize>, u32)>,
     /// A header that is included twice declares its structs twice.
     pub structs: Vec<(StructType, Range<usize>)>,
 }
@@ -23,9 +24,17 @@ pub(crate) struct Declarations {
 pub(crate) fn parse(name: &str, text: &str) -> Result<Declarations, Error> {
     let mut parser =
         Parser { lexer: Lexer::new(text), file: name, line_shift: 0, line: 1, found: Declarations::default() };
+    // In C++ a `return` may be a lambda's.
+    let mut exits = (!crate::source::is_cpp(name)).then(Exits::default);
     while let Some(token) = parser.next() {
+        if let Some(fault) = exits.as_mut().and_then(|exits| exits.see(token)) {
+            return Err(parser.error(fault));
+        }
         match token.text {
-            "KERNEL" => parser.kernel(token.start)?,
+            "KERNEL" => {
+                parser.kernel(token.start)?;
+                exits = exits.map(|_| Exits::default());
+            }
             "STRUCT" => parser.structure(token.start)?,
             _ => {}
         }
@@ -120,7 +129,7 @@ impl<'a> Parser<'a> {
         }
         let end = self.expect("{")?.range().end;
         self.found.kernels.push(kernel);
-        self.found.kernel_ranges.push(start..end);
+        self.found.kernel_ranges.push((start..end, self.line));
         Ok(())
     }
 

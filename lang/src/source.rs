@@ -7,6 +7,9 @@ use crate::lexer::count_lines;
 use crate::signature::{self, Declarations};
 use crate::{Descriptor, Error, Scalar, Target, entry};
 
+/// The last column that a compiler's message keeps on a signature's line.
+const MAX_COLUMN: usize = 1000;
+
 /// One source file with its includes expanded and its signatures parsed.
 #[derive(Debug, Clone)]
 pub struct Source {
@@ -75,15 +78,26 @@ impl Source {
 
     /// Whether the file's name says that it is C++, which runs on the CPU device and CUDA only.
     pub fn is_cpp(&self) -> bool {
-        [".cpp", ".cc", ".cxx"].iter().any(|ending| self.name.ends_with(ending))
+        is_cpp(&self.name)
     }
 
     /// The text to hand to a compiler.
     pub fn translate(&self, translation: &Translation<'_>) -> String {
         let Declarations { kernels, kernel_ranges, structs } = &self.declarations;
         let mut replacements: Vec<_> = (kernel_ranges.iter().zip(kernels).enumerate())
-            .map(|(index, (range, kernel))| (range, entry::kernel(kernel, index, translation)))
-            .chain(structs.iter().map(|(ty, range)| (range, entry::structure(ty))))
+            .map(|(index, ((range, line), kernel))| {
+                // What follows the brace keeps its line and its column.
+                let column =
+                    self.text[..range.end].bytes().rev().take(MAX_COLUMN).take_while(|&byte| byte != b'\n').count();
+                (
+                    range,
+                    format!("{}\n#line {}\n{:column$}", entry::kernel(kernel, index, translation), line.max(&1), ""),
+                )
+            })
+            .chain(structs.iter().map(|(ty, range)| {
+                // Later lines keep their numbers.
+                (range, entry::structure(ty) + &"\n".repeat(count_lines(&self.text[range.clone()]) as usize))
+            }))
             .collect();
         replacements.sort_by_key(|(range, _)| range.start);
 
@@ -92,10 +106,12 @@ impl Source {
         for (range, code) in replacements {
             text += &self.text[copied..range.start];
             text += &code;
-            // Later lines keep their numbers.
-            text += &"\n".repeat(count_lines(&self.text[range.clone()]) as usize);
             copied = range.end;
         }
         text + &self.text[copied..]
     }
+}
+
+pub(crate) fn is_cpp(name: &str) -> bool {
+    [".cpp", ".cc", ".cxx"].iter().any(|ending| name.ends_with(ending))
 }

@@ -43,12 +43,37 @@ fn a_fault_is_named_with_its_line() {
         ("KERNEL(k, MY_PARAMS) {}", "MY_PARAMS"),
         ("KERNEL(k, BLOCK(4096)) {}", "1024"),
         ("KERNEL(k) {} KERNEL(k) {}", "`k`"),
+        ("KERNEL(k) { FOR_EACH(i, n) if (f(i)) return; }", "`FOR_EACH`"),
+        ("KERNEL(k) { FOR_EACH(i, n) if (a) b(); else { for (;;) { return; } } }", "`FOR_EACH`"),
+        ("KERNEL(k) { FOR_EACH_LANES(i, n) { for (;;) x++; if (a) { break; } } }", "`FOR_EACH_LANES`"),
+        ("KERNEL(k) { FOR_EACH_BLOCK(b, n) { PHASE(t) { x = (f32)f(t); break; } } }", "`PHASE`"),
         ("STRUCT(S, FIELD(u8, a), FIELD(u32, b));", "`b`"),
     ];
     for (text, word) in cases {
         let message = fault(&format!("#include <septum.h>\n\n{text}"));
         assert!(message.contains("k.c:3") && message.contains(word), "{text}: {message}");
     }
+}
+
+#[test]
+fn a_return_or_break_that_stays_out_of_parallel_loops_is_taken() {
+    let bodies = [
+        "if (n == 0u) return; FOR_EACH(i, n) x[i] = 0; return;",
+        "FOR_EACH(i, n) { x[i] = 0; } if (a) return;",
+        "FOR_EACH(i, n) for (u32 k = 0; k < f(n); k++) if (a) x++; else break;",
+        "FOR_EACH(i, n) { do if (a) break; while (b); switch (a) { case 1: f(); break; } }",
+        "FOR_EACH(i, n) { MY_LOOP(k) { f(); break; } FOREVER { break; } while (a) (void)0; }",
+        "FOR_EACH(i, n) f(); } FUNCTION void g(void) { return;",
+    ];
+    for body in bodies {
+        Source::from_text("k.c", &format!("KERNEL(k) {{ {body} }}")).unwrap_or_else(|error| panic!("{body}: {error}"));
+    }
+}
+
+#[test]
+fn an_expanded_text_expands_to_itself() {
+    let source = Source::from_text("k.c", WHOLE).unwrap();
+    assert_eq!(Source::from_text("k.c", source.text()).unwrap().text(), source.text());
 }
 
 #[test]
