@@ -62,6 +62,9 @@ impl Stage for Cluster {
         let list = |names: &[String], none: &str| if names.is_empty() { none.to_owned() } else { names.join(", ") };
         let (coords, weight) = (list(&columns.coord_names, ""), list(columns.weight_name.as_slice(), "1"));
         setup.note(&format!("coordinates {coords}; weight {weight}; batch {}", list(&batch_names, "none")));
+        if columns.coord_names.len() == 1 && setup.optional::<String>("coords")?.is_none() {
+            setup.note("only one coordinate was found; if there are more, name them with `coords`");
+        }
         let is_periodic = columns.periods.iter().any(|&period| period > 0.0);
         let constants =
             Constants::new().with("dims", columns.periods.len() as u32).with("is_periodic", u32::from(is_periodic));

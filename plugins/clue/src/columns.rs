@@ -63,6 +63,9 @@ pub(crate) fn whole_column<T: septum_sdk::Number>(cx: Context<'_>, input: Input<
 }
 
 fn usual_coords(setup: &Setup<'_>) -> Result<Vec<String>> {
+    if setup.has_column("x0") && setup.has_column("x") {
+        bail!(InvalidInput, "there are columns `x0` and `x`; name the coordinates with `coords`");
+    }
     let numbered = (0..=MAX_DIMS).map(|index| format!("x{index}")).collect();
     for candidates in [numbered, ["x", "y", "z"].map(String::from).to_vec()] {
         let mut names: Vec<String> = candidates;

@@ -34,8 +34,11 @@ register!(StageInfo::new::<cluster::Cluster>(
         "details"
     ],
 ));
-register!(StageInfo::new::<summary::Summary>(
-    "clue.summarize",
-    "Makes the table `clusters`, with each one's batch, size, weight, centroid and seed",
-    &["coords", "weight", "batch", "periods"],
-));
+register!(
+    StageInfo::new::<summary::Summary>(
+        "clue.summarize",
+        "Makes the table `clusters`, with each one's batch, size, weight, centroid and seed",
+        &["coords", "weight", "batch", "periods"],
+    )
+    .continuing()
+);

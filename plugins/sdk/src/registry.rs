@@ -50,6 +50,7 @@ pub struct StageInfo {
     pub(crate) parameters: &'static [&'static str],
     pub(crate) origin: &'static str,
     pub(crate) prepare: &'static Prepare,
+    pub(crate) continues: bool,
 }
 
 impl StageInfo {
@@ -58,7 +59,20 @@ impl StageInfo {
         fn prepare<S: Stage>(setup: &mut Setup<'_>) -> Result<Box<dyn Stage>> {
             Ok(Box::new(S::prepare(setup)?))
         }
-        Self { name, about, parameters, origin: "", prepare: &prepare::<S> }
+        Self { name, about, parameters, origin: "", prepare: &prepare::<S>, continues: false }
+    }
+
+    /// This stage as one that goes on with the work of its plugin's earlier steps, and so takes what it is not given
+    /// from their `with`.
+    #[doc(hidden)]
+    pub const fn continuing(self) -> Self {
+        Self { continues: true, ..self }
+    }
+
+    /// See [`StageInfo::continuing`].
+    #[doc(hidden)]
+    pub fn continues(&self) -> bool {
+        self.continues
     }
 
     /// A line about what it does.

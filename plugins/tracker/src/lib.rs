@@ -27,21 +27,35 @@ register!(StageInfo::new::<index::Index>(
     "Orders the hits by frame, layer and phi: `hits`, `bins`, `frames`, `layers`",
     PARAMETERS
 ));
-register!(StageInfo::new::<tracklets::Tracklets>(
-    "tracker.tracklets",
-    "Pairs hits of neighbouring layers: `tracklets`",
-    PARAMETERS
-));
-register!(StageInfo::new::<cells::Cells>("tracker.cells", "Joins tracklets that share a hit: `cells`", PARAMETERS));
-register!(StageInfo::new::<roads::Roads>("tracker.roads", "Chains cells through all layers: `roads`", PARAMETERS));
-register!(StageInfo::new::<roads::Select>(
-    "tracker.select",
-    "Picks the best roads that share no hit: `chosen`",
-    PARAMETERS
-));
-register!(StageInfo::new::<tracks::Fit>("tracker.fit", "Finds the chosen roads' parameters: `tracks`", PARAMETERS));
-register!(StageInfo::new::<vertices::Vertices>(
-    "tracker.vertices",
-    "Finds each frame's `vertices`, and adds `vertex` to the tracks",
-    PARAMETERS
-));
+register!(
+    StageInfo::new::<tracklets::Tracklets>(
+        "tracker.tracklets",
+        "Pairs hits of neighbouring layers: `tracklets`",
+        PARAMETERS
+    )
+    .continuing()
+);
+register!(
+    StageInfo::new::<cells::Cells>("tracker.cells", "Joins tracklets that share a hit: `cells`", PARAMETERS)
+        .continuing()
+);
+register!(
+    StageInfo::new::<roads::Roads>("tracker.roads", "Chains cells through all layers: `roads`", PARAMETERS)
+        .continuing()
+);
+register!(
+    StageInfo::new::<roads::Select>("tracker.select", "Picks the best roads that share no hit: `chosen`", PARAMETERS)
+        .continuing()
+);
+register!(
+    StageInfo::new::<tracks::Fit>("tracker.fit", "Finds the chosen roads' parameters: `tracks`", PARAMETERS)
+        .continuing()
+);
+register!(
+    StageInfo::new::<vertices::Vertices>(
+        "tracker.vertices",
+        "Finds each frame's `vertices`, and adds `vertex` to the tracks",
+        PARAMETERS
+    )
+    .continuing()
+);

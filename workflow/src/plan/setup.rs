@@ -15,6 +15,8 @@ struct StepSetup<'a> {
     plan: &'a mut Plan,
     workflow: &'a Loaded,
     step: &'a Step,
+    /// The steps whose work it goes on with, the latest first.
+    continued: Vec<&'a Step>,
     parameters: &'a Parameters,
     table: usize,
     placement: Placement,
@@ -37,6 +39,7 @@ impl Plan {
         let table = step.table.as_ref().map_or(Ok(0), |name| self.table(name))?;
         let (first_new_table, kernels, inputs, outputs) = (self.tables.len(), Vec::new(), Vec::new(), Vec::new());
         let mut host = StepSetup {
+            continued: self.continued(workflow, index, table),
             plan: self,
             workflow,
             step,
@@ -64,6 +67,23 @@ impl Plan {
         Ok(())
     }
 
+    /// The earlier stages of a step's plugin, on its table if any are, back to one that continues no other.
+    fn continued<'a>(&self, workflow: &'a Loaded, index: usize, table: usize) -> Vec<&'a Step> {
+        let stage = |index: usize| match &workflow.actions[index] {
+            Action::Stage(stage) => Some((stage.name().rsplit_once('.')?.0, stage.name(), stage.continues())),
+            Action::Kernel(_) => None,
+        };
+        let Some((plugin, name, true)) = stage(index) else { return Vec::new() };
+        let is_kin = |step: &&PlannedStep| stage(step.index).is_some_and(|other| other.0 == plugin && other.1 != name);
+        let mut earlier: Vec<&PlannedStep> = self.steps.iter().rev().filter(is_kin).collect();
+        if earlier.iter().any(|step| step.table == table) {
+            earlier.retain(|step| step.table == table);
+        }
+        let first = earlier.iter().position(|step| matches!(stage(step.index), Some((.., false))));
+        earlier.truncate(first.map_or(usize::MAX, |first| first + 1));
+        earlier.iter().map(|step| &*workflow.definition.steps[step.index]).collect()
+    }
+
     /// The step that a slot's values come from.
     pub fn maker(&self, slot: usize) -> Option<usize> {
         match self.slots[slot].origin {
@@ -82,7 +102,8 @@ unsafe impl SetupHost for StepSetup<'_> {
         if name == ROWS_KEY {
             return self.step.rows.as_ref()?.text(&mut parameter);
         }
-        match self.step.with.iter().flat_map(|(key, value)| value.flattened(key)).find(|(key, _)| key == name) {
+        let given = [self.step].into_iter().chain(self.continued.iter().copied()).flat_map(|step| &step.with);
+        match given.flat_map(|(key, value)| value.flattened(key)).find(|(key, _)| key == name) {
             Some((_, value)) => value.text(&mut parameter),
             None => parameter(unbound_name(name)),
         }

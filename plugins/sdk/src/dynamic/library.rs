@@ -149,6 +149,6 @@ unsafe fn stage(entry: &'static StageEntry, plugin: &str, origin: &'static str) 
         }
         let parameters = items(entry.parameters).map(|name| text(name)).collect::<Result<Vec<_>>>()?.leak();
         let prepare = Box::leak(Box::new(move |setup: &mut Setup<'_>| serve::prepare(entry, setup.host())));
-        Ok(StageInfo { name, about: text(entry.about).unwrap_or(""), parameters, origin, prepare })
+        Ok(StageInfo { name, about: text(entry.about).unwrap_or(""), parameters, origin, prepare, continues: false })
     }
 }
