@@ -1,7 +1,7 @@
 //! Turns the cells of a text table into columns, with either decimal mark.
 
 use septum_core::{Device, Result, ScalarType};
-use septum_sdk::{Column, Numeric, Texts, with_type};
+use septum_sdk::{Cell, Column, Numeric, Texts, with_type};
 
 use super::Fault;
 use crate::engine::as_column;
@@ -12,8 +12,42 @@ type Place = (usize, usize);
 
 /// One column of one chunk.
 pub(super) enum Cells {
-    Numbers(fn(&str, &mut Vec<u8>) -> Result<(), &'static str>, Vec<u8>),
+    Numbers(fn(&str, &mut Vec<u8>) -> Result<(), &'static str>, Vec<u8>, Integers),
     Texts(Texts),
+}
+
+/// Watches a column that is read as floats for as long as its cells are integers. If all are, they must survive, as
+/// those of a binary file must.
+pub(super) struct Integers {
+    /// Gone once a cell is no integer.
+    check: Option<fn(i128) -> Result<(), &'static str>>,
+    first_lost: Option<Fault>,
+}
+
+impl Integers {
+    #[inline]
+    fn see(&mut self, cell: &str, (offset, column): Place) {
+        let Some(check) = self.check else { return };
+        match cell.parse().or_else(|_| cell.trim().replace('\u{2212}', "-").parse()).map(check) {
+            Ok(Err(why)) if self.first_lost.is_none() => {
+                let message =
+                    format!("`{cell}` {why}; subtract an offset, or write `{cell}.0` to have the column rounded");
+                self.first_lost = Some(Fault { offset, column: Some(column), message });
+            }
+            Ok(_) => {}
+            Err(_) => self.check = None,
+        }
+    }
+}
+
+/// The first integer that a column of nothing but integers would lose.
+pub(super) fn lost_integer<'a>(parts: impl Iterator<Item = &'a Cells>) -> Option<&'a Fault> {
+    let mut first = None;
+    for part in parts {
+        let Cells::Numbers(_, _, Integers { check: Some(_), first_lost }) = part else { return None };
+        first = first.or(first_lost.as_ref());
+    }
+    first
 }
 
 /// Where each decimal mark was first seen in a number.
@@ -31,13 +65,23 @@ impl Cells {
         fn push<T: Numeric>(cell: &str, bytes: &mut Vec<u8>) -> Result<(), &'static str> {
             T::from_text(cell).map(|value| bytes.extend_from_slice(bytemuck::bytes_of(&value)))
         }
-        ty.map_or_else(|| Self::Texts(Texts::default()), |ty| with_type!(ty, T => Self::Numbers(push::<T>, Vec::new())))
+        fn check<T: Numeric>(integer: i128) -> Result<(), &'static str> {
+            T::from_cell(Cell::Integer(integer)).map(drop)
+        }
+        let Some(ty) = ty else { return Self::Texts(Texts::default()) };
+        with_type!(ty, T => {
+            let integers = Integers { check: ty.is_float().then_some(check::<T>), first_lost: None };
+            Self::Numbers(push::<T>, Vec::new(), integers)
+        })
     }
 
     #[inline]
     pub fn push(&mut self, cell: &str, marks: &mut Marks, place: Place) -> Result<(), String> {
         let (push, bytes) = match self {
-            Self::Numbers(push, bytes) => (push, bytes),
+            Self::Numbers(push, bytes, integers) => {
+                integers.see(cell, place);
+                (push, bytes)
+            }
             Self::Texts(texts) => {
                 texts.push(cell);
                 return Ok(());
@@ -116,7 +160,7 @@ pub(super) fn join_numbers<'a>(
     let buffer = device.host_buffer::<u8>(name, rows * ty.size_bytes())?;
     let (mut all, mut start) = (buffer.write()?, 0);
     for part in parts {
-        if let Cells::Numbers(_, bytes) = part {
+        if let Cells::Numbers(_, bytes, _) = part {
             all[start..][..bytes.len()].copy_from_slice(bytes);
             start += bytes.len();
         }

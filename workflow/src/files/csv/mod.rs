@@ -120,6 +120,9 @@ impl Reader for TextTable {
         let names: Vec<&str> = schema.columns().map(|column| column.0).collect();
         let column = |(at, &(position, ty)): (usize, &Request)| {
             let parts = chunks.iter().map(|chunk| &chunk.columns[at]);
+            if let Some(fault) = cells::lost_integer(parts.clone()) {
+                return Err(fault.in_file(&self.name, &self.text, schema));
+            }
             match ty {
                 Some(ty) => cells::join_numbers(parts, ty, rows, names[position], device),
                 None => Ok(cells::infer(parts, decimal)),
