@@ -60,6 +60,16 @@ struct Checks<'a> {
 
 pub(super) fn main(args: &Args, global: &Global) -> Result<Status> {
     let options = global.options()?;
+    let unused = options.backend.names().iter().find(|name| !["cpu", "check", "auto"].contains(&name.as_str()));
+    if let Some(name) = unused {
+        let message = format!("the checks run on the CPU; `--against {name}` compares each kernel with that backend");
+        // A site's configuration may name a GPU for every command.
+        if global.backend.is_some() {
+            bail!(InvalidArgument, "{message}");
+        } else if args.against.is_none() {
+            tracing::warn!("{message}");
+        }
+    }
     let job = Job::new(&args.job, &options)?;
     let against = args.against.as_deref().map(|other| {
         let layers = global.layers()?;

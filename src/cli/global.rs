@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 
 use clap::ArgAction;
+use clap::builder::StringValueParser;
 use septum_config::{Config, Layers};
 use septum_core::{Options, Result};
 use tracing::{Event, Level, Subscriber};
@@ -12,6 +13,7 @@ use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
 use tracing_subscriber::registry::LookupSpan;
 
 use super::print;
+use super::suggest::Suggest;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Configuration")]
@@ -24,7 +26,8 @@ pub(super) struct Global {
     set: Vec<String>,
     /// The backend: cpu, cuda, opencl, auto, or a list with commas
     #[arg(long, value_name = "NAME", global = true, overrides_with = "backend")]
-    backend: Option<String>,
+    #[arg(value_parser = Suggest(StringValueParser::new(), &["cpu", "cuda", "opencl", "auto"]), hide_possible_values = true)]
+    pub backend: Option<String>,
     /// How many threads may compute at once
     #[arg(long, value_name = "N", global = true, overrides_with = "threads")]
     threads: Option<String>,
@@ -46,6 +49,14 @@ impl Global {
             }
         }
         Ok(layers)
+    }
+
+    /// The keys that flags set, with their values. Later ones win.
+    pub fn keys(&self) -> Vec<(&str, &str)> {
+        let set = self.set.iter().filter_map(|assignment| assignment.split_once('='));
+        let own = [("backend", &self.backend), ("threads", &self.threads)];
+        let own = own.into_iter().filter_map(|(key, value)| Some((key, value.as_deref()?)));
+        set.map(|(key, value)| (key.trim(), value.trim())).chain(own).collect()
     }
 
     pub fn config(&self) -> Result<Config> {

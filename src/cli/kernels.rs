@@ -84,5 +84,8 @@ pub(super) fn main(args: &Args, global: &Global) -> Result<()> {
 }
 
 fn show<T: Serialize>(items: &[T], describe: impl Fn(&T) -> String, args: &Args) -> Result<()> {
+    if let Some(filter) = args.filter.as_ref().filter(|_| items.is_empty() && !args.json) {
+        print::note(format_args!("no name has `{filter}` in it; `--set plugins=FILE` adds a source of yours"));
+    }
     if args.json { print::json(&items) } else { items.iter().try_for_each(|item| print::data(describe(item))) }
 }

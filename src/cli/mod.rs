@@ -14,6 +14,7 @@ mod kernels;
 mod plugin;
 mod print;
 mod run;
+mod suggest;
 mod workflows;
 
 use std::process::ExitCode;
@@ -84,6 +85,9 @@ pub fn main() -> ExitCode {
     let Cli { command, global } = Cli::parse();
     global.start_logging();
     hush_readers();
+    if matches!(command, Command::Run(_) | Command::Bench(_)) {
+        septum_check::explain_crashes();
+    }
     match dispatch(command, &global) {
         Ok(Status::Success) => ExitCode::SUCCESS,
         Ok(Status::Finding) => ExitCode::FAILURE,

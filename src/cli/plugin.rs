@@ -19,7 +19,7 @@ pub(super) enum Args {
         /// The language of its host code and its test
         #[arg(long, value_parser = ["c", "rust"], default_value = "c")]
         lang: String,
-        /// For Rust: a checkout of septum, or its git URL [default: this version, from the registry]
+        /// For Rust: a checkout of septum, or its git URL [default: the checkout that this was built from]
         #[arg(long, value_name = "PATH|URL")]
         septum: Option<String>,
     },
@@ -116,7 +116,7 @@ fn new(dir: &Path, is_rust: bool, septum: Option<&str>, global: &Global) -> Resu
     let (build, library, test) = if is_rust {
         files.extend(templates! {
             "Cargo.toml": "Cargo.toml.in", "build.rs": "build.rs.in", "src/lib.rs": "lib.rs.in", "src/main.rs": "main.rs.in",
-            "tests/energies.rs": "test.rs.in",
+            "tests/energies.rs": "test.rs.in", "linked.toml": "linked.toml",
         });
         ("`cargo build`", format!("target/debug/lib{crate_name}.so"), "cargo test")
     } else {
@@ -124,6 +124,14 @@ fn new(dir: &Path, is_rust: bool, septum: Option<&str>, global: &Global) -> Resu
         files.push(("library/septum_plugin.h", septum_sdk::C_HEADER));
         ("`make`", format!("lib{name}.so"), "sh test.sh")
     };
+    let own = Some(env!("CARGO_MANIFEST_DIR")).filter(|root| Path::new(root).join("plugins/sdk").is_dir());
+    let septum = septum.or(own);
+    if is_rust && septum.is_none() {
+        tracing::warn!(
+            "the checkout that septum was built from is gone; before you build, give septum's three crates a `path` or \
+             `git` in Cargo.toml, as `--septum PATH|URL` does"
+        );
+    }
     let [root, sdk, builder] = ["", "plugins/sdk", "plugins/build"].map(|folder| dependency(septum, folder));
     let values = [
         ("@NAME@", &*name),

@@ -13,6 +13,7 @@ mod long_runs;
 mod plugins;
 mod run;
 mod sandbox;
+mod slips;
 mod spellings;
 #[path = "../support/targets.rs"]
 mod targets;

@@ -109,7 +109,7 @@ fn only_what_is_named_is_loaded_and_a_clash_names_both_origins() {
 fn a_rust_plugin_works_linked_in_with_any_profile_and_as_a_library() {
     let s = Sandbox::new();
     let (root, target) = (env!("CARGO_MANIFEST_DIR"), format!("{}/rust-plugin", env!("CARGO_TARGET_TMPDIR")));
-    s.sh(&format!("septum plugin new my-plugin --lang rust --septum {root} && cp {root}/Cargo.lock my-plugin"));
+    s.sh(&format!("septum plugin new my-plugin --lang rust && cp {root}/Cargo.lock my-plugin"));
     // The other backends and formats would only make the builds longer.
     let features = "default-features = false, features = ['cli', 'cpu'], optional = true";
     s.write("my-plugin/Cargo.toml", s.read("my-plugin/Cargo.toml").replace("optional = true", features));
@@ -131,7 +131,7 @@ fn a_rust_plugin_works_linked_in_with_any_profile_and_as_a_library() {
     let energies = "energy\n2.5\n5.0\n7.5\n";
 
     assert!(cargo("cargo test --offline").out.contains("counts_become_energies ... ok"));
-    s.write("my-plugin/linked.toml", "parameters.gain = 0.25\nsteps = [{ stage = 'my-plugin.energies' }]");
+    assert_eq!(cargo("cargo run --offline -- run workflow.toml sample.csv").out, energies);
     let run = "run linked.toml sample.csv --set rtc.mode=never";
     assert_eq!(cargo(&format!("cargo run --offline -- {run}")).out, energies);
     for lto in ["off", "fat"] {

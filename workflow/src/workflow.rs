@@ -71,7 +71,16 @@ impl Workflow {
 
     /// Reads a file. The paths in it start at its folder.
     pub fn from_file(path: impl AsRef<Path>, registry: &Registry) -> Result<Self> {
-        Self::load(TextFile::read(path.as_ref())?, registry, false)
+        let path = path.as_ref();
+        if path.extension().is_some_and(|ending| ["c", "cpp", "cc", "cxx", "so"].iter().any(|other| ending == *other)) {
+            let name = path.display();
+            bail!(
+                InvalidArgument,
+                "`{name}` is a plugin; to run it, write a workflow file with the lines `plugins = [\"{name}\"]` and \
+                 `steps = [{{ kernel = \"NAME\" }}]`"
+            );
+        }
+        Self::load(TextFile::read(path)?, registry, false)
     }
 
     /// Reads a text, which messages call `name`.
@@ -86,7 +95,11 @@ impl Workflow {
 
     fn load(file: TextFile, registry: &Registry, is_builtin: bool) -> Result<Self> {
         let refuse = |fault: toml::de::Error| {
-            file.error(ErrorKind::InvalidInput, fault.span().map(|span| span.start), fault.message())
+            let is_choice = ["unknown field `backend`", "unknown variant `cuda`", "unknown variant `opencl`"];
+            let is_choice = is_choice.iter().any(|start| fault.message().starts_with(start));
+            let hint = if is_choice { "; the configuration picks the backend, as with `-c cuda`" } else { "" };
+            let offset = fault.span().map(|span| span.start);
+            file.error(ErrorKind::InvalidInput, offset, format_args!("{}{hint}", fault.message()))
         };
         // A newer file may have keys that this version would call misspelt.
         let version =
@@ -147,7 +160,8 @@ impl Workflow {
         let declared = self.parameters();
         if let Some((name, _)) = given.iter().find(|(name, _)| !self.0.definition.parameters.contains_key(*name)) {
             let hint = did_you_mean(name, self.0.definition.parameters.keys());
-            bail!(InvalidArgument, "workflow `{}` has no parameter `{name}`{hint}", self.name());
+            let place = if self.0.is_builtin { "" } else { " in its `[parameters]`" };
+            bail!(InvalidArgument, "workflow `{}` has no parameter `{name}`{place}{hint}", self.name());
         }
         let (mut all, mut missing) = (given.clone(), Vec::new());
         for parameter in declared.iter().filter(|parameter| given.text(&parameter.name).is_none()) {
@@ -239,9 +253,16 @@ impl Loaded {
             (Some(name), None, None) => {
                 self.registry.stage(name).map(Action::Stage).map_err(|error| self.at(name.offset(), &error))
             }
-            (None, Some(name), _) => BareKernel::new(name, step, &self.registry)
-                .map(Action::Kernel)
-                .map_err(|error| self.at(name.offset(), &error)),
+            (None, Some(name), _) => match BareKernel::new(name, step, &self.registry) {
+                Err(error) if error.kind() == ErrorKind::NotFound && self.registry.stage(name).is_ok() => {
+                    self.refuse(name.offset(), format!("`{0}` is a stage; write `stage = \"{0}\"`", **name))
+                }
+                Err(error) if error.kind() == ErrorKind::NotFound && self.definition.plugins.is_empty() => {
+                    let error = Error::new(error.kind(), format!("{error} (the file has no `plugins = [\"FILE.c\"]`)"));
+                    Err(self.at(name.offset(), &error))
+                }
+                kernel => kernel.map(Action::Kernel).map_err(|error| self.at(name.offset(), &error)),
+            },
             _ => self.refuse(step.offset(), "a step has either a `stage` or a `kernel`"),
         }
     }
@@ -285,7 +306,11 @@ impl Loaded {
         }
         match declared.iter().find(|(name, _)| !used.contains(*name)) {
             Some((name, place)) => {
-                self.refuse(place.offset(), format!("no step uses the parameter `{name}`{}", did_you_mean(name, &used)))
+                let hint = did_you_mean(name, &used);
+                self.refuse(
+                    place.offset(),
+                    format!("no step uses the parameter `{name}` (in `with` it is \"${name}\"){hint}"),
+                )
             }
             None if self.actions.is_empty() => self.refuse(0, "a workflow needs at least one step"),
             None => Ok(()),

@@ -6,12 +6,15 @@
 //! device's error from then on.
 
 mod against;
+mod crash;
 mod device;
 mod finding;
 mod sandbox;
 mod trial;
 mod watch;
 
+#[doc(hidden)]
+pub use crash::explain_crashes;
 pub use finding::{Finding, FindingKind, take_findings};
 use septum_core::Options;
 use septum_core::options::Timeout;

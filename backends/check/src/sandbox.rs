@@ -80,8 +80,9 @@ pub(crate) unsafe fn in_child(timeout: Option<Duration>, work: impl FnOnce(PipeW
         if child == 0 {
             libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
             libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
-            [libc::SIGALRM, libc::SIGSEGV, libc::SIGBUS]
+            crate::crash::SIGNALS
                 .into_iter()
+                .chain([libc::SIGALRM])
                 .for_each(|signal| _ = libc::signal(signal, libc::SIG_DFL));
             libc::alarm(timeout.map_or(0, |timeout| timeout.as_secs_f64().ceil() as u32));
             if std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| work(writer))).is_err() {

@@ -84,8 +84,12 @@ fn axes(above: &str, table: &toml::Table) -> Vec<(String, Vec<Value>)> {
     table.iter().flat_map(axis).collect()
 }
 
-fn choices(table: &toml::Table) -> Result<Vec<Choice>> {
-    axes("", table).into_iter().try_fold(vec![Vec::new()], |all, (key, values)| {
+/// A key that is among `fixed` has only the value that it has there.
+fn choices(table: &toml::Table, fixed: &[(&str, &str)]) -> Result<Vec<Choice>> {
+    axes("", table).into_iter().try_fold(vec![Vec::new()], |all, (key, mut values)| {
+        if let Some(&(_, text)) = fixed.iter().rfind(|pair| pair.0 == key) {
+            values = vec![text.parse().unwrap_or_else(|_| text.into())];
+        }
         if values.is_empty() || all.len() * values.len() > MAX_CELLS {
             bail!(
                 InvalidInput,
@@ -109,10 +113,17 @@ pub(super) fn label(choice: &Choice, all: &[Choice]) -> Vec<String> {
 }
 
 impl Matrix {
-    /// The matrix, its groups, and the configurations that each of them runs under.
-    pub fn read(path: &Path) -> Result<(Self, Vec<Group>, Vec<Choice>)> {
+    /// The matrix, its groups, and the configurations that each of them runs under. The keys that `flags` set win.
+    pub fn read(path: &Path, flags: &[(&str, &str)]) -> Result<(Self, Vec<Group>, Vec<Choice>)> {
         let file = TextFile::read(path)?;
         let refuse = |offset, message: &str| file.error(ErrorKind::InvalidInput, offset, message);
+        if file.text().parse::<toml::Table>().is_ok_and(|table| table.contains_key("steps")) {
+            let case = format!("cases = [{{ workflow = {:?}, inputs = [\"FILE\"] }}]", file.name());
+            return Err(refuse(
+                None,
+                &format!("this is a workflow; to time it, write a matrix with the line `{case}`"),
+            ));
+        }
         let matrix: Self = toml::from_str(file.text())
             .map_err(|fault| refuse(fault.span().map(|span| span.start), fault.message()))?;
         if matrix.version != VERSION {
@@ -136,13 +147,13 @@ impl Matrix {
             return Err(refuse(None, "`tolerance` must be from 0 up to 1"));
         }
         let in_file = |error: septum_core::Error| error.context(file.name());
-        let (configs, mut groups) = (choices(&matrix.config).map_err(in_file)?, Vec::new());
+        let (configs, mut groups) = (choices(&matrix.config, flags).map_err(in_file)?, Vec::new());
         for case in &matrix.cases {
             let is_file = case.workflow.contains(['.', '/']) || file.resolve(&case.workflow).is_dir();
             let workflow = if is_file { file.resolve(&case.workflow) } else { case.workflow.clone().into() };
             let tables: Vec<String> =
                 case.tables.iter().map(|(name, path)| format!("{name}={}", file.resolve(path).display())).collect();
-            let (all, inputs) = (choices(&case.parameters).map_err(in_file)?, case.inputs.iter().map(Some));
+            let (all, inputs) = (choices(&case.parameters, &[]).map_err(in_file)?, case.inputs.iter().map(Some));
             for input in inputs.chain(case.inputs.is_empty().then_some(None)) {
                 for choice in &all {
                     let shown = input.filter(|_| case.name.is_none() || case.inputs.len() > 1).cloned();

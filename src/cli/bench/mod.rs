@@ -54,7 +54,7 @@ struct Ready {
 }
 
 pub(super) fn main(args: &Args, global: &Global) -> Result<Status> {
-    let (matrix, groups, configs) = Matrix::read(&args.matrix)?;
+    let (matrix, groups, configs) = Matrix::read(&args.matrix, &global.keys())?;
     let options = configs.iter().map(|config| {
         let set = |layers: septum_config::Layers, pair: &(String, toml::Value)| {
             layers.set_key(&pair.0, &pair.1.to_string(), &args.matrix.display().to_string())

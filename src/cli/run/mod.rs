@@ -24,7 +24,10 @@ use self::input::Done;
 use self::names::Names;
 use self::shard::Shard;
 use super::job::{self, FileDigest, Job};
+use super::suggest::Suggest;
 use super::{Global, Status, print};
+
+const FORMATS: [&str; 7] = ["csv", "tsv", "csv.gz", "tsv.gz", "npy", "parquet", "arrow"];
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -42,6 +45,7 @@ pub(super) struct Args {
     output: Option<PathBuf>,
     /// The format, where no extension names it: csv, tsv, csv.gz, tsv.gz, npy, parquet or arrow
     #[arg(long)]
+    #[arg(value_parser = Suggest(str::parse::<FileType>, &FORMATS), hide_possible_values = true)]
     format: Option<FileType>,
     /// Copy these input columns to the output, or all of them with --keep all
     #[arg(long, value_name = "A,B,…", value_delimiter = ',')]

@@ -87,16 +87,24 @@ impl Plan {
         if !self.outputs.iter().any(|output| output.table == 0) {
             bail!(InvalidArgument, "no output has the rows of `{INPUT_TABLE}`, so none can keep its columns");
         }
-        let mut outputs = std::mem::take(&mut self.outputs);
+        let (mut outputs, mut notes) = (std::mem::take(&mut self.outputs), Vec::new());
         for output in outputs.iter_mut().filter(|output| output.table == 0) {
             let name = |&(table, place): &ColumnRef| self.describe(table, place).0;
             let kept = kept.iter().map(|&column| (0, Place::Host(column)));
-            let kept: Vec<_> =
-                kept.filter(|kept| !output.columns.iter().any(|own| same_name(name(own), name(kept)))).collect();
+            let (hidden, kept): (Vec<_>, Vec<_>) =
+                kept.partition(|kept| output.columns.iter().any(|own| same_name(name(own), name(kept))));
+            notes.extend(hidden.iter().filter(|hidden| !output.columns.contains(hidden)).map(|hidden| {
+                format!(
+                    "the input's `{}` is not kept in `{}`, which has a new column of that name",
+                    name(hidden),
+                    output.name
+                )
+            }));
             output.counts.iter_mut().flat_map(|count| &mut count.1).for_each(|condition| condition.0 += kept.len());
             output.columns.splice(..0, kept);
         }
         self.outputs = outputs;
+        self.notes.extend(notes);
         Ok(())
     }
 
