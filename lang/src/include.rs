@@ -150,7 +150,7 @@ pub(crate) fn file_name(path: &Path) -> String {
 }
 
 /// Makes a file's name safe inside a C string. `?` could start a trigraph.
-fn escape(name: &str) -> String {
+pub(crate) fn escape(name: &str) -> String {
     name.chars().map(|c| if c.is_control() || matches!(c, '"' | '\\' | '?') { '_' } else { c }).collect()
 }
 

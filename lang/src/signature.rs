@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use crate::abi::{MAX_BLOCK_SIZE, MAX_FAILURES, MAX_PARAMS};
 use crate::exits::Exits;
+use crate::include::escape;
 use crate::lexer::{Kind, Lexer, Token};
 use crate::{
     Descriptor, ElementType, Error, Exactness, Failure, Field, Param, ParamKind, ScalarType, StructType, did_you_mean,
@@ -15,8 +16,8 @@ const MAX_STRUCT_BYTES: usize = 64 << 10;
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Declarations {
     pub kernels: Vec<Descriptor>,
-    /// For each kernel, from `KERNEL` to its body's opening brace, inclusive; and the author's line of that brace.
-    pub kernel_ranges: Vec<(Range<usize>, u32)>,
+    /// For each kernel, from `KERNEL` to its body's opening brace, inclusive; and a `#line` for that brace.
+    pub kernel_ranges: Vec<(Range<usize>, String)>,
     /// A header that is included twice declares its structs twice.
     pub structs: Vec<(StructType, Range<usize>)>,
 }
@@ -129,7 +130,7 @@ impl<'a> Parser<'a> {
         }
         let end = self.expect("{")?.range().end;
         self.found.kernels.push(kernel);
-        self.found.kernel_ranges.push((start..end, self.line));
+        self.found.kernel_ranges.push((start..end, format!("#line {} \"{}\"", self.line.max(1), escape(self.file))));
         Ok(())
     }
 

@@ -89,10 +89,7 @@ impl Source {
                 // What follows the brace keeps its line and its column.
                 let column =
                     self.text[..range.end].bytes().rev().take(MAX_COLUMN).take_while(|&byte| byte != b'\n').count();
-                (
-                    range,
-                    format!("{}\n#line {}\n{:column$}", entry::kernel(kernel, index, translation), line.max(&1), ""),
-                )
+                (range, format!("{}\n{line}\n{:column$}", entry::kernel(kernel, index, translation), ""))
             })
             .chain(structs.iter().map(|(ty, range)| {
                 // Later lines keep their numbers.

@@ -142,3 +142,21 @@ fn with_source_lines(log: &str, text: &str) -> String {
     };
     log.lines().map(|message| relocate(message).unwrap_or_else(|| message.to_owned()) + "\n").collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use septum_core::lang::{Source, Translation};
+
+    use super::*;
+
+    #[test]
+    fn a_line_of_the_whole_text_becomes_the_authors() {
+        let source =
+            Source::from_text("k.c", "#include <septum.h>\nKERNEL(k,\n OUT(f32, y)) { here;\n there; }").unwrap();
+        let text = source.translate(&Translation::new(Target::OpenCl, "test"));
+        for (word, line) in [(" here;", 3), (" there;", 4)] {
+            let number = text.lines().position(|line| line.contains(word)).unwrap() + 1;
+            assert_eq!(with_source_lines(&format!("<kernel>:{number}:2: no"), &text), format!("k.c:{line}:2: no\n"));
+        }
+    }
+}
