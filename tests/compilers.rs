@@ -38,6 +38,10 @@ fn with_nvrtc(module: &Module) -> Result<Completion, Failed> {
 /// Drivers accept more than the standard does, so clang is the judge.
 fn with_clang(module: &Module, target: Target, flags: &[&str]) -> Result<Completion, Failed> {
     let text = module.source().translate(&Translation::new(target, "test"));
+    // clang takes these in OpenCL C, and NVIDIA's compiler does not.
+    if target == Target::OpenCl && text.contains("__VA_ARGS__") {
+        return Err("OpenCL C 1.2 has no variadic macros".into());
+    }
     let mut clang =
         match Command::new("clang").args(flags).args(["-fsyntax-only", "-Werror", "-"]).stdin(Stdio::piped()).spawn() {
             Err(cause) => return skip("clang", format!("cannot start clang: {cause}")),

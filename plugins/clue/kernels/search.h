@@ -70,11 +70,12 @@ FUNCTION Candidate candidate_at(Points points, Extras extras, u32 dims, u32 j) {
     return it;
 }
 
-/* Runs its last argument for each position from `first` up to `end`. It needs `points`, `extras` and `dims`. */
-#define FOR_EACH_SINGLE(it, first, end, ...)                                                   \
+/* Runs `body`, whose commas are all in round brackets, for each position from `first` up to `end`.
+ * It needs `points`, `extras` and `dims`. */
+#define FOR_EACH_SINGLE(it, first, end, body)                                                  \
     for (u32 j = first, j_end = end; j < j_end; j++) {                                         \
         Candidate it = candidate_at(points, extras, dims, j);                                  \
-        __VA_ARGS__                                                                            \
+        body                                                                                   \
     }
 
 #if defined(SEPTUM_CUDA)
@@ -89,17 +90,17 @@ FUNCTION void load_four(Candidate *four, Points points, Extras extras, u32 dims,
     UNROLL for (u32 k = 0u; k < 2u; k++) LOAD_FOUR(uint4, extra[k], extras.at[k]);
 }
 
-#define FOR_EACH_CANDIDATE(it, first, end, ...) {                                              \
+#define FOR_EACH_CANDIDATE(it, first, end, body) {                                             \
     u32 next = first, stop = end;                                                              \
     if (stop - next >= 32u) {                                                                  \
-        _Pragma("unroll 1") FOR_EACH_SINGLE(it, next, (next + 3u) & ~3u, __VA_ARGS__)          \
+        _Pragma("unroll 1") FOR_EACH_SINGLE(it, next, (next + 3u) & ~3u, body)                 \
         _Pragma("unroll 2") for (next = (next + 3u) & ~3u; next + 4u <= stop; next += 4u) {    \
             Candidate four[4];                                                                 \
             load_four(four, points, extras, dims, next);                                       \
-            UNROLL for (u32 k = 0u; k < 4u; k++) { Candidate it = four[k]; __VA_ARGS__ }       \
+            UNROLL for (u32 k = 0u; k < 4u; k++) { Candidate it = four[k]; body }              \
         }                                                                                      \
     }                                                                                          \
-    _Pragma("unroll 4") FOR_EACH_SINGLE(it, next, stop, __VA_ARGS__) }
+    _Pragma("unroll 4") FOR_EACH_SINGLE(it, next, stop, body) }
 #else
 #define FOR_EACH_CANDIDATE FOR_EACH_SINGLE
 #endif
