@@ -16,11 +16,14 @@ pub(super) enum Cells {
     Texts(Texts),
 }
 
+/// Refuses an integer, with the reason.
+type IntegerCheck = fn(i128) -> Result<(), &'static str>;
+
 /// Watches a column that is read as floats for as long as its cells are integers. If all are, they must survive, as
 /// those of a binary file must.
 pub(super) struct Integers {
     /// Gone once a cell is no integer.
-    check: Option<fn(i128) -> Result<(), &'static str>>,
+    check: Option<IntegerCheck>,
     first_lost: Option<Fault>,
 }
 
