@@ -10,7 +10,7 @@ use septum::sdk::{Context, Setup, Toolkit};
 use septum::{Device, ErrorKind, Result};
 
 /// Around the sizes of a lane group and a tile.
-const LENGTHS: [usize; 8] = [0, 1, 17, 4095, 4096, 4097, 20_000, 300_001];
+const LENGTHS: [usize; 10] = [0, 1, 17, 4095, 4096, 4097, 20_000, 65_536, 65_537, 300_001];
 
 /// Runs `check` once for each length.
 fn for_lengths<T>(

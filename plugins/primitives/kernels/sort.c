@@ -32,18 +32,47 @@ KERNEL(count_digits_TYPE, BLOCK(256), IN(TYPE, keys), OUT(u32, counts), VALUE(u3
     }
 }
 
+/* Few tiles' counts are not worth a scan of their own, and each block adds them up: `totals` gets each digit's, and
+ * then those of each ROW digits. */
+#define ROW 16u
+#define ADD_UP_COUNTS                                                                         \
+    if (!are_scanned) {                                                                       \
+        PHASE(t) {                                                                            \
+            u32 sum = 0u;                                                                     \
+            for (u32 k = 0u; k < tiles; k++) sum += counts[t * tiles + k];                    \
+            totals[t] = sum;                                                                  \
+        }                                                                                     \
+        PHASE(t) if (t < DIGITS / ROW) totals[DIGITS + t] = sum_first(totals + t * ROW, ROW); \
+    }
+
+FUNCTION u32 sum_first(IN_SHARED const u32 *row, u32 count) {
+    u32 sum = 0u;
+    UNROLL for (u32 k = 0u; k < ROW; k++) sum += k < count ? row[k] : 0u;
+    return sum;
+}
+
+FUNCTION u32 sum_before(GLOBAL const u32 *own_counts, IN_SHARED const u32 *totals, u32 digit, u32 tile) {
+    u32 sum = sum_first(totals + DIGITS, digit / ROW) + sum_first(totals + digit / ROW * ROW, digit % ROW);
+    for (u32 k = 0u; k < tile; k++) sum += own_counts[k];
+    return sum;
+}
+
+/* Where the tile's first key with this digit goes. */
+#define PLACE(digit) (are_scanned ? counts[(digit) * tiles + tile] : sum_before(counts + (digit) * tiles, totals, digit, tile))
 #define VALUE_OF(i) (LEN(values) != 0u ? values[i] : (i))
 
 /* Empty `values` stand for the keys' own indices. */
-KERNEL(place_digits_TYPE, BLOCK(256), IN(TYPE, keys), IN(u32, values), IN(u32, places),
+KERNEL(place_digits_TYPE, BLOCK(256), IN(TYPE, keys), IN(u32, values), IN(u32, counts), VALUE(u32, are_scanned),
        OUT(TYPE, sorted_keys, LEN(keys)), OUT(u32, sorted_values, LEN(keys)), VALUE(u32, shift),
        VALUE(TYPE, flip_negative), VALUE(TYPE, flip_other)) {
     SHARED(u32, next, DIGITS);
-    u32 tiles = LEN(places) / DIGITS;
+    SHARED(u32, totals, DIGITS + DIGITS / ROW);
+    u32 tiles = LEN(counts) / DIGITS;
 #if defined(SEPTUM_CPU)
     /* One thread has the whole block, so it can simply go through the tile in order. */
     FOR_EACH_BLOCK(tile, tiles) {
-        PHASE(t) next[t] = places[t * tiles + tile];
+        ADD_UP_COUNTS
+        PHASE(t) next[t] = PLACE(t);
         PHASE(t) if (t == 0u) for (u32 i = tile * TILE; i < MIN((tile + 1u) * TILE, LEN(keys)); i++) {
             u32 to = next[DIGIT(keys[i])]++;
             sorted_keys[to] = keys[i];
@@ -62,7 +91,8 @@ KERNEL(place_digits_TYPE, BLOCK(256), IN(TYPE, keys), IN(u32, values), IN(u32, p
     const u32 t = threadIdx.x, lane = t % 32u, warp = t / 32u, own = warp * 32u * RUN + lane;
     u32 *const warp_counters = counters + warp * DIGITS;
     FOR_EACH_BLOCK(tile, tiles) {
-        u32 first = tile * TILE, count = MIN(TILE, LEN(keys) - first), place = places[t * tiles + tile], ranks[RUN], tos[RUN];
+        ADD_UP_COUNTS
+        u32 first = tile * TILE, count = MIN(TILE, LEN(keys) - first), place = PLACE(t), ranks[RUN], tos[RUN];
         TYPE mine[RUN];
         UNROLL for (u32 k = 0u; k < RUN; k++) mine[k] = own + 32u * k < count ? keys[first + own + 32u * k] : 0u;
         for (u32 digit = lane; digit < DIGITS; digit += 32u) warp_counters[digit] = 0u;
@@ -155,9 +185,10 @@ KERNEL(place_digits_TYPE, BLOCK(256), IN(TYPE, keys), IN(u32, values), IN(u32, p
                 order[to + counters[(digits[i] >> 4u * pass & 15u) * THREADS + t]++] = i;
             }
         }
+        ADD_UP_COUNTS
         PHASE(t) for (u32 at = t; at < count; at += THREADS) {
             u32 digit = digits[order[at]];
-            if (at == 0u || digits[order[at - 1u]] != digit) next[digit] = places[digit * tiles + tile] - at;
+            if (at == 0u || digits[order[at - 1u]] != digit) next[digit] = PLACE(digit) - at;
         }
         PHASE(t) for (u32 at = t; at < count; at += THREADS) {
             u32 i = order[at], to = next[digits[i]] + at;

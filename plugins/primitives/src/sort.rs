@@ -7,6 +7,8 @@ use septum_sdk::{Context, Grid, KernelRef, Number, Result, ScalarType, Setup, Sp
 use crate::{Scan, Summable, TILE};
 
 const DIGITS: usize = 256;
+/// Up to this many tiles, each block adds up the counts itself, which saves a launch in each pass.
+const FEW_TILES: usize = 16;
 
 /// Keys in order.
 #[non_exhaustive]
@@ -69,20 +71,22 @@ impl<K: Summable> Sort<K> {
     ) -> Result<Sorted<'a, K>> {
         let (input, len, [negative, other]) = (keys.cast::<U>()?, keys.len(), flips);
         let tiles = len.div_ceil(TILE);
-        let (grid, places) = (Grid::blocks(tiles), cx.scratch::<u32>("digit counts", tiles * DIGITS)?);
+        let (grid, counts) = (Grid::blocks(tiles), cx.scratch::<u32>("digit counts", tiles * DIGITS)?);
         let pair = || {
             Ok::<_, septum_sdk::Error>((cx.scratch::<U>("sorted keys", len)?, cx.scratch::<u32>("sorted rows", len)?))
         };
         let (mut from, mut to, no_rows) = (pair()?, pair()?, cx.scratch::<u32>("rows", 0)?);
         for pass in 0..passes {
             let ((keys, rows), shift) = (if pass == 0 { (&input, &no_rows) } else { (&from.0, &from.1) }, 8 * pass);
-            // SAFETY: `places` has a count for each digit of each tile.
-            unsafe { cx.launch(self.count, grid, arguments![keys, &places, shift, negative, other]) }?;
-            self.scan.exclusive(cx, &places)?;
+            // SAFETY: `counts` has a count for each digit of each tile.
+            unsafe { cx.launch(self.count, grid, arguments![keys, &counts, shift, negative, other]) }?;
+            if tiles > FEW_TILES {
+                self.scan.exclusive(cx, &counts)?;
+            }
+            let list =
+                arguments![keys, rows, &counts, u32::from(tiles > FEW_TILES), &to.0, &to.1, shift, negative, other];
             // SAFETY: the scan of these keys' counts gives each key a place of its own, and it has a row if any has.
-            unsafe {
-                cx.launch(self.place, grid, arguments![keys, rows, &places, &to.0, &to.1, shift, negative, other])
-            }?;
+            unsafe { cx.launch(self.place, grid, list) }?;
             std::mem::swap(&mut from, &mut to);
         }
         Ok(Sorted { keys: from.0.cast()?, rows: from.1 })
