@@ -31,9 +31,12 @@ KERNEL(key_hits, IN(f32, x), IN(f32, y, LEN(x)), IN(i32, layer, LEN(x)), IN(i64,
     }
 }
 
-/* `places` gets x, y, z and r, and `numbers` the layer, the frame and the turn: one whole column after another. */
+/* `places` gets x, y, z and r, and `numbers` the layer, the frame and the turn: one whole column after another.
+ * `bins` is the index table: where each bin's hits start. A bin is a key less its last `shift` bits. */
 KERNEL(order_hits, IN(u64, keys), IN(u32, rows, LEN(keys)), IN(f32, x, LEN(keys)), IN(f32, y, LEN(keys)),
-       IN(f32, z, LEN(keys)), IN(f32, radii, LEN(keys)), OUT(f32, places), OUT(u32, numbers), CONSTANT(u32, layers)) {
+       IN(f32, z, LEN(keys)), IN(f32, radii, LEN(keys)), OUT(f32, places), OUT(u32, numbers), VALUE(u32, shift),
+       OUT(u32, bins), CONSTANT(u32, layers)) {
+    FOR_EACH(bin, LEN(bins)) bins[bin] = search_u64(keys, LEN(keys), (u64)bin << shift);
     FOR_EACH(i, LEN(keys)) {
         u32 row = rows[i], count = LEN(keys), group = (u32)(keys[i] >> TURN_BITS);
         places[i] = x[row];
@@ -44,9 +47,4 @@ KERNEL(order_hits, IN(u64, keys), IN(u32, rows, LEN(keys)), IN(f32, x, LEN(keys)
         numbers[count + i] = group / layers;
         numbers[2u * count + i] = (u32)keys[i] & (TURN - 1);
     }
-}
-
-/* The index table: where each bin's hits start. A bin is a key less its last `shift` bits. */
-KERNEL(find_bins, IN(u64, keys), VALUE(u32, shift), OUT(u32, offsets)) {
-    FOR_EACH(bin, LEN(offsets)) offsets[bin] = search_u64(keys, LEN(keys), (u64)bin << shift);
 }

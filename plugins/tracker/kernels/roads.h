@@ -64,6 +64,13 @@ FUNCTION u64 bid_of(f32 score, u32 road) {
     return (u64)(bits ^ (bits >> 31 ? U32_MAX : 0x80000000u)) << 32 | road;
 }
 
+/* What the first round starts from, in one command and not four fills. */
+KERNEL(open_roads, OUT(u8, states), OUT(u8, is_used), OUT(u64, bids, LEN(is_used)), OUT(u32, last_open)) {
+    FOR_EACH(road, LEN(states)) states[road] = OPEN;
+    FOR_EACH(hit, LEN(is_used)) is_used[hit] = 0, bids[hit] = ~(u64)0;
+    FOR_EACH(i, LEN(last_open)) last_open[i] = 0u;
+}
+
 /* `bids` starts as all ones, for the hits of open roads. */
 KERNEL(bid_for_hits, IN(u32, hits), IN(f32, scores), IN(u8, is_used), INOUT(u8, states, LEN(scores)), INOUT(u64, bids),
        CONSTANT(u32, layers)) {

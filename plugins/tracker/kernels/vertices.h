@@ -25,6 +25,11 @@ KERNEL(key_tracks, IN(u32, frame), IN(f32, z0, LEN(frame)), OUT(u64, keys, LEN(f
     FOR_EACH(i, LEN(keys)) keys[i] = key_of(frame[i], z0[i]);
 }
 
+KERNEL(order_tracks, IN(u32, order), IN(f32, z0, LEN(order)), IN(f32, errors, LEN(order)), OUT(f32, sorted_z0, LEN(order)),
+       OUT(f32, sorted_errors, LEN(order))) {
+    FOR_EACH(i, LEN(order)) sorted_z0[i] = z0[order[i]], sorted_errors[i] = errors[order[i]];
+}
+
 /* A smooth count of the tracks that fit each track's z0, in which precise ones count for more. */
 KERNEL(sum_fits, IN(u64, keys), IN(f32, z0, LEN(keys)), IN(f32, errors, LEN(keys)), OUT(f32, densities, LEN(keys))) {
     FOR_EACH(i, LEN(keys)) {
@@ -75,7 +80,8 @@ KERNEL(claim_tracks, IN(u64, keys), IN(f32, z0, LEN(keys)), IN(f32, errors, LEN(
 
 /* Moves each peak to the mean of its own tracks, and keeps it if they are enough. `is_kept` has one more entry. */
 KERNEL(settle_peaks, IN(u64, keys), IN(f32, z0, LEN(keys)), IN(f32, errors, LEN(keys)), IN(u32, owners, LEN(keys)),
-       INOUT(f32, peaks, LEN(keys)), OUT(u32, sizes, LEN(keys)), INOUT(u32, is_kept), CONSTANT(u32, vertex_tracks)) {
+       INOUT(f32, peaks, LEN(keys)), OUT(u32, sizes, LEN(keys)), OUT(u32, is_kept), CONSTANT(u32, vertex_tracks)) {
+    FOR_EACH(i, 1u) is_kept[LEN(keys)] = 0u;
     FOR_EACH(i, LEN(keys)) {
         f32 weight = 0.0f, moment = 0.0f, peak = peaks[i];
         u32 size = 0u, close = 0u;
@@ -98,13 +104,15 @@ KERNEL(settle_peaks, IN(u64, keys), IN(f32, z0, LEN(keys)), IN(f32, errors, LEN(
 /* `numbers` is the scan of the kept peaks, and `order` has each key's track. */
 KERNEL(list_vertices, IN(u64, keys), IN(u32, order, LEN(keys)), IN(u32, owners, LEN(keys)), IN(f32, peaks, LEN(keys)),
        IN(u32, sizes, LEN(keys)), IN(u32, numbers), IN(i64, frames), OUT(i32, track_vertices, LEN(keys)),
-       OUT(i64, vertex_frames), OUT(f32, zs, LEN(vertex_frames)), OUT(u32, counts, LEN(vertex_frames))) {
+       OUT(i64, vertex_frames), OUT(f32, zs, LEN(vertex_frames)), OUT(f32, radii, LEN(vertex_frames)),
+       OUT(u32, counts, LEN(vertex_frames))) {
     FOR_EACH(i, LEN(keys)) {
         View own = VIEW(numbers, i), owner = VIEW(numbers, owners[i]);
         track_vertices[order[i]] = VIEW_LEN(owner) != 0u ? (i32)owner.first : -1;
         FOR_EACH_IN(vertex, own) {
             vertex_frames[vertex] = frames[keys[i] >> Z_BITS];
             zs[vertex] = peaks[i];
+            radii[vertex] = 0.0f;
             counts[vertex] = sizes[i];
         }
     }

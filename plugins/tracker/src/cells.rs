@@ -3,7 +3,7 @@
 use septum_primitives::Scan;
 use septum_sdk::{Context, Grid, Input, KernelRef, Output, Result, Setup, Stage, arguments};
 
-use crate::list::List;
+use crate::list::{List, pair};
 use crate::settings::Settings;
 
 pub(crate) struct Cells {
@@ -38,8 +38,8 @@ impl Stage for Cells {
         let [dip_error, k_error, lever, q_error] = cx.inputs(self.errors)?;
         let (offsets, (tracklets, fits)) =
             List::make(cx, &self.scan, ("cells", outer.len(), 1), |List { offsets, total }, len| {
-                let tracklets = [cx.scratch("cells", len)?, cx.scratch("cells", len)?];
-                let fits = [cx.scratch("cells", len)?, cx.scratch("cells", len)?];
+                let tracklets = pair(cx, "cells", len)?;
+                let fits = pair(cx, "cells", len)?;
                 let ([firsts, seconds], [chi2, score]) = (&tracklets, &fits);
                 let list = arguments![
                     &outer, &curvature, &slope, &starts, &layer, &dip_error, &k_error, &lever, &q_error, offsets,

@@ -23,7 +23,7 @@ pub(crate) struct Index {
     bins: Output<u32>,
     frames: Output<i64>,
     geometry: [Output<f32>; geometry::COLUMNS.len()],
-    kernels: [KernelRef; 4],
+    kernels: [KernelRef; 3],
     groups: Groups,
     compact: Compact,
     gather: Gather<i64>,
@@ -48,7 +48,7 @@ impl Stage for Index {
             bins: setup.output_in("bins", "offset")?,
             frames: setup.output_in("frames", "frame")?,
             geometry: setup.outputs("layers", geometry::COLUMNS)?,
-            kernels: settings.kernels(setup, ["mark_firsts", "key_hits", "order_hits", "find_bins"])?,
+            kernels: settings.kernels(setup, ["mark_firsts", "key_hits", "order_hits"])?,
             groups: Groups::new(setup)?,
             compact: Compact::new(setup)?,
             gather: Gather::new(setup)?,
@@ -58,7 +58,7 @@ impl Stage for Index {
     }
 
     fn run(&self, cx: Context<'_>) -> Result<()> {
-        let ([_, key_hits, order_hits, find_bins], count, all) = (self.kernels, cx.rows(), Grid::items(cx.rows()));
+        let ([_, key_hits, order_hits], count) = (self.kernels, cx.rows());
         if count > MAX_HITS {
             bail!(InvalidInput, "the tracker takes {MAX_HITS} hits at once, and there are {count}");
         }
@@ -78,11 +78,10 @@ impl Stage for Index {
         let bin_bits = (count / groups / 4).clamp(1, 1 << 16).ilog2();
         let bins = cx.scratch("bins", (groups << bin_bits) + 1)?;
         let (places, numbers) = (cx.scratch("hits", 4 * count)?, cx.scratch("hits", 3 * count)?);
+        let list =
+            arguments![&sorted.keys, &sorted.rows, &x, &y, &z, &r, &places, &numbers, TURN_BITS - bin_bits, &bins];
         // SAFETY: the sorted rows are rows of the table, and the outputs have four and three values for each.
-        unsafe {
-            cx.launch(order_hits, all, arguments![&sorted.keys, &sorted.rows, &x, &y, &z, &r, &places, &numbers])?;
-            cx.launch(find_bins, Grid::items(bins.len()), arguments![&sorted.keys, TURN_BITS - bin_bits, &bins])?;
-        }
+        unsafe { cx.launch(order_hits, Grid::items(count.max(bins.len())), list) }?;
         let layers = geometry::layers(&self.radii(&extents.read()?, &layer)?, &self.settings)?;
         cx.output_columns(&self.geometry, &cx.upload("layers", &layers)?)?;
         cx.output_columns(&self.places, &places)?;

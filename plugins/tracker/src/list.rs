@@ -1,7 +1,7 @@
 //! Lists of unknown length: count for each item, scan, and fill in. Nothing is ever dropped to make one fit.
 
 use septum_primitives::Scan;
-use septum_sdk::{Context, Result, Span, bail};
+use septum_sdk::{Context, Number, Result, Span, bail};
 
 /// The counts of a list, and then its offsets.
 pub(crate) struct List<'a> {
@@ -30,4 +30,10 @@ impl<'a> List<'a> {
         let filled = if len == 0 { Ok(empty) } else { make(&list, len as usize) };
         Ok((list.offsets, filled.map_err(|error| error.context(format_args!("there are {len} {name} ({REMEDY})")))?))
     }
+}
+
+/// Two columns from one allocation, since each allocation takes the device's lock.
+pub(crate) fn pair<'a, T: Number>(cx: Context<'a>, name: &str, len: usize) -> Result<[Span<'a, T>; 2]> {
+    let both = cx.scratch(name, 2 * len)?;
+    Ok([both.slice(0..len)?, both.slice(len..2 * len)?])
 }

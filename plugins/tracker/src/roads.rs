@@ -6,8 +6,6 @@ use septum_sdk::{Context, Grid, Input, KernelRef, Output, Result, Setup, Stage, 
 use crate::list::List;
 use crate::settings::Settings;
 
-/// A road's state before it is taken or has lost.
-const OPEN: u8 = 2;
 /// How many rounds of bidding are queued before the host looks whether any road is still open.
 const ROUNDS_AT_ONCE: u32 = 4;
 
@@ -66,7 +64,7 @@ pub(crate) struct Select {
     scores: Input<f32>,
     layer: Input<u32>,
     chosen: Output<u32>,
-    kernels: [KernelRef; 2],
+    kernels: [KernelRef; 3],
     compact: Compact,
 }
 
@@ -78,7 +76,7 @@ impl Stage for Select {
             scores: setup.input("roads.score")?,
             layer: setup.input("hits.layer")?,
             chosen: setup.output_in("chosen", "road")?,
-            kernels: settings.kernels(setup, ["bid_for_hits", "award_hits"])?,
+            kernels: settings.kernels(setup, ["open_roads", "bid_for_hits", "award_hits"])?,
             compact: Compact::new(setup)?,
         })
     }
@@ -86,11 +84,13 @@ impl Stage for Select {
     fn run(&self, cx: Context<'_>) -> Result<()> {
         let (hits, scores, hit_count) =
             (cx.input_columns(&self.hits)?, cx.input(self.scores)?, cx.input(self.layer)?.len());
-        let ([bid, award], all) = (self.kernels, Grid::items(scores.len()));
-        let (states, is_used) =
-            (cx.filled("road states", scores.len(), OPEN)?, cx.filled("used hits", hit_count, 0_u8)?);
-        let (mut bids, mut next_bids) = (cx.filled("bids", hit_count, u64::MAX)?, cx.scratch("bids", hit_count)?);
-        let last_open = cx.filled("last open round", 1, 0_u32)?;
+        let ([open, bid, award], all) = (self.kernels, Grid::items(scores.len()));
+        let (states, is_used) = (cx.scratch("road states", scores.len())?, cx.scratch::<u8>("used hits", hit_count)?);
+        let (mut bids, mut next_bids) = (cx.scratch::<u64>("bids", hit_count)?, cx.scratch("bids", hit_count)?);
+        let last_open = cx.scratch::<u32>("last open round", 1)?;
+        let most = Grid::items(scores.len().max(hit_count).max(1));
+        // SAFETY: the kernel writes each span up to its own length.
+        unsafe { cx.launch(open, most, arguments![&states, &is_used, &bids, &last_open]) }?;
         // Each round takes at least the best open road, so the rounds end.
         for round in 1_u32.. {
             // SAFETY: roads name hits, and there is a column of them for each layer.

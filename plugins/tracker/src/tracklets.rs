@@ -4,7 +4,7 @@ use septum_primitives::Scan;
 use septum_sdk::{Context, Grid, Input, KernelRef, Output, Result, Setup, Stage, arguments};
 
 use crate::index::TURN_BITS;
-use crate::list::List;
+use crate::list::{List, pair};
 use crate::settings::Settings;
 
 pub(crate) struct Tracklets {
@@ -42,8 +42,8 @@ impl Stage for Tracklets {
         let shift = TURN_BITS - (bins.len() / (cx.input(self.frames)?.len() * r_max.len()).max(1)).max(1).ilog2();
         let (offsets, (hits, values)) =
             List::make(cx, &self.scan, ("tracklets", x.len(), 1), |List { offsets, total }, len| {
-                let hits = [cx.scratch("tracklets", len)?, cx.scratch("tracklets", len)?];
-                let values = [cx.scratch("tracklets", len)?, cx.scratch("tracklets", len)?];
+                let hits = pair(cx, "tracklets", len)?;
+                let values = pair(cx, "tracklets", len)?;
                 let ([inner, outer], [curvature, slope]) = (&hits, &values);
                 let list = arguments![
                     &x, &y, &z, &r, &layer, &frame, &turn, &bins, &r_max, &k_max, shift, offsets, total, inner, outer,
