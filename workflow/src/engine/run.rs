@@ -9,7 +9,7 @@ use crate::catching;
 use crate::definition::Placement;
 use crate::plan::{Origin, Place, Plan, PlannedOutput};
 
-/// From this size on, a column's upload runs beside the first step's kernels. That costs an event and a wait.
+/// From this size on, a column is copied beside the kernels, on another stream. That costs an event and a wait.
 const LARGE_COLUMN_BYTES: usize = 1 << 20;
 
 /// A slot's values on its device.
@@ -118,8 +118,7 @@ impl Run<'_> {
             if self.values[slot].is_some() {
                 continue;
             }
-            let is_large = self.input.rows() * plan.slots[slot].ty.size_bytes() >= LARGE_COLUMN_BYTES;
-            if is_large || !first.inputs.contains(&slot) {
+            if self.input.rows() * plan.slots[slot].ty.size_bytes() >= LARGE_COLUMN_BYTES {
                 let (before, copies) = (index, self.copy_stream(first.placement)?);
                 if before != copies && self.values.iter().any(Option::is_some) {
                     self.lane[copies].1.wait(&self.lane[before].1.record()?)?;
@@ -157,9 +156,13 @@ impl Run<'_> {
         })?;
         drop(timer);
 
-        let is_awaited = |&(slot, _): &(usize, usize)| self.leaves(slot) || self.is_read_elsewhere(slot, index);
-        let event =
-            (at + 1 < plan.steps.len() && step.outputs.iter().any(is_awaited)).then(|| stream.record()).transpose()?;
+        let is_awaited = |(&(slot, _), buffer): (&(usize, usize), &Option<Buffer<u8>>)| {
+            let is_large = buffer.as_ref().is_some_and(|buffer| buffer.len() >= LARGE_COLUMN_BYTES);
+            (is_large && self.leaves(slot)) || self.is_converted(slot) || self.is_read_elsewhere(slot, index)
+        };
+        let event = (at + 1 < plan.steps.len() && step.outputs.iter().zip(&made).any(is_awaited))
+            .then(|| stream.record())
+            .transpose()?;
         for (&(slot, table), buffer) in step.outputs.iter().zip(made) {
             let (name, ty) = (&plan.slots[slot].name, plan.slots[slot].ty);
             let Some(buffer) = buffer else {
@@ -217,7 +220,11 @@ impl Run<'_> {
     fn leaves(&self, slot: usize) -> bool {
         let mut outputs = self.plan.outputs.iter().chain(self.plan.panels.iter().map(|panel| &panel.rows));
         outputs.any(|output| output.columns.iter().any(|column| column.1 == Place::Slot(slot)))
-            || self.plan.slots.iter().any(|other| other.origin == Origin::Converted(slot))
+            || self.is_converted(slot)
+    }
+
+    fn is_converted(&self, slot: usize) -> bool {
+        self.plan.slots.iter().any(|other| other.origin == Origin::Converted(slot))
     }
 
     /// A slot's values. If they are not on their device yet, the lane's stream `index` uploads them.
