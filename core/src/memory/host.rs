@@ -31,11 +31,14 @@ impl<'a> Borrow<'a> {
         }
         // From here on no new command can conflict.
         block.borrows.push((access.range.clone(), mode));
-        drop(state);
         let borrow = Self { view, mode };
-
-        shared.wait_for_points(&awaited, Patience::Unlimited)?;
-        let mut state = shared.lock()?;
+        let mut state = if awaited.iter().all(|point| state.finished.covers(point)) {
+            state
+        } else {
+            drop(state);
+            shared.wait_for_points(&awaited, Patience::Unlimited)?;
+            shared.lock()?
+        };
         awaited.iter().for_each(|point| state.note_synchronized(point));
         if mode.writes() {
             state.memory.block_mut(access.block).history.write(&access.range, None, &Taint::default());
