@@ -18,7 +18,13 @@ fn main() -> septum::Result<()> {
     let adc = stream.upload("adc", &[10.0_f32, 20.0, 30.0])?;
     let energy = stream.alloc::<f32>("energy", adc.len())?;
     // SAFETY: the kernel stays inside both spans, whose lengths the launch compares.
-    unsafe { stream.launch(&calibrate, Grid::items(adc.len()), args![&adc, &energy, 0.25_f32]) }?;
+    unsafe {
+        stream.launch(
+            &calibrate,
+            Grid::items(adc.len()),
+            args![&adc, &energy, 0.25_f32],
+        )
+    }?;
 
     let energy = stream.read(&energy)?;
     println!("{energy:?} on {}", device.info().name);

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use septum::backend::{
-    self, Allocation, Command, DeviceBackend, DeviceInfo, Event, Factory, HostCall, KernelRegistry, Space, Stream,
-    Timing,
+    self, Allocation, Command, DeviceBackend, DeviceInfo, Event, Factory, HostCall, KernelRegistry,
+    Space, Stream, Timing,
 };
 use septum::config::Layers;
 use septum::sdk::{Parameters, Registry, Table};
@@ -29,15 +29,22 @@ impl Factory for CountingFactory {
     }
 
     fn devices(&self, _: &Options) -> Result<Vec<DeviceInfo>> {
-        let mut info = DeviceInfo::new(self.name(), "a counter in front of the CPU device", 1 << 30);
+        let mut info =
+            DeviceInfo::new(self.name(), "a counter in front of the CPU device", 1 << 30);
         info.is_cpu_device = true;
         Ok(vec![info])
     }
 
     fn open(&self, index: usize, options: &Options) -> Result<Arc<dyn DeviceBackend>> {
-        let cpu = backend::factories().into_iter().find(|factory| factory.name() == "cpu");
-        let cpu = cpu.ok_or_else(|| Error::new(ErrorKind::Unavailable, "the CPU device is not built in"))?;
-        Ok(Arc::new(CountingDevice(cpu.open(0, options)?, self.devices(options)?.remove(index))))
+        let cpu = backend::factories()
+            .into_iter()
+            .find(|factory| factory.name() == "cpu");
+        let cpu = cpu
+            .ok_or_else(|| Error::new(ErrorKind::Unavailable, "the CPU device is not built in"))?;
+        Ok(Arc::new(CountingDevice(
+            cpu.open(0, options)?,
+            self.devices(options)?.remove(index),
+        )))
     }
 }
 
@@ -90,14 +97,23 @@ impl Stream for CountingStream {
 }
 
 fn main() -> Result<()> {
-    let config = Layers::new().text("own_backend.toml", include_str!("own_backend.toml"))?.build()?;
+    let config = Layers::new()
+        .text("own_backend.toml", include_str!("own_backend.toml"))?
+        .build()?;
     let device = Device::open(config.options())?;
     let engine = Engine::new(&Workflow::find("clue", &Registry::linked()?)?, &device)?;
     let points = Table::new().with("x", vec![0.0_f32, 0.5, 9.0])?;
     let outputs = engine.run(&points, &Parameters::new().with("dc", 1).with("rhoc", 1.5))?;
 
-    println!("CLUE took {} launches on `{}`", LAUNCHES.load(Relaxed), device.info().backend);
-    assert_eq!(outputs.table("points")?.values::<i32>("cluster_id")?, [0, 0, -1]);
+    println!(
+        "CLUE took {} launches on `{}`",
+        LAUNCHES.load(Relaxed),
+        device.info().backend
+    );
+    assert_eq!(
+        outputs.table("points")?.values::<i32>("cluster_id")?,
+        [0, 0, -1]
+    );
     assert!(LAUNCHES.load(Relaxed) > 0);
     Ok(())
 }

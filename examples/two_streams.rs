@@ -16,7 +16,11 @@ fn main() -> septum::Result<()> {
     device.register(Module::from_text("demo", SOURCE)?)?;
     let (count, add) = (device.kernel("demo.count")?, device.kernel("demo.add")?);
 
-    let (left, right, grid) = (device.stream("left")?, device.stream("right")?, Grid::items(4));
+    let (left, right, grid) = (
+        device.stream("left")?,
+        device.stream("right")?,
+        Grid::items(4),
+    );
     let (x, y) = (left.alloc::<u32>("x", 4)?, right.alloc::<u32>("y", 4)?);
     // SAFETY: each kernel stays inside its spans.
     unsafe {

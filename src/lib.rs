@@ -34,10 +34,11 @@ pub use septum_check as check;
 #[cfg(feature = "clue")]
 use septum_clue as _;
 pub use septum_core::{
-    ArenaUse, Arg, Buffer, BufferUse, Catalog, Cause, Completion, Constants, Counted, Device, Element, ElementInfo,
-    Error, ErrorKind, Event, Frame, Gate, Graph, Grid, HostBuffer, HostRead, HostWrite, InConstant, Kernel, Marker,
-    MemoryReport, Module, Number, OnDevice, OnHost, Options, Place, Result, Scalar, ScalarType, Stream, Uniform, args,
-    backend, device_struct, lang, options, register_backend, timers,
+    ArenaUse, Arg, Buffer, BufferUse, Catalog, Cause, Completion, Constants, Counted, Device,
+    Element, ElementInfo, Error, ErrorKind, Event, Frame, Gate, Graph, Grid, HostBuffer, HostRead,
+    HostWrite, InConstant, Kernel, Marker, MemoryReport, Module, Number, OnDevice, OnHost, Options,
+    Place, Result, Scalar, ScalarType, Stream, Uniform, args, backend, device_struct, lang,
+    options, register_backend, timers,
 };
 #[cfg(feature = "cpu")]
 use septum_cpu as _;
@@ -47,7 +48,10 @@ use septum_cuda as _;
 use septum_opencl as _;
 #[cfg(feature = "tracker")]
 use septum_tracker as _;
-pub use {septum_config as config, septum_primitives as primitives, septum_sdk as sdk, septum_workflow as workflow};
+pub use {
+    septum_config as config, septum_primitives as primitives, septum_sdk as sdk,
+    septum_workflow as workflow,
+};
 
 /// Opens the device that `SEPTUM_CONFIG` and the other `SEPTUM_*` variables name, or else the CPU device.
 pub fn open_from_env() -> Result<Device> {

@@ -14,15 +14,24 @@ use septum::sdk::Registry;
 use septum::{ErrorKind, Module};
 
 fn skip(what: &str, why: impl std::fmt::Display) -> Result<Completion, Failed> {
-    if targets::is_required(what) { Err(why.into()) } else { Ok(Completion::ignored_with(format!("skipped: {why}"))) }
+    if targets::is_required(what) {
+        Err(why.into())
+    } else {
+        Ok(Completion::ignored_with(format!("skipped: {why}")))
+    }
 }
 
 fn with_nvrtc(module: &Module) -> Result<Completion, Failed> {
-    let cuda = septum::backend::factories().into_iter().find(|factory| factory.name() == "cuda").unwrap();
+    let cuda = septum::backend::factories()
+        .into_iter()
+        .find(|factory| factory.name() == "cuda")
+        .unwrap();
     let options = targets::options(&["rtc.arch=sm_90", "rtc.cache.enabled=false"]);
-    let compiled = cuda
-        .precompiler(&options)
-        .and_then(|compiler| compiler.compile(module, &[], None).map(|()| compiler.stats().compiled));
+    let compiled = cuda.precompiler(&options).and_then(|compiler| {
+        compiler
+            .compile(module, &[], None)
+            .map(|()| compiler.stats().compiled)
+    });
     match compiled {
         Err(error) if error.kind() == ErrorKind::Unavailable => skip("nvrtc", error),
         compiled => {
@@ -42,19 +51,30 @@ fn with_clang(module: &Module, target: Target, flags: &[&str]) -> Result<Complet
     if target == Target::OpenCl && text.contains("__VA_ARGS__") {
         return Err("OpenCL C 1.2 has no variadic macros".into());
     }
-    let mut clang =
-        match Command::new("clang").args(flags).args(["-fsyntax-only", "-Werror", "-"]).stdin(Stdio::piped()).spawn() {
-            Err(cause) => return skip("clang", format!("cannot start clang: {cause}")),
-            Ok(clang) => clang,
-        };
+    let mut clang = match Command::new("clang")
+        .args(flags)
+        .args(["-fsyntax-only", "-Werror", "-"])
+        .stdin(Stdio::piped())
+        .spawn()
+    {
+        Err(cause) => return skip("clang", format!("cannot start clang: {cause}")),
+        Ok(clang) => clang,
+    };
     clang.stdin.take().unwrap().write_all(text.as_bytes())?;
-    if clang.wait()?.success() { Ok(Completion::Completed) } else { Err("clang refused it".into()) }
+    if clang.wait()?.success() {
+        Ok(Completion::Completed)
+    } else {
+        Err("clang refused it".into())
+    }
 }
 
 fn main() {
     let registry = Registry::linked().unwrap();
-    let modules: BTreeMap<u64, Arc<Module>> =
-        registry.kernels().iter().map(|(_, module, _)| (module.id(), module.clone())).collect();
+    let modules: BTreeMap<u64, Arc<Module>> = registry
+        .kernels()
+        .iter()
+        .map(|(_, module, _)| (module.id(), module.clone()))
+        .collect();
     assert!(
         ["clue", "tracker", "primitives", "conformance"]
             .iter()
@@ -63,13 +83,23 @@ fn main() {
     type Compile = fn(&Module) -> Result<Completion, Failed>;
     let compilers: [(&str, Compile); 3] = [
         ("nvrtc", with_nvrtc),
-        ("opencl_c_1_2", |module| with_clang(module, Target::OpenCl, &["-xcl", "-cl-std=CL1.2", "--target=spir64"])),
-        ("clang", |module| with_clang(module, Target::Cpu, &["-xc", "-Wno-psabi"])),
+        ("opencl_c_1_2", |module| {
+            with_clang(
+                module,
+                Target::OpenCl,
+                &["-xcl", "-cl-std=CL1.2", "--target=spir64"],
+            )
+        }),
+        ("clang", |module| {
+            with_clang(module, Target::Cpu, &["-xc", "-Wno-psabi"])
+        }),
     ];
     let trials = modules.values().flat_map(|module| {
         compilers.map(|(name, compile)| {
             let module = module.clone();
-            Trial::ignorable_test(format!("{name}::{}", module.source().name()), move || compile(&module))
+            Trial::ignorable_test(format!("{name}::{}", module.source().name()), move || {
+                compile(&module)
+            })
         })
     });
     septum_conformance::run(trials.collect())

@@ -9,8 +9,9 @@ fn main() {
         trials.extend(septum_conformance::trials(&target));
         if let Ok(commands) = std::env::var("TEST_MODEL_COMMANDS") {
             let commands = commands.parse().unwrap();
-            trials
-                .push(target.trial("model::long", move |device| septum_conformance::model::run(device, 99, commands)));
+            trials.push(target.trial("model::long", move |device| {
+                septum_conformance::model::run(device, 99, commands)
+            }));
         }
     }
     septum_conformance::run(trials)

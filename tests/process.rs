@@ -13,11 +13,19 @@ use septum::{Device, ErrorKind, Grid, Module, Result, Stream, args};
 const PART: &str = "TEST_PART";
 
 fn triple(device: &Device, stream: &Stream, plugin: &str) -> Result<septum::Buffer<u32>> {
-    let text = "#include <septum.h>\nKERNEL(triple, INOUT(u32, x)) { FOR_EACH(i, LEN(x)) x[i] *= 3u; }";
+    let text =
+        "#include <septum.h>\nKERNEL(triple, INOUT(u32, x)) { FOR_EACH(i, LEN(x)) x[i] *= 3u; }";
     device.register(Module::from_text(plugin, text)?)?;
     let x = stream.upload("x", &vec![2_u32; 200_000])?;
     // SAFETY: the kernel stays inside `x`.
-    unsafe { stream.launch(&device.kernel(&format!("{plugin}.triple"))?, Grid::items(x.len()), args![&x]) }.map(|()| x)
+    unsafe {
+        stream.launch(
+            &device.kernel(&format!("{plugin}.triple"))?,
+            Grid::items(x.len()),
+            args![&x],
+        )
+    }
+    .map(|()| x)
 }
 
 fn reopened(device: &Device, change: impl FnOnce(&mut septum::Options)) -> Result<Device> {
@@ -28,20 +36,35 @@ fn reopened(device: &Device, change: impl FnOnce(&mut septum::Options)) -> Resul
 
 fn everything_works_inside_a_users_par_iter(device: &Device) -> Result<()> {
     for threads in [1, 3] {
-        let device =
-            reopened(device, |options| (options.threads, options.rtc.cache.enabled) = (threads.into(), false))?;
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        let device = reopened(device, |options| {
+            (options.threads, options.rtc.cache.enabled) = (threads.into(), false)
+        })?;
+        let pool = rayon::ThreadPoolBuilder::new()
+            .num_threads(threads)
+            .build()
+            .unwrap();
         let sector = |at: usize| {
             let stream = device.stream("sector")?;
-            stream.read(&triple(&device, &stream, &format!("sector{}", at % 2))?).map(|x| x[at])
+            stream
+                .read(&triple(&device, &stream, &format!("sector{}", at % 2))?)
+                .map(|x| x[at])
         };
-        assert_eq!(pool.install(|| (0..12).into_par_iter().map(sector).collect::<Result<Vec<_>>>())?, [6; 12]);
+        assert_eq!(
+            pool.install(|| (0..12)
+                .into_par_iter()
+                .map(sector)
+                .collect::<Result<Vec<_>>>())?,
+            [6; 12]
+        );
     }
     Ok(())
 }
 
 fn process_cpu_time() -> Duration {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    let mut time = libc::timespec {
+        tv_sec: 0,
+        tv_nsec: 0,
+    };
     // SAFETY: `time` is writable.
     unsafe { libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &mut time) };
     Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
@@ -57,7 +80,10 @@ fn an_idle_or_parked_device_uses_under_a_hundredth_of_a_core(device: &Device) ->
     // A thread that spins does so in every window.
     let mut windows = (0..6).map(|_| {
         let start = process_cpu_time();
-        assert_eq!(b.synchronize_timeout(WINDOW).unwrap_err().kind(), ErrorKind::Timeout);
+        assert_eq!(
+            b.synchronize_timeout(WINDOW).unwrap_err().kind(),
+            ErrorKind::Timeout
+        );
         process_cpu_time() - start
     });
     let mut seen = Vec::new();
@@ -82,11 +108,19 @@ fn a_forked_child_gets_a_prompt_error(device: &Device) -> Result<()> {
         let child = libc::fork();
         if child == 0 {
             libc::alarm(60);
-            let outcomes = [stream.read(&x).map(drop), device.synchronize(), device.stream("child").map(drop)];
+            let outcomes = [
+                stream.read(&x).map(drop),
+                device.synchronize(),
+                device.stream("child").map(drop),
+            ];
             libc::_exit(
                 outcomes
                     .iter()
-                    .any(|outcome| !outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::Forked))
+                    .any(|outcome| {
+                        !outcome
+                            .as_ref()
+                            .is_err_and(|error| error.kind() == ErrorKind::Forked)
+                    })
                     .into(),
             );
         }
@@ -122,8 +156,15 @@ fn threads_keep_to_the_affinity_and_the_batch_system(device: &Device) -> Result<
 }
 
 fn a_thread_that_cannot_start_is_an_error(device: &Device) -> Result<()> {
-    let said = child(device, "cramped", &[("SEPTUM_THREADS", "4000"), ("SEPTUM_BACKEND", "cpu")]);
-    assert!(said.starts_with("error") && said.contains("thread"), "{said}");
+    let said = child(
+        device,
+        "cramped",
+        &[("SEPTUM_THREADS", "4000"), ("SEPTUM_BACKEND", "cpu")],
+    );
+    assert!(
+        said.starts_with("error") && said.contains("thread"),
+        "{said}"
+    );
     Ok(())
 }
 
@@ -137,7 +178,10 @@ fn play(part: &str) -> Result<()> {
         }
     }
     if part == "cramped" {
-        let limit = libc::rlimit { rlim_cur: 1 << 30, rlim_max: 1 << 30 };
+        let limit = libc::rlimit {
+            rlim_cur: 1 << 30,
+            rlim_max: 1 << 30,
+        };
         // SAFETY: `limit` is readable.
         assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_AS, &limit) }, 0);
     }
@@ -147,7 +191,9 @@ fn play(part: &str) -> Result<()> {
         return Ok(());
     }
     let stream = device.stream("busy")?;
-    let _buffers = (0..50).map(|_| triple(&device, &stream, "busy")).collect::<Result<Vec<_>>>()?;
+    let _buffers = (0..50)
+        .map(|_| triple(&device, &stream, "busy"))
+        .collect::<Result<Vec<_>>>()?;
     stream.call("last", || Ok(()))?;
     print!("queued");
     if part == "exit" {
@@ -160,7 +206,9 @@ fn main() {
     if let Ok(part) = std::env::var(PART) {
         return play(&part).unwrap_or_else(|error| print!("error: {error}"));
     }
-    let targets = targets::targets(&[2], &[]).into_iter().filter(|target| !target.name().contains("prebuilt"));
+    let targets = targets::targets(&[2], &[])
+        .into_iter()
+        .filter(|target| !target.name().contains("prebuilt"));
     let trials = targets.flat_map(|target| {
         targets::trials!(target; everything_works_inside_a_users_par_iter, an_idle_or_parked_device_uses_under_a_hundredth_of_a_core,
             a_forked_child_gets_a_prompt_error, a_process_may_end_with_work_in_flight,

@@ -18,7 +18,11 @@ fn main() -> rounds::Result<()> {
     if is_wanted("workflows") {
         workflows::measure(&device, count, &mut rounds)?;
     }
-    println!("{}, {} threads, {count} rounds\n", device.info().name, device.threads());
+    println!(
+        "{}, {} threads, {count} rounds\n",
+        device.info().name,
+        device.threads()
+    );
     rounds.print();
     Ok(())
 }

@@ -50,8 +50,11 @@ impl Layers {
     pub fn usual<P: AsRef<Path>>(files: &[P]) -> Result<Self> {
         let mut layers = files.iter().try_fold(Self::new(), Self::file)?;
         if let Some(paths) = std::env::var_os(FILES_VARIABLE).filter(|_| files.is_empty()) {
-            let mut paths = std::env::split_paths(&paths).filter(|path| !path.as_os_str().is_empty());
-            layers = paths.try_fold(layers, Self::file).map_err(|error| error.context(FILES_VARIABLE))?;
+            let mut paths =
+                std::env::split_paths(&paths).filter(|path| !path.as_os_str().is_empty());
+            layers = paths
+                .try_fold(layers, Self::file)
+                .map_err(|error| error.context(FILES_VARIABLE))?;
         }
         layers.variables(std::env::vars_os())
     }
@@ -59,7 +62,10 @@ impl Layers {
     /// Adds a TOML file, or a built-in profile. Relative paths in a file start at its folder.
     pub fn file(self, path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        match PROFILES.iter().find(|(name, _)| path == Path::new(name) && !path.is_file()) {
+        match PROFILES
+            .iter()
+            .find(|(name, _)| path == Path::new(name) && !path.is_file())
+        {
             Some((name, text)) => self.text(&format!("profile {name}"), text),
             None => Ok(self.merge(file::settings(&TextFile::read(path)?)?)),
         }
@@ -71,15 +77,23 @@ impl Layers {
     }
 
     /// Adds the variables whose names start with `SEPTUM_`. `__` nests, and an empty one counts as not set.
-    pub fn variables(self, variables: impl IntoIterator<Item = (OsString, OsString)>) -> Result<Self> {
+    pub fn variables(
+        self,
+        variables: impl IntoIterator<Item = (OsString, OsString)>,
+    ) -> Result<Self> {
         let mut variables: Vec<_> = variables.into_iter().collect();
         variables.sort();
         variables.iter().try_fold(self, |layers, (name, value)| {
             let name = name.to_string_lossy();
-            let Some(key) = name.strip_prefix(PREFIX).filter(|_| name != FILES_VARIABLE && !value.is_empty()) else {
+            let Some(key) = name
+                .strip_prefix(PREFIX)
+                .filter(|_| name != FILES_VARIABLE && !value.is_empty())
+            else {
                 return Ok(layers);
             };
-            let Some(value) = value.to_str() else { bail!(Config, "{name}: the value is not UTF-8") };
+            let Some(value) = value.to_str() else {
+                bail!(Config, "{name}: the value is not UTF-8")
+            };
             layers.set_key(&key.to_lowercase().replace("__", "."), value, &name)
         })
     }
@@ -87,7 +101,10 @@ impl Layers {
     /// Adds one `KEY=VALUE`, with dots in the key. The value needs no quotes.
     pub fn set(self, assignment: &str) -> Result<Self> {
         let Some((key, value)) = assignment.split_once('=') else {
-            bail!(Config, "`{assignment}` is not KEY=VALUE, such as `rtc.mode=always`");
+            bail!(
+                Config,
+                "`{assignment}` is not KEY=VALUE, such as `rtc.mode=always`"
+            );
         };
         self.set_key(key, value, "--set")
     }
@@ -103,8 +120,14 @@ impl Layers {
 
     /// The settings that result.
     pub fn build(self) -> Result<Config> {
-        let options = self.0.extract().map_err(|cause| Error::new(ErrorKind::Config, cause.to_string()))?;
-        Ok(Config { options, layers: self.0 })
+        let options = self
+            .0
+            .extract()
+            .map_err(|cause| Error::new(ErrorKind::Config, cause.to_string()))?;
+        Ok(Config {
+            options,
+            layers: self.0,
+        })
     }
 }
 
@@ -143,11 +166,20 @@ impl Config {
     pub fn entries(&self) -> Vec<Entry> {
         let given = self.layers.find_value("").ok();
         let entry = |(path, value): (Vec<String>, toml::Value)| {
-            let given =
-                given.as_ref().and_then(|root| path.iter().try_fold(root, |table, key| table.as_dict()?.get(key)));
+            let given = given.as_ref().and_then(|root| {
+                path.iter()
+                    .try_fold(root, |table, key| table.as_dict()?.get(key))
+            });
             let source = given.and_then(|value| self.layers.get_metadata(value.tag()));
-            Entry { key: path.join("."), value, source: source.map_or("default", |source| &source.name).to_owned() }
+            Entry {
+                key: path.join("."),
+                value,
+                source: source.map_or("default", |source| &source.name).to_owned(),
+            }
         };
-        setting::leaves(&self.options).into_iter().map(entry).collect()
+        setting::leaves(&self.options)
+            .into_iter()
+            .map(entry)
+            .collect()
     }
 }

@@ -56,14 +56,18 @@ impl std::ops::Deref for StateGuard<'_> {
 
     #[inline]
     fn deref(&self) -> &State {
-        self.0.as_ref().expect("a device that has handles has its state")
+        self.0
+            .as_ref()
+            .expect("a device that has handles has its state")
     }
 }
 
 impl std::ops::DerefMut for StateGuard<'_> {
     #[inline]
     fn deref_mut(&mut self) -> &mut State {
-        self.0.as_mut().expect("a device that has handles has its state")
+        self.0
+            .as_mut()
+            .expect("a device that has handles has its state")
     }
 }
 
@@ -97,7 +101,11 @@ impl Shared {
                 Dropped::Block(id) => state.memory.remove(id, &state.finished),
                 Dropped::Stream(index) => {
                     let owner = &mut state.timelines[index].owner;
-                    *owner = if *owner == Owner::User { Owner::Nobody } else { Owner::Gone };
+                    *owner = if *owner == Owner::User {
+                        Owner::Nobody
+                    } else {
+                        Owner::Gone
+                    };
                 }
             }
         }
@@ -113,7 +121,11 @@ impl Shared {
 
     /// Keeps the first fault that ruins the device, and gives that one from then on.
     pub fn note_fault(&self, error: Error) -> Error {
-        if error.kind() == ErrorKind::DeviceLost { self.lost.get_or_init(|| error).clone() } else { error }
+        if error.kind() == ErrorKind::DeviceLost {
+            self.lost.get_or_init(|| error).clone()
+        } else {
+            error
+        }
     }
 
     /// What a wait gives once `point` has been reached.
@@ -122,7 +134,9 @@ impl Shared {
         let mut state = self.lock()?;
         state.note_synchronized(point);
         let timeline = &mut state.timelines[point.stream];
-        if matches!(timeline.owner, Owner::Nobody | Owner::Gone) && timeline.tail.sequence == point.sequence {
+        if matches!(timeline.owner, Owner::Nobody | Owner::Gone)
+            && timeline.tail.sequence == point.sequence
+        {
             // Nobody can take the error of a dropped stream, so this report is its last.
             timeline.taint = Taint::default();
         }
@@ -145,10 +159,20 @@ impl Drop for Shared {
             return;
         }
         let mut close = move || {
-            let busy = state.timelines.iter().filter(|timeline| !state.finished.covers(&timeline.tail));
+            let busy = state
+                .timelines
+                .iter()
+                .filter(|timeline| !state.finished.covers(&timeline.tail));
             // If a stream cannot be waited for, its memory may be in use still.
-            if busy.filter(|timeline| timeline.outlet.get().synchronize().is_err()).count() == 0 {
-                state.tails().iter().for_each(|tail| state.finished.join(tail));
+            if busy
+                .filter(|timeline| timeline.outlet.get().synchronize().is_err())
+                .count()
+                == 0
+            {
+                state
+                    .tails()
+                    .iter()
+                    .for_each(|tail| state.finished.join(tail));
                 state.collect_tickets();
                 // SAFETY: every stream has finished, and no handle is left to queue more.
                 unsafe {
@@ -162,7 +186,9 @@ impl Drop for Shared {
         };
         if IN_CALLBACK.get() {
             // The callback's own stream cannot finish before it has returned.
-            let _ = std::thread::Builder::new().name("septum-close".into()).spawn(close);
+            let _ = std::thread::Builder::new()
+                .name("septum-close".into())
+                .spawn(close);
         } else {
             close();
         }
@@ -182,15 +208,37 @@ impl Device {
         let loader = Loader::new()?;
         let service = backend.create_stream()?;
         let table = backend.allocate(Space::Device, TABLE_BYTES)?;
-        let status = Arc::new(StatusTable::new(table, backend.allocate(Space::Host, TABLE_BYTES)?));
-        let to = Region { allocation: table, offset_bytes: 0 };
+        let status = Arc::new(StatusTable::new(
+            table,
+            backend.allocate(Space::Host, TABLE_BYTES)?,
+        ));
+        let to = Region {
+            allocation: table,
+            offset_bytes: 0,
+        };
         // SAFETY: the table is new and has this size, and the wait below ends the fill before any other use.
-        unsafe { service.submit(&Command::Fill { to, size_bytes: TABLE_BYTES, bits: 0xff, width_bytes: 1 }) }?;
+        unsafe {
+            service.submit(&Command::Fill {
+                to,
+                size_bytes: TABLE_BYTES,
+                bits: 0xff,
+                width_bytes: 1,
+            })
+        }?;
         service.synchronize()?;
 
         let mut state = State::new(Memory::new(&options.memory, backend.info()), status.clone());
-        state.open_timeline(None, "septum", Outlet::new(service, backend.info()), Owner::User);
-        tracing::debug!("opened {} device `{}`", backend.info().backend, backend.info().name);
+        state.open_timeline(
+            None,
+            "septum",
+            Outlet::new(service, backend.info()),
+            Owner::User,
+        );
+        tracing::debug!(
+            "opened {} device `{}`",
+            backend.info().backend,
+            backend.info().name
+        );
         let device = Self(Arc::new(Shared {
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
             backend,
@@ -237,7 +285,14 @@ impl Device {
             Some(index) => state.timelines[index].outlet.clone(),
             None => Outlet::new(self.0.backend.create_stream()?, self.info()),
         };
-        Ok(Stream::open(self, &mut state, spare, name, outlet, Owner::User))
+        Ok(Stream::open(
+            self,
+            &mut state,
+            spare,
+            name,
+            outlet,
+            Owner::User,
+        ))
     }
 
     /// Queues septum's commands on a stream that another library owns: a `CUstream` or a `cl_command_queue`.
@@ -253,7 +308,14 @@ impl Device {
         // SAFETY: the caller's duty is the same.
         let native = unsafe { self.0.backend.adopt_stream(handle) }?;
         let spare = state.spare_timeline(Owner::Gone)?;
-        Ok(Stream::open(self, &mut state, spare, name, Outlet::new(native, self.info()), Owner::Foreign))
+        Ok(Stream::open(
+            self,
+            &mut state,
+            spare,
+            name,
+            Outlet::new(native, self.info()),
+            Owner::Foreign,
+        ))
     }
 
     /// Blocks until every stream has finished what was queued so far, and reports the first stream's failure.
@@ -275,7 +337,9 @@ impl Device {
 
     fn tails(&self) -> Result<Vec<(Point, Taint)>> {
         let state = self.0.lock()?;
-        let mut tails: Vec<_> = (0..state.timelines.len()).map(|stream| state.tail(stream)).collect();
+        let mut tails: Vec<_> = (0..state.timelines.len())
+            .map(|stream| state.tail(stream))
+            .collect();
         tails[SERVICE_STREAM].1.merge(&state.orphaned);
         Ok(tails)
     }
@@ -283,7 +347,11 @@ impl Device {
     fn wait(&self, patience: Patience) -> Result<()> {
         let (points, taints): (Vec<_>, Vec<_>) = self.tails()?.into_iter().unzip();
         self.0.wait_for_points(&points, patience)?;
-        let outcomes: Vec<_> = points.iter().zip(&taints).map(|(point, taint)| self.0.conclude(point, taint)).collect();
+        let outcomes: Vec<_> = points
+            .iter()
+            .zip(&taints)
+            .map(|(point, taint)| self.0.conclude(point, taint))
+            .collect();
         outcomes.into_iter().collect()
     }
 }

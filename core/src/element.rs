@@ -24,12 +24,23 @@ pub struct ElementInfo {
 impl ElementInfo {
     /// The type `T`.
     pub const fn of<T: Element>() -> Self {
-        Self { layout: T::LAYOUT, size_bytes: size_of::<T>(), name: T::NAME }
+        Self {
+            layout: T::LAYOUT,
+            size_bytes: size_of::<T>(),
+            name: T::NAME,
+        }
     }
 
     /// The type with this layout. `size_bytes` counts only for a struct.
     pub fn new(layout: Layout, size_bytes: usize) -> Self {
-        layout.scalar().map_or(Self { layout, size_bytes: size_bytes.max(1), name: "a struct" }, Self::from)
+        layout.scalar().map_or(
+            Self {
+                layout,
+                size_bytes: size_bytes.max(1),
+                name: "a struct",
+            },
+            Self::from,
+        )
     }
 
     /// What is compared with a kernel's declaration.
@@ -45,7 +56,11 @@ impl ElementInfo {
 
 impl From<ScalarType> for ElementInfo {
     fn from(ty: ScalarType) -> Self {
-        Self { layout: Layout::of(ty), size_bytes: ty.size_bytes(), name: ty.name() }
+        Self {
+            layout: Layout::of(ty),
+            size_bytes: ty.size_bytes(),
+            name: ty.name(),
+        }
     }
 }
 

@@ -75,21 +75,39 @@ impl Error {
     /// An error with this message, which starts in lower case and has no full stop.
     #[cold]
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Arc::new(Inner { kind, message: message.into(), cause: None }))
+        Self(Arc::new(Inner {
+            kind,
+            message: message.into(),
+            cause: None,
+        }))
     }
 
     /// An [`ErrorKind::Io`]: "cannot `verb` `path`", and why.
     pub fn io(verb: &str, path: &std::path::Path, cause: impl fmt::Display) -> Self {
-        Self::new(ErrorKind::Io, format!("cannot {verb} `{}`: {cause}", path.display()))
+        Self::new(
+            ErrorKind::Io,
+            format!("cannot {verb} `{}`: {cause}", path.display()),
+        )
     }
 
     pub(crate) fn failed(cause: Cause) -> Self {
-        let Cause { command, stream, message, index } = &cause;
+        let Cause {
+            command,
+            stream,
+            message,
+            index,
+        } = &cause;
         let message = match index {
-            Some(index) => format!("kernel `{command}` on stream `{stream}` failed at index {index}: {message}"),
+            Some(index) => format!(
+                "kernel `{command}` on stream `{stream}` failed at index {index}: {message}"
+            ),
             None => format!("host callback `{command}` on stream `{stream}` failed: {message}"),
         };
-        Self(Arc::new(Inner { kind: ErrorKind::Failed, message, cause: Some(cause) }))
+        Self(Arc::new(Inner {
+            kind: ErrorKind::Failed,
+            message,
+            cause: Some(cause),
+        }))
     }
 
     /// What kind of thing went wrong.
@@ -105,8 +123,16 @@ impl Error {
     /// The same error, with `place` before its message.
     #[must_use]
     pub fn context(&self, place: impl fmt::Display) -> Self {
-        let Inner { kind, message, cause } = &*self.0;
-        Self(Arc::new(Inner { kind: *kind, message: format!("{place}: {message}"), cause: cause.clone() }))
+        let Inner {
+            kind,
+            message,
+            cause,
+        } = &*self.0;
+        Self(Arc::new(Inner {
+            kind: *kind,
+            message: format!("{place}: {message}"),
+            cause: cause.clone(),
+        }))
     }
 }
 
@@ -142,6 +168,9 @@ macro_rules! bail {
 
 /// The text that a panic was raised with.
 pub fn panic_message(panic: &(dyn std::any::Any + Send)) -> &str {
-    let message = panic.downcast_ref::<&str>().copied().or(panic.downcast_ref::<String>().map(String::as_str));
+    let message = panic
+        .downcast_ref::<&str>()
+        .copied()
+        .or(panic.downcast_ref::<String>().map(String::as_str));
     message.unwrap_or("no reason was given")
 }

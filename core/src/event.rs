@@ -28,10 +28,17 @@ impl Event {
     pub fn is_complete(&self) -> Result<bool> {
         let shared = &self.device.0;
         shared.check_usable()?;
-        if !self.checkpoint.event.is_complete().map_err(|error| shared.note_fault(error))? {
+        if !self
+            .checkpoint
+            .event
+            .is_complete()
+            .map_err(|error| shared.note_fault(error))?
+        {
             return Ok(false);
         }
-        shared.conclude(&self.checkpoint.point, &self.taint).map(|()| true)
+        shared
+            .conclude(&self.checkpoint.point, &self.taint)
+            .map(|()| true)
     }
 
     /// Blocks until the work before the event has finished.
@@ -46,16 +53,26 @@ impl Event {
 
     fn wait(&self, patience: Patience) -> Result<()> {
         self.device.0.check_usable()?;
-        self.device.0.wait_for_event(&*self.checkpoint.event, patience)?;
+        self.device
+            .0
+            .wait_for_event(&*self.checkpoint.event, patience)?;
         self.device.0.conclude(&self.checkpoint.point, &self.taint)
     }
 
     /// Like [`Event::synchronize`], as a future.
     pub fn completed(&self) -> Completion {
-        let Self { checkpoint, taint, device } = self.clone();
+        let Self {
+            checkpoint,
+            taint,
+            device,
+        } = self.clone();
         Completion(Box::pin(async move {
             device.0.check_usable()?;
-            checkpoint.event.completed().await.map_err(|error| device.0.note_fault(error))?;
+            checkpoint
+                .event
+                .completed()
+                .await
+                .map_err(|error| device.0.note_fault(error))?;
             device.0.conclude(&checkpoint.point, &taint)
         }))
     }
@@ -67,7 +84,9 @@ impl Event {
         }
         earlier.synchronize()?;
         self.synchronize()?;
-        self.checkpoint.event.elapsed_since(&*earlier.checkpoint.event)
+        self.checkpoint
+            .event
+            .elapsed_since(&*earlier.checkpoint.event)
     }
 
     /// The `CUevent` or `cl_event`, if the backend has one.
@@ -151,7 +170,11 @@ impl Completion {
             for (checkpoint, point, taint) in events? {
                 device.0.check_usable()?;
                 if let Some(checkpoint) = checkpoint {
-                    checkpoint.event.completed().await.map_err(|error| device.0.note_fault(error))?;
+                    checkpoint
+                        .event
+                        .completed()
+                        .await
+                        .map_err(|error| device.0.note_fault(error))?;
                 }
                 outcome = outcome.and(device.0.conclude(&point, &taint));
             }

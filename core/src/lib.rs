@@ -31,8 +31,8 @@ pub use kernel::{Arg, Catalog, Constants, Counted, Grid, Kernel, Module};
 #[doc(hidden)]
 pub use locks::lock;
 pub use memory::{
-    ArenaUse, Buffer, BufferUse, Frame, HostBuffer, HostRead, HostWrite, InConstant, MemoryReport, OnDevice, OnHost,
-    Place, Uniform,
+    ArenaUse, Buffer, BufferUse, Frame, HostBuffer, HostRead, HostWrite, InConstant, MemoryReport,
+    OnDevice, OnHost, Place, Uniform,
 };
 pub use options::Options;
 pub use septum_lang as lang;

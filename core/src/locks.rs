@@ -28,7 +28,10 @@ pub(crate) struct BusyGuard<'a, T>(MutexGuard<'a, T>, &'a AtomicBool);
 
 impl<T> BusyMutex<T> {
     pub fn new(value: T) -> Self {
-        Self { is_held: AtomicBool::new(false), mutex: Mutex::new(value) }
+        Self {
+            is_held: AtomicBool::new(false),
+            mutex: Mutex::new(value),
+        }
     }
 
     #[inline]

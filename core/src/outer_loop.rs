@@ -34,7 +34,9 @@ impl Device {
         let first_error = Mutex::new(None::<(usize, Error)>);
         let work = || {
             let _nesting = Nesting(IN_LOOP.replace(true));
-            while let Ok(index) = next.fetch_update(Relaxed, Relaxed, |at| (at < count).then(|| at + 1)) {
+            while let Ok(index) =
+                next.fetch_update(Relaxed, Relaxed, |at| (at < count).then(|| at + 1))
+            {
                 self.0.backend.run_on_host(&mut || {
                     let Err(error) = body(index) else { return };
                     next.store(count, Relaxed);
@@ -56,6 +58,8 @@ impl Device {
             }
             work();
         });
-        lock(&first_error).take().map_or(Ok(()), |(_, error)| Err(error))
+        lock(&first_error)
+            .take()
+            .map_or(Ok(()), |(_, error)| Err(error))
     }
 }

@@ -48,10 +48,20 @@ impl State {
     /// A timeline that a new stream can take over, with its native stream and its sequence numbers.
     pub fn spare_timeline(&mut self, owner: Owner) -> Result<Option<usize>> {
         let spare = |state: &Self, clock: &Clock| {
-            state.timelines.iter().position(|timeline| timeline.owner == owner && clock.covers(&timeline.tail))
+            state
+                .timelines
+                .iter()
+                .position(|timeline| timeline.owner == owner && clock.covers(&timeline.tail))
         };
         let found = spare(self, &self.synchronized);
-        if found.is_some() || self.timelines.iter().filter(|timeline| timeline.owner == owner).count() < MAX_ABANDONED {
+        if found.is_some()
+            || self
+                .timelines
+                .iter()
+                .filter(|timeline| timeline.owner == owner)
+                .count()
+                < MAX_ABANDONED
+        {
             return Ok(found);
         }
         self.poll()?;
@@ -59,9 +69,16 @@ impl State {
     }
 
     /// Gives a stream a timeline: the one at `spare`, or a new one.
-    pub fn open_timeline(&mut self, spare: Option<usize>, name: &str, outlet: Arc<Outlet>, owner: Owner) -> usize {
-        if let Some(left) =
-            spare.map(|spare| &self.timelines[spare].taint).filter(|left| self.status.check(left).is_err())
+    pub fn open_timeline(
+        &mut self,
+        spare: Option<usize>,
+        name: &str,
+        outlet: Arc<Outlet>,
+        owner: Owner,
+    ) -> usize {
+        if let Some(left) = spare
+            .map(|spare| &self.timelines[spare].taint)
+            .filter(|left| self.status.check(left).is_err())
             && self.orphaned.is_clean()
         {
             self.orphaned = left.clone();
@@ -81,7 +98,10 @@ impl State {
     }
 
     pub fn tails(&self) -> Vec<Point> {
-        self.timelines.iter().map(|timeline| timeline.tail.clone()).collect()
+        self.timelines
+            .iter()
+            .map(|timeline| timeline.tail.clone())
+            .collect()
     }
 
     #[inline]
@@ -101,7 +121,9 @@ impl State {
         if self.finished.covers(point) {
             return Ok(None);
         }
-        self.timelines[point.stream].checkpoint(point.sequence).map(Some)
+        self.timelines[point.stream]
+            .checkpoint(point.sequence)
+            .map(Some)
     }
 
     /// Records an event at the end of a stream.
@@ -116,7 +138,11 @@ impl State {
         let timeline = &self.timelines[stream];
         let tail = timeline.tail.clone();
         // Nothing ever waits for a wait alone, so waits in a row need no checkpoints between them.
-        if timeline.holds.back().is_none_or(|hold| hold.sequence != tail.sequence) {
+        if timeline
+            .holds
+            .back()
+            .is_none_or(|hold| hold.sequence != tail.sequence)
+        {
             self.checkpoint(&tail)?;
         }
         Ok(())
@@ -127,13 +153,20 @@ impl State {
         let timeline = &mut self.timelines[stream];
         timeline.prune(&self.finished);
         let gathered = timeline.checkpoints.len().max(timeline.holds.len());
-        if gathered % CHECKPOINTS_PER_POLL == CHECKPOINTS_PER_POLL - 1 { self.poll_stream(stream) } else { Ok(()) }
+        if gathered % CHECKPOINTS_PER_POLL == CHECKPOINTS_PER_POLL - 1 {
+            self.poll_stream(stream)
+        } else {
+            Ok(())
+        }
     }
 
     /// Makes a stream wait on the device. Whether that counts as ordering is for the caller to say.
     pub fn queue_wait(&mut self, stream: usize, checkpoint: &Checkpoint) -> Result<()> {
         self.seal(stream)?;
-        self.timelines[stream].outlet.get().wait(&checkpoint.event)?;
+        self.timelines[stream]
+            .outlet
+            .get()
+            .wait(&checkpoint.event)?;
         self.note_hold(stream, Holder::Stream(checkpoint.clone()));
         Ok(())
     }
@@ -141,7 +174,10 @@ impl State {
     pub fn note_hold(&mut self, stream: usize, by: Holder) {
         let timeline = &mut self.timelines[stream];
         timeline.tail.sequence += 1;
-        timeline.holds.push_back(Hold { sequence: timeline.tail.sequence, by });
+        timeline.holds.push_back(Hold {
+            sequence: timeline.tail.sequence,
+            by,
+        });
     }
 
     /// Asks the device how far each stream has come, without waiting.
@@ -164,13 +200,21 @@ impl State {
     /// Whether `point` comes after a gate that is closed, so that waiting for it might never end.
     pub fn is_gated(&self, point: &Point) -> bool {
         self.timelines.iter().enumerate().any(|(stream, timeline)| {
-            timeline.holds.iter().any(|hold| hold.is_closed_gate() && point.follows(stream, hold.sequence))
+            timeline
+                .holds
+                .iter()
+                .any(|hold| hold.is_closed_gate() && point.follows(stream, hold.sequence))
         })
     }
 
     /// Takes back the records of the commands that have finished.
     pub fn collect_tickets(&mut self) {
-        let tails = || self.timelines.iter().map(|timeline| timeline.tail.clone()).collect();
+        let tails = || {
+            self.timelines
+                .iter()
+                .map(|timeline| timeline.tail.clone())
+                .collect()
+        };
         self.tickets.collect(&self.status, &self.finished, tails);
     }
 

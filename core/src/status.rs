@@ -42,7 +42,12 @@ impl Verdict {
     }
 
     fn error(&self, message: String, index: Option<u32>) -> Error {
-        Error::failed(Cause { command: self.label.to_owned(), stream: self.stream.to_string(), message, index })
+        Error::failed(Cause {
+            command: self.label.to_owned(),
+            stream: self.stream.to_string(),
+            message,
+            index,
+        })
     }
 }
 
@@ -76,17 +81,30 @@ impl Taint {
 
     fn merge_verdicts(&mut self, other: &Self) {
         let is_open = |verdict: &Arc<Verdict>| !matches!(verdict.outcome.get(), Some(Ok(())));
-        let is_known = |verdict: &Arc<Verdict>| self.verdicts().iter().any(|own| Arc::ptr_eq(own, verdict));
-        if self.verdicts().iter().all(is_open) && other.verdicts().iter().all(|v| is_known(v) || !is_open(v)) {
+        let is_known =
+            |verdict: &Arc<Verdict>| self.verdicts().iter().any(|own| Arc::ptr_eq(own, verdict));
+        if self.verdicts().iter().all(is_open)
+            && other.verdicts().iter().all(|v| is_known(v) || !is_open(v))
+        {
             return;
         }
         let mut kept: Vec<Arc<Verdict>> = Vec::new();
-        for verdict in self.verdicts().iter().chain(other.verdicts()).filter(|verdict| is_open(verdict)) {
+        for verdict in self
+            .verdicts()
+            .iter()
+            .chain(other.verdicts())
+            .filter(|verdict| is_open(verdict))
+        {
             // A failure whose error was taken is not among the parents of its stream's later verdicts.
             let has_failed = |verdict: &Verdict| matches!(verdict.outcome.get(), Some(Err(_)));
-            match kept.iter_mut().find(|kept| kept.point.stream == verdict.point.stream) {
+            match kept
+                .iter_mut()
+                .find(|kept| kept.point.stream == verdict.point.stream)
+            {
                 Some(kept) if has_failed(kept) => {}
-                Some(kept) if has_failed(verdict) || kept.point.sequence < verdict.point.sequence => {
+                Some(kept)
+                    if has_failed(verdict) || kept.point.sequence < verdict.point.sequence =>
+                {
                     *kept = verdict.clone()
                 }
                 Some(_) => {}
@@ -101,9 +119,18 @@ impl Taint {
     /// The first result says whether something has failed already, in which case there is nothing to launch.
     pub fn guards(&self) -> (bool, Option<[u32; MAX_GUARDS]>) {
         let mut guards = [0; MAX_GUARDS];
-        guards.iter_mut().zip(self.verdicts()).for_each(|(guard, verdict)| *guard = verdict.ticket);
-        let has_failed = self.verdicts().iter().any(|verdict| matches!(verdict.outcome.get(), Some(Err(_))));
-        (has_failed, (self.verdicts().len() <= MAX_GUARDS).then_some(guards))
+        guards
+            .iter_mut()
+            .zip(self.verdicts())
+            .for_each(|(guard, verdict)| *guard = verdict.ticket);
+        let has_failed = self
+            .verdicts()
+            .iter()
+            .any(|verdict| matches!(verdict.outcome.get(), Some(Err(_))));
+        (
+            has_failed,
+            (self.verdicts().len() <= MAX_GUARDS).then_some(guards),
+        )
     }
 }
 
@@ -118,28 +145,48 @@ pub(crate) struct StatusTable {
 
 impl StatusTable {
     pub fn new(device: Allocation, mirror: Allocation) -> Self {
-        Self { device, mirror, settling: Mutex::new(()) }
+        Self {
+            device,
+            mirror,
+            settling: Mutex::new(()),
+        }
     }
 
     fn regions(&self, verdict: &Verdict) -> [Region; 2] {
-        [self.device, self.mirror].map(|allocation| Region { allocation, offset_bytes: verdict.offset_bytes() })
+        [self.device, self.mirror].map(|allocation| Region {
+            allocation,
+            offset_bytes: verdict.offset_bytes(),
+        })
     }
 
     /// The copy that follows a kernel that can fail.
     pub fn fetch(&self, verdict: &Verdict) -> Command {
         let [from, to] = self.regions(verdict);
-        Command::Copy { from, to, size_bytes: RECORD_BYTES }
+        Command::Copy {
+            from,
+            to,
+            size_bytes: RECORD_BYTES,
+        }
     }
 
     /// The copy that follows a host callback.
     pub fn publish(&self, verdict: &Verdict) -> Command {
         let [to, from] = self.regions(verdict);
-        Command::Copy { from, to, size_bytes: RECORD_BYTES }
+        Command::Copy {
+            from,
+            to,
+            size_bytes: RECORD_BYTES,
+        }
     }
 
     /// The fill that makes the record of a failed command fit for another.
     pub fn clear(&self, verdict: &Verdict) -> Command {
-        Command::Fill { to: self.regions(verdict)[0], size_bytes: RECORD_BYTES, bits: UNUSED.into(), width_bytes: 4 }
+        Command::Fill {
+            to: self.regions(verdict)[0],
+            size_bytes: RECORD_BYTES,
+            bits: UNUSED.into(),
+            width_bytes: 4,
+        }
     }
 
     fn mirrored(&self, verdict: &Verdict) -> &[AtomicU32; RECORD_WORDS] {
@@ -151,7 +198,10 @@ impl StatusTable {
     /// The first failure in `taint`, all of whose commands have finished.
     #[inline]
     pub fn check(&self, taint: &Taint) -> Result<()> {
-        taint.verdicts().iter().try_for_each(|verdict| self.settle(verdict))
+        taint
+            .verdicts()
+            .iter()
+            .try_for_each(|verdict| self.settle(verdict))
     }
 
     /// Works out the outcome of a finished command. A loop does it, since the chain of parents can be long.
@@ -163,12 +213,20 @@ impl StatusTable {
         let mut open = vec![verdict.clone()];
         while let Some(next) = open.last().cloned() {
             let parents = lock(&next.parents).clone();
-            if let Some(parent) = parents.verdicts().iter().find(|parent| parent.outcome.get().is_none()) {
+            if let Some(parent) = parents
+                .verdicts()
+                .iter()
+                .find(|parent| parent.outcome.get().is_none())
+            {
                 open.push(parent.clone());
                 continue;
             }
-            let inherited = parents.verdicts().iter().find_map(|parent| parent.outcome.get()?.clone().err());
-            next.outcome.get_or_init(|| inherited.map_or_else(|| self.read_record(&next), Err));
+            let inherited = parents
+                .verdicts()
+                .iter()
+                .find_map(|parent| parent.outcome.get()?.clone().err());
+            next.outcome
+                .get_or_init(|| inherited.map_or_else(|| self.read_record(&next), Err));
             *lock(&next.parents) = Taint::default();
             open.pop();
         }
@@ -176,9 +234,16 @@ impl StatusTable {
     }
 
     fn read_record(&self, verdict: &Verdict) -> Result<()> {
-        let [ticket, indices @ ..] = self.mirrored(verdict).each_ref().map(|word| word.load(Relaxed));
+        let [ticket, indices @ ..] = self
+            .mirrored(verdict)
+            .each_ref()
+            .map(|word| word.load(Relaxed));
         let failures = verdict.kernel.iter().flat_map(|kernel| &kernel.failures);
-        match indices.into_iter().zip(failures).min_by_key(|&(index, _)| index) {
+        match indices
+            .into_iter()
+            .zip(failures)
+            .min_by_key(|&(index, _)| index)
+        {
             Some((index, failure)) if ticket == verdict.ticket => {
                 Err(verdict.error(failure.message.clone(), Some(index)))
             }
@@ -189,9 +254,18 @@ impl StatusTable {
     /// Runs a host callback whose turn has come, unless what it depends on has failed, and notes the outcome.
     pub fn run_callback(&self, verdict: &Verdict, callback: impl FnOnce() -> Result<(), String>) {
         let parents = lock(&verdict.parents).clone();
-        let outcome = self.check(&parents).and_then(|()| callback().map_err(|message| verdict.error(message, None)));
+        let outcome = self
+            .check(&parents)
+            .and_then(|()| callback().map_err(|message| verdict.error(message, None)));
         for (at, word) in self.mirrored(verdict).iter().enumerate() {
-            word.store(if at == 0 && outcome.is_err() { verdict.ticket } else { UNUSED }, Relaxed);
+            word.store(
+                if at == 0 && outcome.is_err() {
+                    verdict.ticket
+                } else {
+                    UNUSED
+                },
+                Relaxed,
+            );
         }
         let _ = verdict.outcome.set(outcome);
         *lock(&verdict.parents) = Taint::default();
@@ -212,7 +286,10 @@ pub(crate) struct Tickets {
 impl Default for Tickets {
     fn default() -> Self {
         Self {
-            free: (0..RECORDS as u32).rev().map(|record| (record, false)).collect(),
+            free: (0..RECORDS as u32)
+                .rev()
+                .map(|record| (record, false))
+                .collect(),
             pending: VecDeque::new(),
             failed: Vec::new(),
         }
@@ -237,15 +314,31 @@ impl Tickets {
         let (last, is_dirty) = self.free.pop()?;
         // A ticket differs from the record's earlier ones, from 0 and from UNUSED.
         let ticket = RECORDS as u32 + last % (1 << 31);
-        let verdict =
-            Verdict { ticket, point, label, stream, kernel, parents: Mutex::new(parents), outcome: OnceLock::new() };
+        let verdict = Verdict {
+            ticket,
+            point,
+            label,
+            stream,
+            kernel,
+            parents: Mutex::new(parents),
+            outcome: OnceLock::new(),
+        };
         self.pending.push_back(Arc::new(verdict));
         Some((self.pending.back()?.clone(), is_dirty))
     }
 
     /// Settles the commands that have finished. `tails` gives the end of every stream.
-    pub fn collect(&mut self, table: &StatusTable, finished: &Clock, tails: impl Fn() -> Vec<Point>) {
-        let Self { free, pending, failed } = self;
+    pub fn collect(
+        &mut self,
+        table: &StatusTable,
+        finished: &Clock,
+        tails: impl Fn() -> Vec<Point>,
+    ) {
+        let Self {
+            free,
+            pending,
+            failed,
+        } = self;
         pending.retain(|verdict| {
             if finished.covers(&verdict.point) {
                 match table.settle(verdict) {
@@ -265,7 +358,11 @@ impl Tickets {
     /// What must finish for records to come back.
     pub fn awaited(&self) -> Points {
         let mut points = Points::new();
-        let pending = self.pending.iter().take(RECORDS / 2).map(|verdict| &verdict.point);
+        let pending = self
+            .pending
+            .iter()
+            .take(RECORDS / 2)
+            .map(|verdict| &verdict.point);
         pending
             .chain(self.failed.iter().flat_map(|(_, users)| users))
             .for_each(|point| Point::keep_latest(&mut points, point));

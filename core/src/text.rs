@@ -30,11 +30,18 @@ pub fn decode(mut bytes: Vec<u8>, name: &str) -> Result<String> {
     if encoding != UTF_8 {
         return match encoding.decode_without_bom_handling_and_without_replacement(&bytes) {
             Some(text) => Ok(text.into_owned()),
-            None => bail!(InvalidInput, "`{name}` starts as {}, but is damaged or cut off", encoding.name()),
+            None => bail!(
+                InvalidInput,
+                "`{name}` starts as {}, but is damaged or cut off",
+                encoding.name()
+            ),
         };
     }
     Ok(String::from_utf8(bytes).unwrap_or_else(|not_utf8| {
-        let text = WINDOWS_1252.decode_without_bom_handling(not_utf8.as_bytes()).0.into_owned();
+        let text = WINDOWS_1252
+            .decode_without_bom_handling(not_utf8.as_bytes())
+            .0
+            .into_owned();
         if !text.contains('\0') {
             tracing::warn!("`{name}` is not UTF-8, and is read as Windows-1252");
         }
@@ -53,7 +60,11 @@ pub struct TextFile {
 impl TextFile {
     /// A text that is not in a file. Messages call it `name`.
     pub fn new(name: &str, text: &str) -> Self {
-        Self { name: name.to_owned(), folder: PathBuf::new(), text: text.replace("\r\n", "\n").replace('\r', "\n") }
+        Self {
+            name: name.to_owned(),
+            folder: PathBuf::new(),
+            text: text.replace("\r\n", "\n").replace('\r', "\n"),
+        }
     }
 
     /// Reads a file of up to 16 MiB, as [`decode`] does.
@@ -63,13 +74,20 @@ impl TextFile {
             .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
             .map_err(|cause| Error::io("read", path, cause))?;
         if bytes.len() as u64 > MAX_FILE_BYTES {
-            bail!(InvalidInput, "`{name}` is larger than {} MiB, the limit for such a file", MAX_FILE_BYTES >> 20);
+            bail!(
+                InvalidInput,
+                "`{name}` is larger than {} MiB, the limit for such a file",
+                MAX_FILE_BYTES >> 20
+            );
         }
         let text = decode(bytes, &name)?;
         if text.contains('\0') {
             bail!(InvalidInput, "`{name}` is not a text file");
         }
-        Ok(Self { folder: path.parent().unwrap_or(path).to_owned(), ..Self::new(&name, &text) })
+        Ok(Self {
+            folder: path.parent().unwrap_or(path).to_owned(),
+            ..Self::new(&name, &text)
+        })
     }
 
     /// What messages call it.
@@ -89,29 +107,57 @@ impl TextFile {
 
     /// `NAME:LINE` for a byte of the text.
     pub fn place(&self, offset: usize) -> String {
-        let line = self.text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1;
+        let line = self
+            .text
+            .bytes()
+            .take(offset)
+            .filter(|&byte| byte == b'\n')
+            .count()
+            + 1;
         format!("{}:{line}", self.name)
     }
 
     /// An error at a byte of the text, or about all of it.
-    pub fn error(&self, kind: ErrorKind, offset: Option<usize>, message: impl fmt::Display) -> Error {
+    pub fn error(
+        &self,
+        kind: ErrorKind,
+        offset: Option<usize>,
+        message: impl fmt::Display,
+    ) -> Error {
         let place = offset.map_or_else(|| self.name.clone(), |offset| self.place(offset));
-        let after = offset.and_then(|offset| self.text.get(offset.saturating_sub(1)..).or(self.text.get(offset..)));
+        let after = offset.and_then(|offset| {
+            self.text
+                .get(offset.saturating_sub(1)..)
+                .or(self.text.get(offset..))
+        });
         let pasted = after.and_then(|after| {
-            after.lines().next()?.chars().find(|c| "\u{a0}\u{201c}\u{201d}\u{2018}\u{2019}".contains(*c))
+            after
+                .lines()
+                .next()?
+                .chars()
+                .find(|c| "\u{a0}\u{201c}\u{201d}\u{2018}\u{2019}".contains(*c))
         });
         let hint = match pasted {
             Some('\u{a0}') => "; the line has a non-breaking space, where TOML needs a plain one",
             Some(_) => "; the line has curly quotes, where TOML needs straight ones",
             None => "",
         };
-        Error::new(kind, format!("{place}: {}{hint}", message.to_string().trim().replace('\n', "; ")))
+        Error::new(
+            kind,
+            format!(
+                "{place}: {}{hint}",
+                message.to_string().trim().replace('\n', "; ")
+            ),
+        )
     }
 }
 
 /// The path with a leading `~` replaced by the home folder, if there is one.
 pub fn expand_home(path: &Path) -> PathBuf {
-    match (path.strip_prefix("~"), std::env::home_dir().filter(|home| home.is_absolute())) {
+    match (
+        path.strip_prefix("~"),
+        std::env::home_dir().filter(|home| home.is_absolute()),
+    ) {
         (Ok(rest), Some(home)) => home.join(rest),
         _ => path.to_owned(),
     }
@@ -125,7 +171,10 @@ mod tests {
     fn usual_encodings_give_the_same_text() {
         let text = "x,Größe\n";
         let utf16 = |mark: &str, bytes: fn(u16) -> [u8; 2]| {
-            format!("{mark}{text}").encode_utf16().flat_map(bytes).collect::<Vec<_>>()
+            format!("{mark}{text}")
+                .encode_utf16()
+                .flat_map(bytes)
+                .collect::<Vec<_>>()
         };
         let spellings = [
             text.into(),
@@ -139,6 +188,11 @@ mod tests {
         for bytes in spellings {
             assert_eq!(decode(bytes, "a").unwrap(), text);
         }
-        assert!(decode(b"\xff\xfex\0y".to_vec(), "a").unwrap_err().to_string().contains("cut off"));
+        assert!(
+            decode(b"\xff\xfex\0y".to_vec(), "a")
+                .unwrap_err()
+                .to_string()
+                .contains("cut off")
+        );
     }
 }

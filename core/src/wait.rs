@@ -65,26 +65,46 @@ impl Shared {
                 "a host callback must not wait for the device; `Stream::call_with` hands it a buffer"
             );
         }
-        self.timers.not_counting_cpu(wait).map_err(|error| self.note_fault(error))
+        self.timers
+            .not_counting_cpu(wait)
+            .map_err(|error| self.note_fault(error))
     }
 
-    pub(crate) fn wait_for_event(&self, event: &dyn backend::Event, patience: Patience) -> Result<()> {
-        self.block(|| match (patience, self.options.debug.stall_timeout.duration()) {
-            (Patience::Unlimited, None) => event.synchronize(),
-            (Patience::Unlimited, Some(limit)) if !completes_within(event, Instant::now(), limit)? => {
-                bail!(Stalled, "a wait passed `debug.stall_timeout` ({limit:?}): {}", self.lock()?.describe_streams())
-            }
-            (Patience::Limited(start, limit), _) if !completes_within(event, start, limit)? => {
-                bail!(Timeout, "the work did not finish within {limit:?}: {}", self.lock()?.describe_streams())
-            }
-            _ => Ok(()),
-        })
+    pub(crate) fn wait_for_event(
+        &self,
+        event: &dyn backend::Event,
+        patience: Patience,
+    ) -> Result<()> {
+        self.block(
+            || match (patience, self.options.debug.stall_timeout.duration()) {
+                (Patience::Unlimited, None) => event.synchronize(),
+                (Patience::Unlimited, Some(limit))
+                    if !completes_within(event, Instant::now(), limit)? =>
+                {
+                    bail!(
+                        Stalled,
+                        "a wait passed `debug.stall_timeout` ({limit:?}): {}",
+                        self.lock()?.describe_streams()
+                    )
+                }
+                (Patience::Limited(start, limit), _) if !completes_within(event, start, limit)? => {
+                    bail!(
+                        Timeout,
+                        "the work did not finish within {limit:?}: {}",
+                        self.lock()?.describe_streams()
+                    )
+                }
+                _ => Ok(()),
+            },
+        )
     }
 
     /// Blocks until these commands have finished. Strict ordering does not count that as synchronising.
     pub(crate) fn wait_for_points(&self, points: &[Point], patience: Patience) -> Result<()> {
         for point in points {
-            let Some(checkpoint) = self.lock()?.checkpoint(point)? else { continue };
+            let Some(checkpoint) = self.lock()?.checkpoint(point)? else {
+                continue;
+            };
             self.wait_for_event(&*checkpoint.event, patience)?;
             self.lock()?.note_finished(&checkpoint.point);
         }
@@ -97,26 +117,43 @@ impl State {
     pub(crate) fn describe_streams(&mut self) -> String {
         let _ = self.poll();
         let mut lines = Vec::new();
-        for timeline in self.timelines.iter().filter(|timeline| !self.finished.covers(&timeline.tail)) {
+        for timeline in self
+            .timelines
+            .iter()
+            .filter(|timeline| !self.finished.covers(&timeline.tail))
+        {
             let reached = self.finished.get(timeline.tail.stream);
             let hold = timeline.holds.iter().find(|hold| match &hold.by {
                 Holder::Stream(checkpoint) => !self.finished.covers(&checkpoint.point),
                 Holder::Gate { .. } => hold.is_closed_gate(),
             });
             let is_wait = |sequence| timeline.holds.iter().any(|hold| hold.sequence == sequence);
-            let doing = match hold.filter(|hold| (reached + 1..hold.sequence).all(is_wait)).map(|hold| &hold.by) {
+            let doing = match hold
+                .filter(|hold| (reached + 1..hold.sequence).all(is_wait))
+                .map(|hold| &hold.by)
+            {
                 Some(Holder::Gate { name, .. }) => format!("waits for gate `{name}`"),
                 Some(Holder::Stream(checkpoint)) => {
                     let other = &self.timelines[checkpoint.point.stream].name;
-                    format!("waits for stream `{other}` to get past `{}`", checkpoint.label)
+                    format!(
+                        "waits for stream `{other}` to get past `{}`",
+                        checkpoint.label
+                    )
                 }
                 None => {
-                    let label = timeline.checkpoints.front().map_or(timeline.label, |checkpoint| checkpoint.label);
+                    let label = timeline
+                        .checkpoints
+                        .front()
+                        .map_or(timeline.label, |checkpoint| checkpoint.label);
                     format!("has not finished `{label}`")
                 }
             };
             lines.push(format!("stream `{}` {doing}", timeline.name));
         }
-        if lines.is_empty() { "every stream has finished since".to_owned() } else { lines.join("; ") }
+        if lines.is_empty() {
+            "every stream has finished since".to_owned()
+        } else {
+            lines.join("; ")
+        }
     }
 }

@@ -14,10 +14,20 @@ fn copy_on_two_streams(device: &Device, is_fixed: bool) -> Result<Vec<u32>> {
 
 fn main() -> Result<()> {
     let device = Device::open(Layers::new().file("check")?.build()?.options())?;
-    let finding = copy_on_two_streams(&device, false).err().map(|error| error.to_string()).unwrap_or_default();
+    let finding = copy_on_two_streams(&device, false)
+        .err()
+        .map(|error| error.to_string())
+        .unwrap_or_default();
     println!("{finding}");
     assert!(
-        ["`upload`", "`download`", "bytes 0..12 of buffer `hits`", "wait"].iter().all(|word| finding.contains(word))
+        [
+            "`upload`",
+            "`download`",
+            "bytes 0..12 of buffer `hits`",
+            "wait"
+        ]
+        .iter()
+        .all(|word| finding.contains(word))
     );
     assert_eq!(copy_on_two_streams(&device, true)?, [1, 2, 3]);
     Ok(())

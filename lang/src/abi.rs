@@ -57,7 +57,9 @@ pub const STACK_BYTES: usize = 8 << 20;
 
 /// Enters a launch's own ticket and then its guards, where there are none yet.
 pub fn set_tickets(words: &mut [u64], tickets: impl Iterator<Item = u32>) {
-    tickets.enumerate().for_each(|(at, ticket)| words[TICKETS_WORD + at / 2] |= u64::from(ticket) << (at % 2 * 32));
+    tickets.enumerate().for_each(|(at, ticket)| {
+        words[TICKETS_WORD + at / 2] |= u64::from(ticket) << (at % 2 * 32)
+    });
 }
 
 /// A launch's own ticket, or 0.
@@ -67,7 +69,8 @@ pub fn own_ticket(words: &[u64]) -> u32 {
 
 /// Whether a guard of the launch has failed. `first_word` reads the start of a record. `septum_skip` is the same in C.
 pub fn is_skipped(words: &[u64], first_word: impl Fn(usize) -> u32) -> bool {
-    let mut guards = (1..=MAX_GUARDS).map(|at| (words[TICKETS_WORD + at / 2] >> (at % 2 * 32)) as u32);
+    let mut guards =
+        (1..=MAX_GUARDS).map(|at| (words[TICKETS_WORD + at / 2] >> (at % 2 * 32)) as u32);
     guards.any(|guard| guard != 0 && first_word(guard as usize % RECORDS) == guard)
 }
 

@@ -42,7 +42,10 @@ impl Layout {
 
     /// The number type that has this layout, if one has.
     pub fn scalar(self) -> Option<ScalarType> {
-        ScalarType::ALL.iter().copied().find(|&ty| Self::of(ty) == self)
+        ScalarType::ALL
+            .iter()
+            .copied()
+            .find(|&ty| Self::of(ty) == self)
     }
 
     const fn mix(self, value: u64) -> Self {
@@ -103,7 +106,11 @@ impl ElementType {
     pub fn size_bytes(&self) -> usize {
         match self {
             Self::Scalar(ty) => ty.size_bytes(),
-            Self::Struct(ty) => ty.fields.iter().map(|field| field.ty.size_bytes() * field.len.unwrap_or(1)).sum(),
+            Self::Struct(ty) => ty
+                .fields
+                .iter()
+                .map(|field| field.ty.size_bytes() * field.len.unwrap_or(1))
+                .sum(),
         }
     }
 
@@ -111,7 +118,12 @@ impl ElementType {
     pub fn align_bytes(&self) -> usize {
         match self {
             Self::Scalar(ty) => ty.size_bytes(),
-            Self::Struct(ty) => ty.fields.iter().map(|field| field.ty.size_bytes()).max().unwrap_or(1),
+            Self::Struct(ty) => ty
+                .fields
+                .iter()
+                .map(|field| field.ty.size_bytes())
+                .max()
+                .unwrap_or(1),
         }
     }
 
@@ -119,9 +131,9 @@ impl ElementType {
     pub fn layout(&self) -> Layout {
         match self {
             Self::Scalar(ty) => Layout::of(*ty),
-            Self::Struct(ty) => {
-                ty.fields.iter().fold(Layout::STRUCT, |layout, f| layout.field(&f.name, f.ty, f.len.unwrap_or(1)))
-            }
+            Self::Struct(ty) => ty.fields.iter().fold(Layout::STRUCT, |layout, f| {
+                layout.field(&f.name, f.ty, f.len.unwrap_or(1))
+            }),
         }
     }
 }
@@ -129,7 +141,9 @@ impl ElementType {
 /// Shows a struct with its fields, as Rust would declare them.
 impl fmt::Display for ElementType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self::Struct(ty) = self else { return f.write_str(self.name()) };
+        let Self::Struct(ty) = self else {
+            return f.write_str(self.name());
+        };
         write!(f, "{} {{", ty.name)?;
         for field in &ty.fields {
             match field.len {
@@ -160,7 +174,14 @@ pub enum ParamKind {
 }
 
 impl ParamKind {
-    pub(crate) const ALL: [Self; 6] = [Self::In, Self::Out, Self::InOut, Self::Uniform, Self::Value, Self::Constant];
+    pub(crate) const ALL: [Self; 6] = [
+        Self::In,
+        Self::Out,
+        Self::InOut,
+        Self::Uniform,
+        Self::Value,
+        Self::Constant,
+    ];
 
     /// The word in a signature.
     pub fn keyword(self) -> &'static str {
@@ -244,7 +265,9 @@ pub struct Descriptor {
 impl Descriptor {
     /// The parameters that a launch gives: all but the constants.
     pub fn arguments(&self) -> impl Iterator<Item = &Param> {
-        self.params.iter().filter(|param| param.kind != ParamKind::Constant)
+        self.params
+            .iter()
+            .filter(|param| param.kind != ParamKind::Constant)
     }
 
     pub(crate) fn new(name: &str) -> Self {
@@ -263,11 +286,23 @@ impl Descriptor {
 impl fmt::Display for Descriptor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let params = self.params.iter().map(|param| {
-            let len = param.same_len_as.map(|at| format!(", LEN({})", self.params[at].name)).unwrap_or_default();
-            format!("{}({}, {}{len})", param.kind.keyword(), param.element.name(), param.name)
+            let len = param
+                .same_len_as
+                .map(|at| format!(", LEN({})", self.params[at].name))
+                .unwrap_or_default();
+            format!(
+                "{}({}, {}{len})",
+                param.kind.keyword(),
+                param.element.name(),
+                param.name
+            )
         });
-        let parts: Vec<String> =
-            self.block_size.map(|size| format!("BLOCK({size})")).into_iter().chain(params).collect();
+        let parts: Vec<String> = self
+            .block_size
+            .map(|size| format!("BLOCK({size})"))
+            .into_iter()
+            .chain(params)
+            .collect();
         f.write_str(&parts.join(", "))
     }
 }

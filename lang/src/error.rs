@@ -15,7 +15,11 @@ pub struct Error {
 
 impl Error {
     pub(crate) fn new(file: &str, line: Option<u32>, message: impl Into<String>) -> Self {
-        Self { file: file.to_owned(), line, message: message.into() }
+        Self {
+            file: file.to_owned(),
+            line,
+            message: message.into(),
+        }
     }
 }
 
@@ -24,22 +28,45 @@ pub fn did_you_mean<S: AsRef<str>>(name: &str, known: impl IntoIterator<Item = S
     const MOST_LISTED: usize = 24;
     const LONGEST_COMPARED: usize = 200;
     let known: Vec<S> = known.into_iter().collect();
-    let name = name.chars().take(LONGEST_COMPARED).collect::<String>().to_lowercase();
+    let name = name
+        .chars()
+        .take(LONGEST_COMPARED)
+        .collect::<String>()
+        .to_lowercase();
     let distance = |other: &str| {
-        let other = other.chars().take(LONGEST_COMPARED).collect::<String>().to_lowercase();
+        let other = other
+            .chars()
+            .take(LONGEST_COMPARED)
+            .collect::<String>()
+            .to_lowercase();
         let unqualified = other.rsplit('.').next().unwrap_or(&other);
         strsim::osa_distance(&name, &other).min(strsim::osa_distance(&name, unqualified))
     };
     let length = name.rsplit('.').next().unwrap_or(&name).chars().count();
-    let nearest = known.iter().map(|other| (distance(other.as_ref()), other.as_ref())).min();
+    let nearest = known
+        .iter()
+        .map(|other| (distance(other.as_ref()), other.as_ref()))
+        .min();
     match nearest {
         None => String::new(),
         Some((distance, other)) if distance <= length.div_ceil(3) && distance < length.max(1) => {
             format!("; did you mean `{other}`?")
         }
         Some(_) => {
-            let listed: Vec<String> = known.iter().take(MOST_LISTED).map(|n| format!("`{}`", n.as_ref())).collect();
-            format!("; choose from {}{}", listed.join(", "), if known.len() > MOST_LISTED { ", …" } else { "" })
+            let listed: Vec<String> = known
+                .iter()
+                .take(MOST_LISTED)
+                .map(|n| format!("`{}`", n.as_ref()))
+                .collect();
+            format!(
+                "; choose from {}{}",
+                listed.join(", "),
+                if known.len() > MOST_LISTED {
+                    ", …"
+                } else {
+                    ""
+                }
+            )
         }
     }
 }
@@ -50,9 +77,18 @@ mod tests {
 
     #[test]
     fn a_near_name_is_suggested_and_a_far_one_gets_the_list() {
-        assert_eq!(did_you_mean("treads", ["streams", "threads"]), "; did you mean `threads`?");
-        assert_eq!(did_you_mean("density", ["clue.density", "clue.label"]), "; did you mean `clue.density`?");
-        assert_eq!(did_you_mean("zzz", ["dc", "dm"]), "; choose from `dc`, `dm`");
+        assert_eq!(
+            did_you_mean("treads", ["streams", "threads"]),
+            "; did you mean `threads`?"
+        );
+        assert_eq!(
+            did_you_mean("density", ["clue.density", "clue.label"]),
+            "; did you mean `clue.density`?"
+        );
+        assert_eq!(
+            did_you_mean("zzz", ["dc", "dm"]),
+            "; choose from `dc`, `dm`"
+        );
         assert_eq!(did_you_mean("x", [""; 0]), "");
     }
 }

@@ -37,15 +37,26 @@ impl Expansion {
         let mut expansion = Self::new(None);
         // A text that is expanded already comes out the same, so a crate's copy of a source equals the file.
         let mark = format!("#line 1 \"{}\"\n", escape(name));
-        expansion.append(name, text.strip_prefix(&mark).and_then(|rest| rest.strip_suffix('\n')).unwrap_or(text))?;
+        expansion.append(
+            name,
+            text.strip_prefix(&mark)
+                .and_then(|rest| rest.strip_suffix('\n'))
+                .unwrap_or(text),
+        )?;
         Ok(expansion)
     }
 
     pub fn of_file(path: &Path) -> Result<Self, Error> {
         let mut expansion = Self::new(Some(path.parent().unwrap_or(Path::new("")).to_owned()));
-        let unreadable = |cause: std::io::Error| Error::new(&path.display().to_string(), None, cause.to_string());
+        let unreadable = |cause: std::io::Error| {
+            Error::new(&path.display().to_string(), None, cause.to_string())
+        };
         let text = read(path).map_err(unreadable)?;
-        expansion.append_file(&file_name(path), path.canonicalize().map_err(unreadable)?, &text)?;
+        expansion.append_file(
+            &file_name(path),
+            path.canonicalize().map_err(unreadable)?,
+            &text,
+        )?;
         Ok(expansion)
     }
 
@@ -72,17 +83,29 @@ impl Expansion {
     }
 
     fn append(&mut self, name: &str, text: &str) -> Result<(), Error> {
-        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+        let text = text
+            .trim_start_matches('\u{feff}')
+            .replace("\r\n", "\n")
+            .replace('\r', "\n");
         self.mark_line(name, 1);
         let (mut copied, mut has_included) = (0, false);
         for token in Lexer::new(&text) {
-            let Some((directive, rest)) = token.directive() else { continue };
-            let quoted = rest.strip_prefix('"').and_then(|rest| rest.split_once('"')).map(|(file, _)| file);
+            let Some((directive, rest)) = token.directive() else {
+                continue;
+            };
+            let quoted = rest
+                .strip_prefix('"')
+                .and_then(|rest| rest.split_once('"'))
+                .map(|(file, _)| file);
             self.text.push_str(&text[copied..token.start]);
             copied = token.range().end;
             match directive {
                 "if" | "ifdef" | "ifndef" => self.conditions.push(rest.contains("SEPTUM_")),
-                "elif" => self.conditions.last_mut().into_iter().for_each(|asks| *asks |= rest.contains("SEPTUM_")),
+                "elif" => self
+                    .conditions
+                    .last_mut()
+                    .into_iter()
+                    .for_each(|asks| *asks |= rest.contains("SEPTUM_")),
                 "endif" => drop(self.conditions.pop()),
                 _ => {}
             }
@@ -93,8 +116,12 @@ impl Expansion {
                     self.include(name, token.line, file)?;
                     has_included = true;
                 }
-                ("include", None) if !self.conditions.contains(&true) => self.text.push_str(NO_SYSTEM_HEADERS),
-                ("pragma", _) if rest.starts_with("once") => self.once.extend(self.open.last().cloned()),
+                ("include", None) if !self.conditions.contains(&true) => {
+                    self.text.push_str(NO_SYSTEM_HEADERS)
+                }
+                ("pragma", _) if rest.starts_with("once") => {
+                    self.once.extend(self.open.last().cloned())
+                }
                 // The compiler ignores a `#line` in a branch that it leaves out, so say it again after the branch.
                 ("else" | "elif" | "endif", _) if has_included => self.text.push_str(token.text),
                 _ => {
@@ -111,7 +138,10 @@ impl Expansion {
             return Err(Error::new(
                 name,
                 None,
-                format!("with its includes the source is over {} MiB", MAX_BYTES >> 20),
+                format!(
+                    "with its includes the source is over {} MiB",
+                    MAX_BYTES >> 20
+                ),
             ));
         }
         Ok(())
@@ -121,13 +151,23 @@ impl Expansion {
         let error = |message: String| Error::new(parent, Some(line), message);
         self.includes += 1;
         if self.open.len() >= MAX_DEPTH || self.includes > MAX_INCLUDES {
-            return Err(error(format!("includes may be {MAX_DEPTH} deep and {MAX_INCLUDES} in all")));
+            return Err(error(format!(
+                "includes may be {MAX_DEPTH} deep and {MAX_INCLUDES} in all"
+            )));
         }
         let name = Path::new(parent).with_file_name(file);
-        let Some(path) = self.folder.as_ref().and_then(|folder| folder.join(&name).canonicalize().ok()) else {
+        let Some(path) = self
+            .folder
+            .as_ref()
+            .and_then(|folder| folder.join(&name).canonicalize().ok())
+        else {
             // Only the compiler knows whether this line is in a branch that counts.
             self.mark_line(parent, line);
-            let _ = writeln!(self.text, "#error \"cannot find the included file {}\"", escape(file));
+            let _ = writeln!(
+                self.text,
+                "#error \"cannot find the included file {}\"",
+                escape(file)
+            );
             return Ok(());
         };
         if self.open.contains(&path) || self.once.contains(&path) {
@@ -146,12 +186,23 @@ impl Expansion {
 }
 
 pub(crate) fn file_name(path: &Path) -> String {
-    path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into_owned()
+    path.file_name()
+        .unwrap_or(path.as_os_str())
+        .to_string_lossy()
+        .into_owned()
 }
 
 /// Makes a file's name safe inside a C string. `?` could start a trigraph.
 pub(crate) fn escape(name: &str) -> String {
-    name.chars().map(|c| if c.is_control() || matches!(c, '"' | '\\' | '?') { '_' } else { c }).collect()
+    name.chars()
+        .map(|c| {
+            if c.is_control() || matches!(c, '"' | '\\' | '?') {
+                '_'
+            } else {
+                c
+            }
+        })
+        .collect()
 }
 
 /// Bytes that are not UTF-8 can stand in comments, where replacing them does no harm.
@@ -160,9 +211,13 @@ fn read(path: &Path) -> std::io::Result<String> {
         return Err(std::io::Error::other("it is not a plain file"));
     }
     let mut bytes = Vec::new();
-    std::fs::File::open(path)?.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    std::fs::File::open(path)?
+        .take(MAX_BYTES as u64 + 1)
+        .read_to_end(&mut bytes)?;
     if bytes.contains(&0) {
-        return Err(std::io::Error::other("it holds NUL bytes; save the source as UTF-8 text"));
+        return Err(std::io::Error::other(
+            "it holds NUL bytes; save the source as UTF-8 text",
+        ));
     }
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }

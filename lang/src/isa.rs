@@ -1,13 +1,24 @@
 //! The instruction sets that CPU kernels are built for, and the flags that keep their bits.
 
 /// Flags for gcc and clang under which a kernel gives the same bits as on every other target.
-pub const EXACT_C_FLAGS: &[&str] =
-    &["-O3", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math", "-fwrapv", "-Wno-psabi"];
+pub const EXACT_C_FLAGS: &[&str] = &[
+    "-O3",
+    "-ffp-contract=off",
+    "-fno-math-errno",
+    "-fno-trapping-math",
+    "-fwrapv",
+    "-Wno-psabi",
+];
 
 /// Flags for gcc and clang that select C, or the C++ that needs no run-time library.
 pub fn language_flags(is_cpp: bool) -> &'static [&'static str] {
     if is_cpp {
-        &["-std=gnu++17", "-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics"]
+        &[
+            "-std=gnu++17",
+            "-fno-exceptions",
+            "-fno-rtti",
+            "-fno-threadsafe-statics",
+        ]
     } else {
         &["-std=gnu11", "-Werror=implicit-function-declaration"]
     }
@@ -65,7 +76,12 @@ impl Isa {
             match self {
                 Self::Baseline => true,
                 Self::Avx2 => avx2,
-                Self::Avx512 => avx2 && has!("avx512f") && has!("avx512bw") && has!("avx512dq") && has!("avx512vl"),
+                Self::Avx512 => {
+                    avx2 && has!("avx512f")
+                        && has!("avx512bw")
+                        && has!("avx512dq")
+                        && has!("avx512vl")
+                }
             }
         }
         #[cfg(not(target_arch = "x86_64"))]

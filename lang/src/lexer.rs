@@ -35,8 +35,15 @@ impl<'a> Token<'a> {
 
     /// The name of a directive and the text after it.
     pub fn directive(&self) -> Option<(&'a str, &'a str)> {
-        let body = self.text.strip_prefix('#').filter(|_| self.kind == Kind::Directive)?.trim_start();
-        let (name, rest) = body.split_at(body.find(|c: char| !c.is_ascii_alphabetic()).unwrap_or(body.len()));
+        let body = self
+            .text
+            .strip_prefix('#')
+            .filter(|_| self.kind == Kind::Directive)?
+            .trim_start();
+        let (name, rest) = body.split_at(
+            body.find(|c: char| !c.is_ascii_alphabetic())
+                .unwrap_or(body.len()),
+        );
         Some((name, rest.trim()))
     }
 }
@@ -55,7 +62,12 @@ pub(crate) struct Lexer<'a> {
 
 impl<'a> Lexer<'a> {
     pub fn new(text: &'a str) -> Self {
-        Self { text, at: 0, line: 1, line_has_token: false }
+        Self {
+            text,
+            at: 0,
+            line: 1,
+            line_has_token: false,
+        }
     }
 
     fn take(&mut self, len: usize) -> &'a str {
@@ -73,7 +85,8 @@ impl<'a> Iterator for Lexer<'a> {
         loop {
             let rest = &self.text[self.at..];
             let first = rest.chars().next()?;
-            if let Some(len) = ignored_len(rest).or(first.is_whitespace().then(|| first.len_utf8())) {
+            if let Some(len) = ignored_len(rest).or(first.is_whitespace().then(|| first.len_utf8()))
+            {
                 self.line_has_token &= first != '\n';
                 self.take(len);
                 continue;
@@ -81,12 +94,19 @@ impl<'a> Iterator for Lexer<'a> {
             let (kind, len) = match first {
                 '#' if !self.line_has_token => (Kind::Directive, directive_len(rest)),
                 '"' | '\'' => (Kind::Quoted, quoted_len(rest)),
-                _ if is_word(first) => (Kind::Word, rest.find(|c| !is_word(c)).unwrap_or(rest.len())),
+                _ if is_word(first) => {
+                    (Kind::Word, rest.find(|c| !is_word(c)).unwrap_or(rest.len()))
+                }
                 _ => (Kind::Mark, first.len_utf8()),
             };
             self.line_has_token = true;
             let (start, line) = (self.at, self.line);
-            return Some(Token { kind, text: self.take(len), start, line });
+            return Some(Token {
+                kind,
+                text: self.take(len),
+                start,
+                line,
+            });
         }
     }
 }
@@ -100,7 +120,12 @@ fn ignored_len(text: &str) -> Option<usize> {
     if let Some(body) = text.strip_prefix("/*") {
         Some(body.find("*/").map_or(text.len(), |end| end + 4))
     } else if text.starts_with("//") {
-        Some(text.match_indices('\n').map(|(at, _)| at).find(|&at| !text[..at].ends_with('\\')).unwrap_or(text.len()))
+        Some(
+            text.match_indices('\n')
+                .map(|(at, _)| at)
+                .find(|&at| !text[..at].ends_with('\\'))
+                .unwrap_or(text.len()),
+        )
     } else {
         text.starts_with("\\\n").then_some(2)
     }
@@ -125,7 +150,13 @@ fn directive_len(text: &str) -> usize {
     let mut at = 0;
     while let Some(c) = text[at..].chars().next().filter(|&c| c != '\n') {
         let rest = &text[at..];
-        at += ignored_len(rest).unwrap_or_else(|| if c == '"' || c == '\'' { quoted_len(rest) } else { c.len_utf8() });
+        at += ignored_len(rest).unwrap_or_else(|| {
+            if c == '"' || c == '\'' {
+                quoted_len(rest)
+            } else {
+                c.len_utf8()
+            }
+        });
     }
     at
 }

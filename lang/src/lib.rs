@@ -18,7 +18,9 @@ mod scalar;
 mod signature;
 mod source;
 
-pub use descriptor::{Descriptor, ElementType, Exactness, Failure, Field, Layout, Param, ParamKind, StructType};
+pub use descriptor::{
+    Descriptor, ElementType, Exactness, Failure, Field, Layout, Param, ParamKind, StructType,
+};
 pub use entry::{Target, entry_symbol};
 pub use error::Error;
 #[doc(hidden)]

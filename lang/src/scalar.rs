@@ -82,7 +82,10 @@ pub struct Scalar {
 impl Scalar {
     /// The number of type `ty` that has the low bits of `bits`.
     pub fn from_bits(ty: ScalarType, bits: u64) -> Self {
-        Self { ty, bits: bits & (u64::MAX >> (64 - 8 * ty.size_bytes())) }
+        Self {
+            ty,
+            bits: bits & (u64::MAX >> (64 - 8 * ty.size_bytes())),
+        }
     }
 
     /// The number's type.

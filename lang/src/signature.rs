@@ -7,7 +7,8 @@ use crate::exits::Exits;
 use crate::include::escape;
 use crate::lexer::{Kind, Lexer, Token};
 use crate::{
-    Descriptor, ElementType, Error, Exactness, Failure, Field, Param, ParamKind, ScalarType, StructType, did_you_mean,
+    Descriptor, ElementType, Error, Exactness, Failure, Field, Param, ParamKind, ScalarType,
+    StructType, did_you_mean,
 };
 
 const MAX_STRUCT_BYTES: usize = 64 << 10;
@@ -23,8 +24,13 @@ pub(crate) struct Declarations {
 }
 
 pub(crate) fn parse(name: &str, text: &str) -> Result<Declarations, Error> {
-    let mut parser =
-        Parser { lexer: Lexer::new(text), file: name, line_shift: 0, line: 1, found: Declarations::default() };
+    let mut parser = Parser {
+        lexer: Lexer::new(text),
+        file: name,
+        line_shift: 0,
+        line: 1,
+        found: Declarations::default(),
+    };
     // In C++ a `return` may be a lambda's.
     let mut exits = (!crate::source::is_cpp(name)).then(Exits::default);
     while let Some(token) = parser.next() {
@@ -63,11 +69,15 @@ impl<'a> Parser<'a> {
             match token.directive() {
                 Some(("line", rest)) => {
                     let (line, file) = rest.split_once(' ').unwrap_or((rest, self.file));
-                    self.line_shift = i64::from(line.parse().unwrap_or(self.line)) - i64::from(token.last_line()) - 1;
+                    self.line_shift = i64::from(line.parse().unwrap_or(self.line))
+                        - i64::from(token.last_line())
+                        - 1;
                     self.file = file.trim_matches('"');
                 }
                 Some(("if" | "ifdef" | "ifndef", _)) if disabled_depth > 0 => disabled_depth += 1,
-                Some(("if", rest)) if Lexer::new(rest).map(|token| token.text).eq(["0"]) => disabled_depth = 1,
+                Some(("if", rest)) if Lexer::new(rest).map(|token| token.text).eq(["0"]) => {
+                    disabled_depth = 1
+                }
                 Some(("endif", _)) if disabled_depth > 0 => disabled_depth -= 1,
                 Some(("else" | "elif", _)) if disabled_depth == 1 => disabled_depth = 0,
                 _ if disabled_depth == 0 => return Some(token),
@@ -80,13 +90,18 @@ impl<'a> Parser<'a> {
         Error::new(self.file, Some(self.line), message)
     }
 
-    fn token(&mut self, wanted: &str, fits: impl Fn(&Token<'_>) -> bool) -> Result<Token<'a>, Error> {
+    fn token(
+        &mut self,
+        wanted: &str,
+        fits: impl Fn(&Token<'_>) -> bool,
+    ) -> Result<Token<'a>, Error> {
         match self.next() {
             Some(token) if fits(&token) => Ok(token),
             Some(token) => {
                 let found: String = token.text.chars().take(40).collect();
-                Err(self
-                    .error(format!("expected {wanted}, found `{found}`; a signature takes no macros or expressions")))
+                Err(self.error(format!(
+                    "expected {wanted}, found `{found}`; a signature takes no macros or expressions"
+                )))
             }
             None => Err(self.error(format!("expected {wanted}, found the end of the file"))),
         }
@@ -97,18 +112,27 @@ impl<'a> Parser<'a> {
     }
 
     fn name(&mut self, wanted: &str) -> Result<&'a str, Error> {
-        let is_name =
-            |token: &Token<'_>| token.kind == Kind::Word && !token.text.starts_with(|c: char| c.is_ascii_digit());
+        let is_name = |token: &Token<'_>| {
+            token.kind == Kind::Word && !token.text.starts_with(|c: char| c.is_ascii_digit())
+        };
         let name = self.token(wanted, is_name)?.text;
         if name.to_ascii_lowercase().starts_with("septum_") {
-            return Err(self.error(format!("`{name}`: names that start with `septum_` are reserved")));
+            return Err(self.error(format!(
+                "`{name}`: names that start with `septum_` are reserved"
+            )));
         }
         Ok(name)
     }
 
     fn number(&mut self, what: &str, most: usize) -> Result<usize, Error> {
-        let value = |text: &str| text.parse().ok().filter(|n| (1..=most).contains(n) && !text.starts_with('0'));
-        let token = self.token(&format!("{what} from 1 to {most}"), |token| value(token.text).is_some())?;
+        let value = |text: &str| {
+            text.parse()
+                .ok()
+                .filter(|n| (1..=most).contains(n) && !text.starts_with('0'))
+        };
+        let token = self.token(&format!("{what} from 1 to {most}"), |token| {
+            value(token.text).is_some()
+        })?;
         Ok(value(token.text).unwrap_or(1))
     }
 
@@ -130,31 +154,48 @@ impl<'a> Parser<'a> {
         }
         let end = self.expect("{")?.range().end;
         self.found.kernels.push(kernel);
-        self.found.kernel_ranges.push((start..end, format!("#line {} \"{}\"", self.line.max(1), escape(self.file))));
+        self.found.kernel_ranges.push((
+            start..end,
+            format!("#line {} \"{}\"", self.line.max(1), escape(self.file)),
+        ));
         Ok(())
     }
 
     fn kernel_item(&mut self, kernel: &mut Descriptor) -> Result<(), Error> {
         let word = self.name("a parameter such as `IN(f32, x)`")?;
-        if let Some(kind) = ParamKind::ALL.into_iter().find(|kind| kind.keyword() == word) {
+        if let Some(kind) = ParamKind::ALL
+            .into_iter()
+            .find(|kind| kind.keyword() == word)
+        {
             return self.param(kernel, kind);
         }
         match word {
             "BLOCK" if kernel.block_size.is_none() => {
                 self.expect("(")?;
-                kernel.block_size = Some(self.number("a block size", MAX_BLOCK_SIZE as usize)? as u32);
+                kernel.block_size =
+                    Some(self.number("a block size", MAX_BLOCK_SIZE as usize)? as u32);
                 self.expect(")")?;
             }
             "ERROR" => self.failure(kernel)?,
             "EXACT" if kernel.exactness == Exactness::Usual => kernel.exactness = Exactness::Exact,
-            "INEXACT" if kernel.exactness == Exactness::Usual => kernel.exactness = Exactness::Inexact,
+            "INEXACT" if kernel.exactness == Exactness::Usual => {
+                kernel.exactness = Exactness::Inexact
+            }
             "NO_RTC" => kernel.declines_rtc = true,
             "UNORDERED" => {
                 self.expect("(")?;
                 let name = self.name("the name of an earlier span")?;
-                match kernel.params.iter_mut().find(|param| param.name == name && param.kind.writes()) {
+                match kernel
+                    .params
+                    .iter_mut()
+                    .find(|param| param.name == name && param.kind.writes())
+                {
                     Some(param) => param.is_unordered = true,
-                    None => return Err(self.error(format!("`{name}` is not an earlier span that this kernel writes"))),
+                    None => {
+                        return Err(self.error(format!(
+                            "`{name}` is not an earlier span that this kernel writes"
+                        )));
+                    }
                 }
                 self.expect(")")?;
             }
@@ -170,7 +211,10 @@ impl<'a> Parser<'a> {
                     "NO_RTC",
                     "UNORDERED",
                 ]);
-                return Err(self.error(format!("`{word}` cannot stand in a signature{}", did_you_mean(word, known))));
+                return Err(self.error(format!(
+                    "`{word}` cannot stand in a signature{}",
+                    did_you_mean(word, known)
+                )));
             }
         }
         Ok(())
@@ -178,14 +222,20 @@ impl<'a> Parser<'a> {
 
     fn param(&mut self, kernel: &mut Descriptor, kind: ParamKind) -> Result<(), Error> {
         self.expect("(")?;
-        let element = if kind.is_span() { self.element()? } else { ElementType::Scalar(self.scalar()?) };
+        let element = if kind.is_span() {
+            self.element()?
+        } else {
+            ElementType::Scalar(self.scalar()?)
+        };
         self.expect(",")?;
         let name = self.name("the parameter's name")?;
         if kernel.params.iter().any(|param| param.name == name) {
             return Err(self.error(format!("there is already a parameter `{name}`")));
         }
         if kernel.params.len() == MAX_PARAMS {
-            return Err(self.error(format!("a kernel has at most {MAX_PARAMS} parameters; put some in a `UNIFORM`")));
+            return Err(self.error(format!(
+                "a kernel has at most {MAX_PARAMS} parameters; put some in a `UNIFORM`"
+            )));
         }
         let mut same_len_as = None;
         if !kind.is_span() {
@@ -194,29 +244,49 @@ impl<'a> Parser<'a> {
             self.expect("LEN")?;
             self.expect("(")?;
             let other = self.name("the name of an earlier span")?;
-            same_len_as = kernel.params.iter().position(|param| param.name == other && param.kind.is_span());
+            same_len_as = kernel
+                .params
+                .iter()
+                .position(|param| param.name == other && param.kind.is_span());
             if same_len_as.is_none() {
                 return Err(self.error(format!("`{other}` is not an earlier span of this kernel")));
             }
             self.expect(")")?;
             self.expect(")")?;
         }
-        kernel.params.push(Param { name: name.to_owned(), kind, element, same_len_as, is_unordered: false });
+        kernel.params.push(Param {
+            name: name.to_owned(),
+            kind,
+            element,
+            same_len_as,
+            is_unordered: false,
+        });
         Ok(())
     }
 
     fn failure(&mut self, kernel: &mut Descriptor) -> Result<(), Error> {
         self.expect("(")?;
         let name = self.name("the error's name")?;
-        if kernel.failures.len() == MAX_FAILURES || kernel.failures.iter().any(|failure| failure.name == name) {
-            return Err(self.error(format!("a kernel has at most {MAX_FAILURES} errors, each with a name of its own")));
+        if kernel.failures.len() == MAX_FAILURES
+            || kernel.failures.iter().any(|failure| failure.name == name)
+        {
+            return Err(self.error(format!(
+                "a kernel has at most {MAX_FAILURES} errors, each with a name of its own"
+            )));
         }
         self.expect(",")?;
-        let is_string =
-            |token: &Token<'_>| token.text.len() >= 2 && token.text.starts_with('"') && token.text.ends_with('"');
+        let is_string = |token: &Token<'_>| {
+            token.text.len() >= 2 && token.text.starts_with('"') && token.text.ends_with('"')
+        };
         let quoted = self.token("a message in double quotes", is_string)?.text;
-        let message = quoted[1..quoted.len() - 1].replace("\\\n", "").replace("\\\"", "\"").replace("\\\\", "\\");
-        kernel.failures.push(Failure { name: name.to_owned(), message });
+        let message = quoted[1..quoted.len() - 1]
+            .replace("\\\n", "")
+            .replace("\\\"", "\"")
+            .replace("\\\\", "\\");
+        kernel.failures.push(Failure {
+            name: name.to_owned(),
+            message,
+        });
         self.expect(")").map(drop)
     }
 
@@ -230,18 +300,29 @@ impl<'a> Parser<'a> {
         let structs = || self.found.structs.iter().map(|(ty, _)| ty);
         ScalarType::from_name(name)
             .map(ElementType::Scalar)
-            .or_else(|| structs().find(|ty| ty.name == name).cloned().map(ElementType::Struct))
+            .or_else(|| {
+                structs()
+                    .find(|ty| ty.name == name)
+                    .cloned()
+                    .map(ElementType::Struct)
+            })
             .ok_or_else(|| self.unknown_type(name, structs().map(|ty| ty.name.as_str()).collect()))
     }
 
     fn unknown_type(&self, name: &str, structs: Vec<&str>) -> Error {
         let known = ScalarType::ALL.iter().map(|ty| ty.name()).chain(structs);
-        self.error(format!("`{name}` is not a type that can stand here{}", did_you_mean(name, known)))
+        self.error(format!(
+            "`{name}` is not a type that can stand here{}",
+            did_you_mean(name, known)
+        ))
     }
 
     fn structure(&mut self, start: usize) -> Result<(), Error> {
         self.expect("(")?;
-        let mut ty = StructType { name: self.name("the struct's name")?.to_owned(), fields: Vec::new() };
+        let mut ty = StructType {
+            name: self.name("the struct's name")?.to_owned(),
+            fields: Vec::new(),
+        };
         self.expect(",")?;
         let (mut size_bytes, mut align_bytes) = (0, 1);
         let end = loop {
@@ -251,9 +332,10 @@ impl<'a> Parser<'a> {
                 return Err(self.error(format!("there is already a field `{}`", field.name)));
             }
             if size_bytes % item_bytes != 0 {
-                return Err(
-                    self.error(format!("`{}` would need padding before it; put wider fields first", field.name))
-                );
+                return Err(self.error(format!(
+                    "`{}` would need padding before it; put wider fields first",
+                    field.name
+                )));
             }
             size_bytes += item_bytes * field.len.unwrap_or(1);
             align_bytes = align_bytes.max(item_bytes);
@@ -267,11 +349,17 @@ impl<'a> Parser<'a> {
         };
         if size_bytes % align_bytes != 0 {
             let missing = align_bytes - size_bytes % align_bytes;
-            return Err(
-                self.error(format!("`{}` would need padding at its end; add {missing} bytes of fields", ty.name))
-            );
+            return Err(self.error(format!(
+                "`{}` would need padding at its end; add {missing} bytes of fields",
+                ty.name
+            )));
         }
-        if self.found.structs.iter().any(|(other, _)| other.name == ty.name && *other != ty) {
+        if self
+            .found
+            .structs
+            .iter()
+            .any(|(other, _)| other.name == ty.name && *other != ty)
+        {
             return Err(self.error(format!("there is already a different struct `{}`", ty.name)));
         }
         self.found.structs.push((ty, start..end));

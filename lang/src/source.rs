@@ -36,7 +36,12 @@ pub struct Translation<'a> {
 impl<'a> Translation<'a> {
     /// Every kernel, with no constant folded in.
     pub fn new(target: Target, prefix: &'a str) -> Self {
-        Self { target, prefix, constants: &[], kernels: None }
+        Self {
+            target,
+            prefix,
+            constants: &[],
+            kernels: None,
+        }
     }
 }
 
@@ -53,7 +58,12 @@ impl Source {
 
     fn parse(name: String, expansion: Expansion) -> Result<Self, Error> {
         let declarations = signature::parse(&name, &expansion.text)?;
-        Ok(Self { name, text: expansion.text, files: expansion.files, declarations })
+        Ok(Self {
+            name,
+            text: expansion.text,
+            files: expansion.files,
+            declarations,
+        })
     }
 
     /// The file's name, without its folder.
@@ -83,17 +93,36 @@ impl Source {
 
     /// The text to hand to a compiler.
     pub fn translate(&self, translation: &Translation<'_>) -> String {
-        let Declarations { kernels, kernel_ranges, structs } = &self.declarations;
+        let Declarations {
+            kernels,
+            kernel_ranges,
+            structs,
+        } = &self.declarations;
         let mut replacements: Vec<_> = (kernel_ranges.iter().zip(kernels).enumerate())
             .map(|(index, ((range, line), kernel))| {
                 // What follows the brace keeps its line and its column.
-                let column =
-                    self.text[..range.end].bytes().rev().take(MAX_COLUMN).take_while(|&byte| byte != b'\n').count();
-                (range, format!("{}\n{line}\n{:column$}", entry::kernel(kernel, index, translation), ""))
+                let column = self.text[..range.end]
+                    .bytes()
+                    .rev()
+                    .take(MAX_COLUMN)
+                    .take_while(|&byte| byte != b'\n')
+                    .count();
+                (
+                    range,
+                    format!(
+                        "{}\n{line}\n{:column$}",
+                        entry::kernel(kernel, index, translation),
+                        ""
+                    ),
+                )
             })
             .chain(structs.iter().map(|(ty, range)| {
                 // Later lines keep their numbers.
-                (range, entry::structure(ty) + &"\n".repeat(count_lines(&self.text[range.clone()]) as usize))
+                (
+                    range,
+                    entry::structure(ty)
+                        + &"\n".repeat(count_lines(&self.text[range.clone()]) as usize),
+                )
             }))
             .collect();
         replacements.sort_by_key(|(range, _)| range.start);
@@ -110,5 +139,7 @@ impl Source {
 }
 
 pub(crate) fn is_cpp(name: &str) -> bool {
-    [".cpp", ".cc", ".cxx"].iter().any(|ending| name.ends_with(ending))
+    [".cpp", ".cc", ".cxx"]
+        .iter()
+        .any(|ending| name.ends_with(ending))
 }

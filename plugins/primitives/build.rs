@@ -16,7 +16,10 @@ fn main() -> std::io::Result<()> {
     for (name, types) in TEMPLATES {
         let template = std::fs::read_to_string(format!("kernels/{name}.c"))?;
         for ty in types {
-            let (path, text) = (out.join(format!("{name}_{ty}.c")), template.replace("TYPE", ty));
+            let (path, text) = (
+                out.join(format!("{name}_{ty}.c")),
+                template.replace("TYPE", ty),
+            );
             // Cargo watches these files too, and would build again after every needless write.
             if std::fs::read_to_string(&path).ok().as_ref() != Some(&text) {
                 std::fs::write(&path, text)?;

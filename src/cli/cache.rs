@@ -38,24 +38,40 @@ pub(super) fn main(args: &Args, global: &Global) -> Result<Status> {
             let entries = cache.list()?;
             let size = ByteSize(entries.iter().map(|entry| entry.size_bytes).sum());
             show(&entries, args)?;
-            global.say(format_args!("{} in {folder}, {size} of {}", entry_count(entries.len()), options.max_size));
+            global.say(format_args!(
+                "{} in {folder}, {size} of {}",
+                entry_count(entries.len()),
+                options.max_size
+            ));
             return Ok(Status::Success);
         }
         Action::Verify => {
-            let (damaged, whole): (Vec<Listed>, Vec<Listed>) =
-                cache.list()?.into_iter().partition(|entry| entry.damage.is_some());
+            let (damaged, whole): (Vec<Listed>, Vec<Listed>) = cache
+                .list()?
+                .into_iter()
+                .partition(|entry| entry.damage.is_some());
             show(&damaged, args)?;
-            let remedy =
-                if damaged.is_empty() { "" } else { "; a run rebuilds those, and `septum cache prune` removes them" };
+            let remedy = if damaged.is_empty() {
+                ""
+            } else {
+                "; a run rebuilds those, and `septum cache prune` removes them"
+            };
             global.say(format_args!(
                 "{} whole and {} damaged in {folder}{remedy}",
                 entry_count(whole.len()),
                 damaged.len()
             ));
-            return Ok(if damaged.is_empty() { Status::Success } else { Status::Finding });
+            return Ok(if damaged.is_empty() {
+                Status::Success
+            } else {
+                Status::Finding
+            });
         }
     };
-    global.say(format_args!("removed {} from {folder}", entry_count(removed)));
+    global.say(format_args!(
+        "removed {} from {folder}",
+        entry_count(removed)
+    ));
     if args.json {
         print::json(&serde_json::json!({ "removed": removed }))?;
     }
@@ -68,8 +84,14 @@ fn entry_count(count: usize) -> String {
 
 fn show(entries: &[Listed], args: &Args) -> Result<()> {
     let row = |entry: &Listed| {
-        let what = entry.damage.as_ref().map_or_else(|| entry.unit.clone(), |damage| format!("damaged: {damage}"));
-        let (size, idle) = (ByteSize(entry.size_bytes).to_string(), format!("{} h", entry.idle_seconds / 3600));
+        let what = entry
+            .damage
+            .as_ref()
+            .map_or_else(|| entry.unit.clone(), |damage| format!("damaged: {damage}"));
+        let (size, idle) = (
+            ByteSize(entry.size_bytes).to_string(),
+            format!("{} h", entry.idle_seconds / 3600),
+        );
         vec![
             entry.file.chars().take(12).collect(),
             what,
@@ -84,7 +106,15 @@ fn show(entries: &[Listed], args: &Args) -> Result<()> {
         _ if args.json => print::json(&entries),
         [] => Ok(()),
         _ => print::data(print::table(
-            &["entry", "unit", "target", "architecture", "size", "unused", "constants"],
+            &[
+                "entry",
+                "unit",
+                "target",
+                "architecture",
+                "size",
+                "unused",
+                "constants",
+            ],
             entries.iter().map(row),
         )),
     }

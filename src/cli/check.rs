@@ -60,9 +60,15 @@ struct Checks<'a> {
 
 pub(super) fn main(args: &Args, global: &Global) -> Result<Status> {
     let options = global.options()?;
-    let unused = options.backend.names().iter().find(|name| !["cpu", "check", "auto"].contains(&name.as_str()));
+    let unused = options
+        .backend
+        .names()
+        .iter()
+        .find(|name| !["cpu", "check", "auto"].contains(&name.as_str()));
     if let Some(name) = unused {
-        let message = format!("the checks run on the CPU; `--against {name}` compares each kernel with that backend");
+        let message = format!(
+            "the checks run on the CPU; `--against {name}` compares each kernel with that backend"
+        );
         // A site's configuration may name a GPU for every command.
         if global.backend.is_some() {
             bail!(InvalidArgument, "{message}");
@@ -75,19 +81,35 @@ pub(super) fn main(args: &Args, global: &Global) -> Result<Status> {
         let layers = global.layers()?;
         let is_file = Path::new(other).is_file() || other.contains(['.', '/']);
         Ok::<_, septum_core::Error>(
-            if is_file { layers.file(other) } else { layers.set_key("backend", other, "--against") }?
-                .build()?
-                .options()
-                .clone(),
+            if is_file {
+                layers.file(other)
+            } else {
+                layers.set_key("backend", other, "--against")
+            }?
+            .build()?
+            .options()
+            .clone(),
         )
     });
     let (against, mut findings) = (against.transpose()?, Vec::new());
     for input in &job.inputs {
-        let checks = Checks { args, job: &job, options: &options, input, opened: job.open(input, false)?.0 };
-        findings.extend(checks.all(against.as_ref())?.map(|finding| (input.name(), finding)));
+        let checks = Checks {
+            args,
+            job: &job,
+            options: &options,
+            input,
+            opened: job.open(input, false)?.0,
+        };
+        findings.extend(
+            checks
+                .all(against.as_ref())?
+                .map(|finding| (input.name(), finding)),
+        );
     }
-    let words: Vec<String> =
-        std::env::args_os().map(|word| word.to_string_lossy().into_owned()).filter(|word| word != "--json").collect();
+    let words: Vec<String> = std::env::args_os()
+        .map(|word| word.to_string_lossy().into_owned())
+        .filter(|word| word != "--json")
+        .collect();
     let seed = if words.iter().any(|word| word.starts_with("--seed")) {
         String::new()
     } else {
@@ -95,14 +117,26 @@ pub(super) fn main(args: &Args, global: &Global) -> Result<Status> {
     };
     let reproduce = shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default() + &seed;
     if args.json {
-        let listed = |(input, Finding { kind, kernel, argument, index, message, .. }): &(String, Finding)| json!({ "input": input, "kind": kind, "kernel": kernel, "argument": argument, "index": index, "message": message, "reproduce": reproduce });
+        let listed = |(
+            input,
+            Finding {
+                kind,
+                kernel,
+                argument,
+                index,
+                message,
+                ..
+            },
+        ): &(String, Finding)| json!({ "input": input, "kind": kind, "kernel": kernel, "argument": argument, "index": index, "message": message, "reproduce": reproduce });
         print::json(
             &json!({ "version": 1, "seed": args.seed, "findings": findings.iter().map(listed).collect::<Vec<_>>() }),
         )?;
     }
-    findings
-        .iter()
-        .for_each(|(input, finding)| print::note(format_args!("{input}: {finding}\n  to see it again: {reproduce}")));
+    findings.iter().for_each(|(input, finding)| {
+        print::note(format_args!(
+            "{input}: {finding}\n  to see it again: {reproduce}"
+        ))
+    });
     if findings.is_empty() {
         global.say(format_args!(
             "nothing was found in `{}` on {}",
@@ -110,30 +144,56 @@ pub(super) fn main(args: &Args, global: &Global) -> Result<Status> {
             print::counted(job.inputs.len(), "input")
         ));
     }
-    Ok(if findings.is_empty() { Status::Success } else { Status::Finding })
+    Ok(if findings.is_empty() {
+        Status::Success
+    } else {
+        Status::Finding
+    })
 }
 
 impl Checks<'_> {
     /// The first finding: whatever comes after one bug may be its work.
     fn all(&self, against: Option<&Options>) -> Result<Option<Finding>> {
-        let first =
-            Variant { seed: self.args.seed, poison: POISONS[0], shrinks: false, is_suspicious: false, against: None };
+        let first = Variant {
+            seed: self.args.seed,
+            poison: POISONS[0],
+            shrinks: false,
+            is_suspicious: false,
+            against: None,
+        };
         let usual = match self.run(Variant { against, ..first })? {
             Ok((_, outputs)) => outputs,
             Err(finding) if finding.kind == FindingKind::Race => return Ok(Some(finding)),
             // A wild index or an endless loop may come from a value that nothing wrote.
-            Err(finding) => return Ok(self.read_of_poison(first, &finding.kernel)?.or(Some(finding))),
+            Err(finding) => {
+                return Ok(self
+                    .read_of_poison(first, &finding.kernel)?
+                    .or(Some(finding)));
+            }
         };
         let others = [
-            (FindingKind::Uninitialised, Variant { poison: POISONS[1], ..first }, "when new memory holds other bytes"),
+            (
+                FindingKind::Uninitialised,
+                Variant {
+                    poison: POISONS[1],
+                    ..first
+                },
+                "when new memory holds other bytes",
+            ),
             (
                 FindingKind::OrderDependence,
-                Variant { seed: first.seed + 1, ..first },
+                Variant {
+                    seed: first.seed + 1,
+                    ..first
+                },
                 "when what is `UNORDERED` comes in another order",
             ),
             (
                 FindingKind::Overflow,
-                Variant { shrinks: true, ..first },
+                Variant {
+                    shrinks: true,
+                    ..first
+                },
                 "when outputs of unknown size have too little room at first",
             ),
         ];
@@ -146,7 +206,11 @@ impl Checks<'_> {
                 }
             };
             if let Some(finding) = finding {
-                let read = if kind == FindingKind::Uninitialised { self.read_of_poison(first, "")? } else { None };
+                let read = if kind == FindingKind::Uninitialised {
+                    self.read_of_poison(first, "")?
+                } else {
+                    None
+                };
                 return Ok(read.or(Some(finding)));
             }
         }
@@ -155,9 +219,15 @@ impl Checks<'_> {
 
     /// The first read of a value that nothing wrote, if it is in `kernel` or that is empty.
     fn read_of_poison(&self, variant: Variant<'_>, kernel: &str) -> Result<Option<Finding>> {
-        let finding = self.run(Variant { is_suspicious: true, ..variant })?.err();
+        let finding = self
+            .run(Variant {
+                is_suspicious: true,
+                ..variant
+            })?
+            .err();
         Ok(finding.filter(|finding| {
-            finding.kind == FindingKind::Uninitialised && (kernel.is_empty() || finding.kernel == kernel)
+            finding.kind == FindingKind::Uninitialised
+                && (kernel.is_empty() || finding.kernel == kernel)
         }))
     }
 
@@ -175,15 +245,21 @@ impl Checks<'_> {
         options.set_backend_key("check", "against", variant.against)?;
         let device = Device::open(&options)?;
         let engine = self.job.engine(&device)?.0.build(&device)?;
-        let prepared =
-            engine.prepare(&self.opened.schema(), &self.job.parameters).map_err(|error| self.input.blame(error))?;
+        let prepared = engine
+            .prepare(&self.opened.schema(), &self.job.parameters)
+            .map_err(|error| self.input.blame(error))?;
         let outcome = prepared.run(&self.opened.read(&prepared, &device)?);
         match (take_findings().pop(), outcome) {
             (Some(finding), _) => Ok(Err(finding)),
-            (_, Err(error)) if error.kind() == ErrorKind::MissingOrder => {
-                Ok(Err(Finding::new(FindingKind::MissingOrder, self.job.workflow.name(), error.to_string())))
-            }
-            (_, outcome) => Ok(Ok((prepared, outcome.map_err(|error| self.input.blame(error))?))),
+            (_, Err(error)) if error.kind() == ErrorKind::MissingOrder => Ok(Err(Finding::new(
+                FindingKind::MissingOrder,
+                self.job.workflow.name(),
+                error.to_string(),
+            ))),
+            (_, outcome) => Ok(Ok((
+                prepared,
+                outcome.map_err(|error| self.input.blame(error))?,
+            ))),
         }
     }
 }
@@ -196,7 +272,9 @@ fn difference(
 ) -> Result<Option<Finding>> {
     for ((output, usual), (_, other)) in usual.tables().zip(other.tables()) {
         for (at, ((name, usual), (_, other))) in usual.columns().zip(other.columns()).enumerate() {
-            if kind != FindingKind::Uninitialised && prepared.is_inexact() && usual.ty().is_some_and(|ty| ty.is_float())
+            if kind != FindingKind::Uninitialised
+                && prepared.is_inexact()
+                && usual.ty().is_some_and(|ty| ty.is_float())
             {
                 continue;
             }
@@ -205,8 +283,12 @@ fn difference(
                     bail!(Failed, "column `{name}` of the input has changed")
                 };
                 return Ok(Some(
-                    Finding::new(kind, step, format!("this result is {usual}, but {other} {when}"))
-                        .at(name, row as i64),
+                    Finding::new(
+                        kind,
+                        step,
+                        format!("this result is {usual}, but {other} {when}"),
+                    )
+                    .at(name, row as i64),
                 ));
             }
         }

@@ -38,18 +38,27 @@ pub(super) fn main(args: &Args, global: &Global) -> Result<()> {
         for (name, constants) in kernels {
             let (module, _) = job.workflow.registry().kernels().find(&name)?;
             let constants = constants.of_module(&module);
-            if !units.iter().any(|(other, given): &(std::sync::Arc<septum_core::Module>, _)| {
-                other.id() == module.id() && *given == constants
-            }) {
+            if !units.iter().any(
+                |(other, given): &(std::sync::Arc<septum_core::Module>, _)| {
+                    other.id() == module.id() && *given == constants
+                },
+            ) {
                 units.push((module, constants));
             }
         }
     }
-    for arch in if args.arch.is_empty() { std::slice::from_ref(&options.rtc.arch) } else { &args.arch } {
+    for arch in if args.arch.is_empty() {
+        std::slice::from_ref(&options.rtc.arch)
+    } else {
+        &args.arch
+    } {
         let (factory, options) = target(arch.trim(), &options)?;
         let compiler = factory.precompiler(&options)?;
         // A step that this backend cannot run may be one that is placed on the CPU device.
-        for (module, constants) in units.iter().filter(|(module, _)| factory.runs(module) && !module.is_native()) {
+        for (module, constants) in units
+            .iter()
+            .filter(|(module, _)| factory.runs(module) && !module.is_native())
+        {
             compiler.compile(module, constants, args.output.as_deref())?;
         }
         let stats = compiler.stats();
@@ -67,12 +76,18 @@ pub(super) fn main(args: &Args, global: &Global) -> Result<()> {
 /// The backend that `BACKEND:ARCH` names, or that knows `ARCH` as its own, or else the configured one.
 fn target(arch: &str, options: &Options) -> Result<(&'static dyn Factory, Options)> {
     let all = factories();
-    let owner = all.iter().find(|factory| factory.owns_arch(arch)).map(|factory| factory.name());
+    let owner = all
+        .iter()
+        .find(|factory| factory.owns_arch(arch))
+        .map(|factory| factory.name());
     let (name, arch) = match (arch.split_once(':'), owner, options.backend.names()) {
         (Some(named), ..) => named,
         (None, Some(owner), _) => (owner, arch),
         (None, None, [name]) if name != "auto" => (name.as_str(), arch),
-        _ => bail!(InvalidArgument, "several backends are configured; name one, as in `--arch cpu:{arch}`"),
+        _ => bail!(
+            InvalidArgument,
+            "several backends are configured; name one, as in `--arch cpu:{arch}`"
+        ),
     };
     let Some(&factory) = all.iter().find(|factory| factory.name() == name) else {
         bail!(

@@ -22,6 +22,8 @@ pub(super) fn main(args: &Args, global: &Global) -> Result<()> {
     if args.json {
         return print::json(&entries);
     }
-    let rows = entries.iter().map(|entry| vec![entry.key.clone(), entry.value(), entry.source.clone()]);
+    let rows = entries
+        .iter()
+        .map(|entry| vec![entry.key.clone(), entry.value(), entry.source.clone()]);
     print::data(print::table(&["key", "value", "from"], rows))
 }

@@ -28,17 +28,38 @@ pub(super) fn main(args: &Args, global: &Global) -> Result<()> {
     let backends = factories().into_iter().map(|factory| {
         let found = factory.devices(&options);
         let reason = found.as_ref().err().map(ToString::to_string);
-        Backend { backend: factory.name(), available: found.is_ok(), devices: found.unwrap_or_default(), reason }
+        Backend {
+            backend: factory.name(),
+            available: found.is_ok(),
+            devices: found.unwrap_or_default(),
+            reason,
+        }
     });
     let backends: Vec<Backend> = backends.collect();
     if args.json {
         return print::json(&backends);
     }
-    let rows = backends.iter().flat_map(|backend| backend.devices.iter().enumerate()).map(|(index, device)| {
-        let memory = ByteSize(device.memory_bytes).to_string();
-        vec![device.backend.clone(), index.to_string(), device.name.clone(), memory, device.details.clone()]
-    });
-    print::data(print::table(&["backend", "device", "name", "memory", "details"], rows))?;
-    let mut absent = backends.iter().filter_map(|backend| Some((backend.backend, backend.reason.as_ref()?)));
-    absent.try_for_each(|(name, reason)| print::data(format_args!("\n{name} is unavailable: {reason}")))
+    let rows = backends
+        .iter()
+        .flat_map(|backend| backend.devices.iter().enumerate())
+        .map(|(index, device)| {
+            let memory = ByteSize(device.memory_bytes).to_string();
+            vec![
+                device.backend.clone(),
+                index.to_string(),
+                device.name.clone(),
+                memory,
+                device.details.clone(),
+            ]
+        });
+    print::data(print::table(
+        &["backend", "device", "name", "memory", "details"],
+        rows,
+    ))?;
+    let mut absent = backends
+        .iter()
+        .filter_map(|backend| Some((backend.backend, backend.reason.as_ref()?)));
+    absent.try_for_each(|(name, reason)| {
+        print::data(format_args!("\n{name} is unavailable: {reason}"))
+    })
 }

@@ -11,7 +11,9 @@ use super::run::write_tables;
 use super::{Global, global, print};
 
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  septum generate clue -p points=1000000 -p dims=3 -o points.parquet")]
+#[command(
+    after_help = "Example:\n  septum generate clue -p points=1000000 -p dims=3 -o points.parquet"
+)]
 pub(super) struct Args {
     /// A built-in workflow's name, or a TOML file
     workflow: PathBuf,
@@ -33,13 +35,26 @@ pub(super) fn main(args: &Args, global: &Global) -> Result<()> {
     let options = global.options()?;
     let workflow = Workflow::find(&args.workflow, &septum_sdk::Registry::configured(&options)?)?;
     let Some((Sample::Generated(generator, with), suited)) = workflow.sample()? else {
-        bail!(InvalidArgument, "workflow `{}` has no generator", workflow.name());
+        bail!(
+            InvalidArgument,
+            "workflow `{}` has no generator",
+            workflow.name()
+        );
     };
     let table = generator.generate(&parse_parameters(with, &args.parameters)?, args.seed)?;
     let path = args.output.clone().unwrap_or_else(|| "-".into());
-    let file_type = FileType::of_path(&path).or(args.format).unwrap_or(Format::Csv.into());
-    write_tables(&[(&table, path.as_path(), file_type)], &Device::open(&global::on_cpu(&options))?, |_| Ok(()))?;
-    let flags: String = suited.iter().map(|(name, value)| format!(" -p {name}={value}")).collect();
+    let file_type = FileType::of_path(&path)
+        .or(args.format)
+        .unwrap_or(Format::Csv.into());
+    write_tables(
+        &[(&table, path.as_path(), file_type)],
+        &Device::open(&global::on_cpu(&options))?,
+        |_| Ok(()),
+    )?;
+    let flags: String = suited
+        .iter()
+        .map(|(name, value)| format!(" -p {name}={value}"))
+        .collect();
     global.say(format_args!(
         "wrote {}; try `septum run {} {}{flags}`",
         print::counted(table.rows(), "row"),

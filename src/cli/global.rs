@@ -41,8 +41,12 @@ pub(super) struct Global {
 
 impl Global {
     pub fn layers(&self) -> Result<Layers> {
-        let mut layers =
-            self.set.iter().try_fold(Layers::usual(&self.config)?, |layers, assignment| layers.set(assignment))?;
+        let mut layers = self
+            .set
+            .iter()
+            .try_fold(Layers::usual(&self.config)?, |layers, assignment| {
+                layers.set(assignment)
+            })?;
         for (key, value) in [("backend", &self.backend), ("threads", &self.threads)] {
             if let Some(value) = value {
                 layers = layers.set_key(key, value, &format!("--{key}"))?;
@@ -53,10 +57,17 @@ impl Global {
 
     /// The keys that flags set, with their values. Later ones win.
     pub fn keys(&self) -> Vec<(&str, &str)> {
-        let set = self.set.iter().filter_map(|assignment| assignment.split_once('='));
+        let set = self
+            .set
+            .iter()
+            .filter_map(|assignment| assignment.split_once('='));
         let own = [("backend", &self.backend), ("threads", &self.threads)];
-        let own = own.into_iter().filter_map(|(key, value)| Some((key, value.as_deref()?)));
-        set.map(|(key, value)| (key.trim(), value.trim())).chain(own).collect()
+        let own = own
+            .into_iter()
+            .filter_map(|(key, value)| Some((key, value.as_deref()?)));
+        set.map(|(key, value)| (key.trim(), value.trim()))
+            .chain(own)
+            .collect()
     }
 
     pub fn config(&self) -> Result<Config> {
@@ -76,10 +87,17 @@ impl Global {
 
     pub fn start_logging(&self) {
         let levels = [Level::WARN, Level::INFO, Level::DEBUG, Level::TRACE];
-        let level = if self.quiet { Level::ERROR } else { levels[usize::from(self.verbose).min(levels.len() - 1)] };
+        let level = if self.quiet {
+            Level::ERROR
+        } else {
+            levels[usize::from(self.verbose).min(levels.len() - 1)]
+        };
         // A program that calls `main` may have a subscriber of its own, which then stays.
-        let _ =
-            tracing_subscriber::fmt().with_max_level(level).with_writer(std::io::stderr).event_format(Plain).try_init();
+        let _ = tracing_subscriber::fmt()
+            .with_max_level(level)
+            .with_writer(std::io::stderr)
+            .event_format(Plain)
+            .try_init();
     }
 }
 
@@ -93,8 +111,15 @@ pub(super) fn on_cpu(options: &Options) -> Options {
 /// Log lines in the style of the command's own messages.
 struct Plain;
 
-impl<S: Subscriber + for<'a> LookupSpan<'a>, N: for<'a> FormatFields<'a> + 'static> FormatEvent<S, N> for Plain {
-    fn format_event(&self, context: &FmtContext<'_, S, N>, mut out: Writer<'_>, event: &Event<'_>) -> fmt::Result {
+impl<S: Subscriber + for<'a> LookupSpan<'a>, N: for<'a> FormatFields<'a> + 'static>
+    FormatEvent<S, N> for Plain
+{
+    fn format_event(
+        &self,
+        context: &FmtContext<'_, S, N>,
+        mut out: Writer<'_>,
+        event: &Event<'_>,
+    ) -> fmt::Result {
         match *event.metadata().level() {
             Level::WARN => write!(out, "warning: ")?,
             level => write!(out, "{}: ", level.as_str().to_lowercase())?,

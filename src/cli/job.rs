@@ -27,7 +27,12 @@ pub(super) struct Args {
     #[arg(long = "table", value_name = "NAME=PATH")]
     pub tables: Vec<String>,
     /// Name the columns of inputs that have no header
-    #[arg(long, value_name = "A,B,…", value_delimiter = ',', help_heading = "Reading")]
+    #[arg(
+        long,
+        value_name = "A,B,…",
+        value_delimiter = ',',
+        help_heading = "Reading"
+    )]
     pub columns: Option<Vec<String>>,
     /// The decimal mark, where a text file leaves it open
     #[arg(long, value_name = "MARK", value_parser = ["point", "comma"], help_heading = "Reading")]
@@ -47,14 +52,17 @@ fn parse_size(text: &str) -> Result<ByteSize, serde::de::value::Error> {
 pub(super) fn split_assignment<'a>(text: &'a str, flag: &str) -> Result<(&'a str, &'a str)> {
     match text.split_once('=') {
         Some((name, value)) => Ok((name.trim(), value.trim())),
-        None => bail!(InvalidArgument, "`{flag} {text}` has no value; write `{flag} {text}=…`"),
+        None => bail!(
+            InvalidArgument,
+            "`{flag} {text}` has no value; write `{flag} {text}=…`"
+        ),
     }
 }
 
 pub(super) fn parse_parameters(start: Parameters, assignments: &[String]) -> Result<Parameters> {
-    assignments
-        .iter()
-        .try_fold(start, |all, text| split_assignment(text, "-p").map(|(name, value)| all.with(name, value)))
+    assignments.iter().try_fold(start, |all, text| {
+        split_assignment(text, "-p").map(|(name, value)| all.with(name, value))
+    })
 }
 
 #[derive(Clone)]
@@ -90,11 +98,16 @@ impl Job {
     pub fn new(args: &Args, options: &Options) -> Result<Self> {
         let workflow = Workflow::find(&args.workflow, &septum_sdk::Registry::configured(options)?)?;
         let kernels = workflow.registry().kernels();
-        for key in
-            options.rtc.launch.keys().filter(|key| !kernels.iter().any(|kernel| kernel.0.eq_ignore_ascii_case(key)))
-        {
+        for key in options.rtc.launch.keys().filter(|key| {
+            !kernels
+                .iter()
+                .any(|kernel| kernel.0.eq_ignore_ascii_case(key))
+        }) {
             let names = kernels.iter().map(|kernel| kernel.0);
-            tracing::warn!("`rtc.launch` names no kernel with `{key}`{}", septum_core::lang::did_you_mean(key, names));
+            tracing::warn!(
+                "`rtc.launch` names no kernel with `{key}`{}",
+                septum_core::lang::did_you_mean(key, names)
+            );
         }
         let mut inputs: Vec<Input> = args.inputs.iter().cloned().map(Input::File).collect();
         let mut parameters = Parameters::new();
@@ -103,23 +116,46 @@ impl Job {
         {
             parameters = suited;
             inputs.push(match sample {
-                Sample::Generated(generator, with) => Input::Sample(generator.generate(&with, SAMPLE_SEED)?),
+                Sample::Generated(generator, with) => {
+                    Input::Sample(generator.generate(&with, SAMPLE_SEED)?)
+                }
                 Sample::File(path) => Input::File(path),
                 _ => bail!(Unsupported, "this kind of sample cannot be run"),
             });
         }
-        let parameters = workflow.complete(&parse_parameters(parameters, &args.parameters)?).map_err(|error| {
-            let hint = if error.to_string().contains(" needs the ") { "; set each with `-p NAME=VALUE`" } else { "" };
-            Error::new(error.kind(), format!("{error}{hint}"))
-        })?;
+        let parameters = workflow
+            .complete(&parse_parameters(parameters, &args.parameters)?)
+            .map_err(|error| {
+                let hint = if error.to_string().contains(" needs the ") {
+                    "; set each with `-p NAME=VALUE`"
+                } else {
+                    ""
+                };
+                Error::new(error.kind(), format!("{error}{hint}"))
+            })?;
         if inputs.is_empty() {
-            bail!(InvalidArgument, "workflow `{}` has no `[sample]`, so it needs an input file", workflow.name());
+            bail!(
+                InvalidArgument,
+                "workflow `{}` has no `[sample]`, so it needs an input file",
+                workflow.name()
+            );
         }
         let mut read = ReadOptions::default();
-        read.columns = args.columns.as_ref().map(|names| names.iter().map(|name| name.trim().to_owned()).collect());
-        read.decimal = args.decimal.as_ref().map(|mark| if mark == "comma" { Decimal::Comma } else { Decimal::Point });
+        read.columns = args
+            .columns
+            .as_ref()
+            .map(|names| names.iter().map(|name| name.trim().to_owned()).collect());
+        read.decimal = args.decimal.as_ref().map(|mark| {
+            if mark == "comma" {
+                Decimal::Comma
+            } else {
+                Decimal::Point
+            }
+        });
         read.skip_lines = args.skip_lines;
-        read.max_size_bytes = args.max_input_size.map_or(read.max_size_bytes, |size| size.0);
+        read.max_size_bytes = args
+            .max_input_size
+            .map_or(read.max_size_bytes, |size| size.0);
         Ok(Self {
             side_tables: side_tables(&workflow, &args.tables)?,
             workflow,
@@ -137,7 +173,13 @@ impl Job {
         let (mut builder, mut digests) = (Engine::builder(&self.workflow), Vec::new());
         for (name, path) in &self.side_tables {
             let raw = Raw::read(path, &options)?;
-            digests.push((name.clone(), FileDigest { path: path.display().to_string(), sha256: raw.digest() }));
+            digests.push((
+                name.clone(),
+                FileDigest {
+                    path: path.display().to_string(),
+                    sha256: raw.digest(),
+                },
+            ));
             builder = builder.table(name, Source::new(raw, &options)?.read_all(device)?);
         }
         Ok((builder, digests))
@@ -174,7 +216,10 @@ fn side_tables(workflow: &Workflow, given: &[String]) -> Result<Vec<(String, Pat
     };
     // A misspelt name is the likelier slip, and the engine names it best.
     let declared = workflow.side_tables();
-    if tables.iter().any(|(name, _)| !declared.iter().any(|(other, _)| other == name)) {
+    if tables
+        .iter()
+        .any(|(name, _)| !declared.iter().any(|(other, _)| other == name))
+    {
         tables.retain(|(_, path)| path.is_some());
     }
     tables.into_iter().map(bound).collect()
@@ -182,7 +227,11 @@ fn side_tables(workflow: &Workflow, given: &[String]) -> Result<Vec<(String, Pat
 
 impl Input {
     pub fn path(&self) -> Option<&Path> {
-        if let Self::File(path) = self { Some(path.as_path()).filter(|path| *path != Path::new("-")) } else { None }
+        if let Self::File(path) = self {
+            Some(path.as_path()).filter(|path| *path != Path::new("-"))
+        } else {
+            None
+        }
     }
 
     pub fn name(&self) -> String {
@@ -197,9 +246,16 @@ impl Input {
     pub fn blame(&self, error: Error) -> Error {
         let is_about_data = matches!(
             error.kind(),
-            ErrorKind::InvalidInput | ErrorKind::NotFound | ErrorKind::Failed | ErrorKind::OutOfMemory
+            ErrorKind::InvalidInput
+                | ErrorKind::NotFound
+                | ErrorKind::Failed
+                | ErrorKind::OutOfMemory
         );
-        if is_about_data { error.context(self.name()) } else { error }
+        if is_about_data {
+            error.context(self.name())
+        } else {
+            error
+        }
     }
 }
 

@@ -57,35 +57,66 @@ pub(super) fn main(args: &Args, global: &Global) -> Result<()> {
             origin: stage.origin(),
         });
         let describe = |stage: &ListedStage<'_>| {
-            format!("{}({})\n    {}\n    from {}", stage.name, stage.parameters.join(", "), stage.about, stage.origin)
+            format!(
+                "{}({})\n    {}\n    from {}",
+                stage.name,
+                stage.parameters.join(", "),
+                stage.about,
+                stage.origin
+            )
         };
         return show(&stages.collect::<Vec<_>>(), describe, args);
     }
-    let kernels = registry.kernels().iter().filter(|(name, ..)| is_shown(name)).map(|(name, module, index)| Listed {
-        name,
-        signature: format!("{name}({})", module.kernels()[index]),
-        origin: module.origin(),
-        backends: factories()
-            .into_iter()
-            .filter(|factory| factory.runs(module))
-            .map(|factory| factory.name())
-            .collect(),
-        prebuilt: module.prebuilt().iter().map(|(isa, _)| format!("{isa:?}").to_lowercase()).collect(),
-    });
+    let kernels = registry
+        .kernels()
+        .iter()
+        .filter(|(name, ..)| is_shown(name))
+        .map(|(name, module, index)| Listed {
+            name,
+            signature: format!("{name}({})", module.kernels()[index]),
+            origin: module.origin(),
+            backends: factories()
+                .into_iter()
+                .filter(|factory| factory.runs(module))
+                .map(|factory| factory.name())
+                .collect(),
+            prebuilt: module
+                .prebuilt()
+                .iter()
+                .map(|(isa, _)| format!("{isa:?}").to_lowercase())
+                .collect(),
+        });
     let describe = |kernel: &Listed<'_>| {
         let prebuilt = if kernel.prebuilt.is_empty() {
             String::new()
         } else {
             format!("; prebuilt for {}", kernel.prebuilt.join(", "))
         };
-        format!("{}\n    from {}; runs on {}{prebuilt}", kernel.signature, kernel.origin, kernel.backends.join(", "))
+        format!(
+            "{}\n    from {}; runs on {}{prebuilt}",
+            kernel.signature,
+            kernel.origin,
+            kernel.backends.join(", ")
+        )
     };
     show(&kernels.collect::<Vec<_>>(), describe, args)
 }
 
 fn show<T: Serialize>(items: &[T], describe: impl Fn(&T) -> String, args: &Args) -> Result<()> {
-    if let Some(filter) = args.filter.as_ref().filter(|_| items.is_empty() && !args.json) {
-        print::note(format_args!("no name has `{filter}` in it; `--set plugins=FILE` adds a source of yours"));
+    if let Some(filter) = args
+        .filter
+        .as_ref()
+        .filter(|_| items.is_empty() && !args.json)
+    {
+        print::note(format_args!(
+            "no name has `{filter}` in it; `--set plugins=FILE` adds a source of yours"
+        ));
     }
-    if args.json { print::json(&items) } else { items.iter().try_for_each(|item| print::data(describe(item))) }
+    if args.json {
+        print::json(&items)
+    } else {
+        items
+            .iter()
+            .try_for_each(|item| print::data(describe(item)))
+    }
 }

@@ -93,7 +93,13 @@ pub fn main() -> ExitCode {
         Ok(Status::Finding) => ExitCode::FAILURE,
         Err(error) => {
             print::error(&error);
-            ExitCode::from(if matches!(error.kind(), ErrorKind::InvalidArgument | ErrorKind::Config) { 2 } else { 1 })
+            ExitCode::from(
+                if matches!(error.kind(), ErrorKind::InvalidArgument | ErrorKind::Config) {
+                    2
+                } else {
+                    1
+                },
+            )
         }
     }
 }

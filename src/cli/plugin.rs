@@ -12,7 +12,9 @@ use super::{Global, print};
 #[derive(clap::Subcommand)]
 pub(super) enum Args {
     /// Write a working plugin, with a test and a workflow, into a new folder
-    #[command(after_help = "Example:\n  septum plugin new p --lang c && septum run p/workflow.toml")]
+    #[command(
+        after_help = "Example:\n  septum plugin new p --lang c && septum run p/workflow.toml"
+    )]
     New {
         /// The folder, whose name is the plugin's
         dir: PathBuf,
@@ -43,11 +45,19 @@ pub(super) fn main(args: &Args, global: &Global) -> Result<()> {
     match args {
         Args::New { dir, lang, septum } => new(dir, lang == "rust", septum.as_deref(), global),
         Args::Embed { source, output } => {
-            let (source, files) =
-                Source::from_file(source).map(|source| (c_string(source.text()), source.files().to_vec()))?;
+            let (source, files) = Source::from_file(source)
+                .map(|source| (c_string(source.text()), source.files().to_vec()))?;
             match output {
-                Some(path) if files.iter().any(|file| file.canonicalize().ok() == path.canonicalize().ok()) => {
-                    bail!(InvalidArgument, "that would overwrite the source `{}`", path.display())
+                Some(path)
+                    if files
+                        .iter()
+                        .any(|file| file.canonicalize().ok() == path.canonicalize().ok()) =>
+                {
+                    bail!(
+                        InvalidArgument,
+                        "that would overwrite the source `{}`",
+                        path.display()
+                    )
                 }
                 Some(path) => WholeFile::save(path, source.as_bytes()),
                 None => print::data(source),
@@ -81,7 +91,12 @@ fn dependency(septum: Option<&str>, folder: &str) -> Result<String> {
             let path = Path::new(root).join(folder);
             format!(
                 "path = {}",
-                quoted(&path.canonicalize().map_err(|cause| Error::io("find", &path, cause))?.to_string_lossy())
+                quoted(
+                    &path
+                        .canonicalize()
+                        .map_err(|cause| Error::io("find", &path, cause))?
+                        .to_string_lossy()
+                )
             )
         }
     })
@@ -91,7 +106,9 @@ fn new(dir: &Path, is_rust: bool, septum: Option<&str>, global: &Global) -> Resu
     let whole = dir.canonicalize().unwrap_or_else(|_| dir.to_owned());
     let name = whole.file_name().unwrap_or_default().to_string_lossy();
     if !name.starts_with(|c: char| c.is_ascii_alphabetic())
-        || !name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
+        || !name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
     {
         bail!(
             InvalidArgument,
@@ -104,10 +121,21 @@ fn new(dir: &Path, is_rust: bool, septum: Option<&str>, global: &Global) -> Resu
             .iter()
             .any(|(_, module, _)| module.plugin() == name)
     {
-        bail!(InvalidArgument, "the name `{name}` is taken; choose another");
+        bail!(
+            InvalidArgument,
+            "the name `{name}` is taken; choose another"
+        );
     }
-    if dir.exists() && dir.read_dir().map_or(true, |mut entries| entries.next().is_some()) {
-        bail!(InvalidArgument, "`{}` is there already; name a new or empty folder", dir.display());
+    if dir.exists()
+        && dir
+            .read_dir()
+            .map_or(true, |mut entries| entries.next().is_some())
+    {
+        bail!(
+            InvalidArgument,
+            "`{}` is there already; name a new or empty folder",
+            dir.display()
+        );
     }
     let mut files = Vec::from(templates! {
         "@NAME@.c": "kernels.c", "workflow.toml": "workflow.toml", "library.toml": "library.toml", "sample.csv": "sample.csv",
@@ -118,13 +146,18 @@ fn new(dir: &Path, is_rust: bool, septum: Option<&str>, global: &Global) -> Resu
             "Cargo.toml": "Cargo.toml.in", "build.rs": "build.rs.in", "src/lib.rs": "lib.rs.in", "src/main.rs": "main.rs.in",
             "tests/energies.rs": "test.rs.in", "linked.toml": "linked.toml",
         });
-        ("`cargo build`", format!("target/debug/lib{crate_name}.so"), "cargo test")
+        (
+            "`cargo build`",
+            format!("target/debug/lib{crate_name}.so"),
+            "cargo test",
+        )
     } else {
         files.extend(templates! { "expected.csv": "expected.csv", "test.sh": "test.sh", "Makefile": "Makefile", "library/stage.c": "stage.c" });
         files.push(("library/septum_plugin.h", septum_sdk::C_HEADER));
         ("`make`", format!("lib{name}.so"), "sh test.sh")
     };
-    let own = Some(env!("CARGO_MANIFEST_DIR")).filter(|root| Path::new(root).join("plugins/sdk").is_dir());
+    let own = Some(env!("CARGO_MANIFEST_DIR"))
+        .filter(|root| Path::new(root).join("plugins/sdk").is_dir());
     let septum = septum.or(own);
     if is_rust && septum.is_none() {
         tracing::warn!(
@@ -132,7 +165,8 @@ fn new(dir: &Path, is_rust: bool, septum: Option<&str>, global: &Global) -> Resu
              `git` in Cargo.toml, as `--septum PATH|URL` does"
         );
     }
-    let [root, sdk, builder] = ["", "plugins/sdk", "plugins/build"].map(|folder| dependency(septum, folder));
+    let [root, sdk, builder] =
+        ["", "plugins/sdk", "plugins/build"].map(|folder| dependency(septum, folder));
     let values = [
         ("@NAME@", &*name),
         ("@CRATE@", &crate_name),
@@ -142,8 +176,16 @@ fn new(dir: &Path, is_rust: bool, septum: Option<&str>, global: &Global) -> Resu
         ("@SDK@", &sdk?),
         ("@BUILDER@", &builder?),
     ];
-    let fill = |template: &str| values.iter().fold(template.to_owned(), |text, (key, value)| text.replace(key, value));
-    files.into_iter().try_for_each(|(path, text)| WholeFile::save(dir.join(fill(path)), fill(text).as_bytes()))?;
+    let fill = |template: &str| {
+        values
+            .iter()
+            .fold(template.to_owned(), |text, (key, value)| {
+                text.replace(key, value)
+            })
+    };
+    files.into_iter().try_for_each(|(path, text)| {
+        WholeFile::save(dir.join(fill(path)), fill(text).as_bytes())
+    })?;
     let dir = dir.display();
     global.say(format_args!("wrote {dir}; edit {dir}/{name}.c, run it with `septum run {dir}/workflow.toml`, and test it with `{test}` there"));
     Ok(())

@@ -20,20 +20,32 @@ impl Write for Stdout {
 }
 
 fn unless_closed(outcome: io::Result<()>) -> io::Result<()> {
-    outcome.or_else(|cause| if cause.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(cause) })
+    outcome.or_else(|cause| {
+        if cause.kind() == io::ErrorKind::BrokenPipe {
+            Ok(())
+        } else {
+            Err(cause)
+        }
+    })
 }
 
 pub(super) fn stdout_error(cause: impl Display) -> Error {
-    Error::new(ErrorKind::Io, format!("cannot write to standard output: {cause}"))
+    Error::new(
+        ErrorKind::Io,
+        format!("cannot write to standard output: {cause}"),
+    )
 }
 
 pub(super) fn data(text: impl Display) -> Result<()> {
-    writeln!(Stdout, "{}", text.to_string().trim_end()).and_then(|()| Stdout.flush()).map_err(stdout_error)
+    writeln!(Stdout, "{}", text.to_string().trim_end())
+        .and_then(|()| Stdout.flush())
+        .map_err(stdout_error)
 }
 
 pub(super) fn to_json(value: &impl Serialize) -> Result<String> {
     let text = serde_json::to_string_pretty(value);
-    text.map(|text| text + "\n").map_err(|cause| Error::new(ErrorKind::Io, format!("cannot write JSON: {cause}")))
+    text.map(|text| text + "\n")
+        .map_err(|cause| Error::new(ErrorKind::Io, format!("cannot write JSON: {cause}")))
 }
 
 pub(super) fn json(value: &impl Serialize) -> Result<()> {
@@ -43,8 +55,17 @@ pub(super) fn json(value: &impl Serialize) -> Result<()> {
 /// Names and cells come from users' files, and must not steer the terminal.
 pub(super) fn note(line: impl Display) {
     let is_harmless = |c: char| !c.is_control() || matches!(c, '\n' | '\t');
-    let line: String =
-        line.to_string().chars().map(|c| if is_harmless(c) { c } else { char::REPLACEMENT_CHARACTER }).collect();
+    let line: String = line
+        .to_string()
+        .chars()
+        .map(|c| {
+            if is_harmless(c) {
+                c
+            } else {
+                char::REPLACEMENT_CHARACTER
+            }
+        })
+        .collect();
     // There is nowhere left to report that this failed.
     let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
 }
@@ -56,8 +77,13 @@ pub(super) fn error(error: &Error) {
 /// Aligned columns under a header.
 pub(super) fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let mut table = comfy_table::Table::new();
-    table.load_style(comfy_table::presets::NOTHING).set_header(header).add_rows(rows);
-    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+    table
+        .load_style(comfy_table::presets::NOTHING)
+        .set_header(header)
+        .add_rows(rows);
+    table
+        .column_iter_mut()
+        .for_each(|column| _ = column.set_padding((0, 2)));
     table.trim_fmt()
 }
 

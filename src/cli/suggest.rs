@@ -12,7 +12,12 @@ pub(super) struct Suggest<P>(pub P, pub &'static [&'static str]);
 impl<P: TypedValueParser> TypedValueParser for Suggest<P> {
     type Value = P::Value;
 
-    fn parse_ref(&self, command: &Command, flag: Option<&Arg>, value: &OsStr) -> Result<P::Value, clap::Error> {
+    fn parse_ref(
+        &self,
+        command: &Command,
+        flag: Option<&Arg>,
+        value: &OsStr,
+    ) -> Result<P::Value, clap::Error> {
         self.0.parse_ref(command, flag, value)
     }
 

@@ -28,7 +28,10 @@ pub(super) fn main(args: &Args, global: &Global) -> Result<()> {
     let workflows: Vec<Workflow> = match &args.name {
         Some(name) if !args.json => return print::data(Workflow::find(name, &registry)?.text()),
         Some(name) => vec![Workflow::find(name, &registry)?],
-        None => registry.workflows().map(|builtin| Workflow::find(builtin.name(), &registry)).collect::<Result<_>>()?,
+        None => registry
+            .workflows()
+            .map(|builtin| Workflow::find(builtin.name(), &registry))
+            .collect::<Result<_>>()?,
     };
     if args.json {
         let listed = |workflow: &Workflow| json!({ "name": workflow.name(), "description": workflow.description(), "parameters": workflow.parameters() });
@@ -36,8 +39,11 @@ pub(super) fn main(args: &Args, global: &Global) -> Result<()> {
     }
     let describe = |workflow: &Workflow| {
         let rows = workflow.parameters().into_iter().map(|parameter| {
-            let default =
-                if parameter.required { "required".to_owned() } else { parameter.default.unwrap_or_default() };
+            let default = if parameter.required {
+                "required".to_owned()
+            } else {
+                parameter.default.unwrap_or_default()
+            };
             vec![format!("  {}", parameter.name), default, parameter.help]
         });
         format!(
@@ -47,5 +53,11 @@ pub(super) fn main(args: &Args, global: &Global) -> Result<()> {
             print::table(&["  parameter", "default", ""], rows)
         )
     };
-    print::data(workflows.iter().map(describe).collect::<Vec<_>>().join("\n\n"))
+    print::data(
+        workflows
+            .iter()
+            .map(describe)
+            .collect::<Vec<_>>()
+            .join("\n\n"),
+    )
 }

@@ -9,18 +9,31 @@ fn each_cell_is_timed_or_marked_and_all_forms_are_written() {
         [[cases]]\nname = '=<b>|'\nworkflow = 'clue'\ninputs = ['../points.csv']\nparameters = { dc = [1, 30], rhoc = 2 }");
     let bench = "CUDA_VISIBLE_DEVICES= septum bench m/matrix.toml";
     assert!(
-        s.sh(&format!("{bench} -o r.json -o r.csv -o r.md -o r.svg --best best.toml")).out.contains("unavailable: ")
+        s.sh(&format!(
+            "{bench} -o r.json -o r.csv -o r.md -o r.svg --best best.toml"
+        ))
+        .out
+        .contains("unavailable: ")
     );
     let cells = s.json("r.json")["cells"].as_array().unwrap().clone();
-    let statuses: Vec<_> = cells.iter().map(|cell| cell["status"].as_str().unwrap()).collect();
+    let statuses: Vec<_> = cells
+        .iter()
+        .map(|cell| cell["status"].as_str().unwrap())
+        .collect();
     assert_eq!(statuses, [["ok"; 4], ["unavailable"; 4]].concat().repeat(2));
-    assert!(cells[..4].is_sorted_by_key(|cell| cell["median_ms"].as_f64()) && cells[0]["case"] == "=<b>| dc=1");
+    assert!(
+        cells[..4].is_sorted_by_key(|cell| cell["median_ms"].as_f64())
+            && cells[0]["case"] == "=<b>| dc=1"
+    );
     assert!(
         s.read("r.csv").contains("\n'=<b>| dc=1,")
             && !s.read("r.md").contains("<b>")
             && !s.read("r.svg").contains("<b>")
     );
-    assert!(s.read("r.md").lines().count() == 18 && s.ok("config -c best.toml").out.contains("best.toml:2"));
+    assert!(
+        s.read("r.md").lines().count() == 18
+            && s.ok("config -c best.toml").out.contains("best.toml:2")
+    );
     let again: serde_json::Value =
         serde_json::from_str(&s.sh(&format!("{bench} --baseline r.json --json")).out).unwrap();
     assert!(again["cells"][0]["speed_up"].as_f64() > Some(0.0));
@@ -32,10 +45,14 @@ fn a_wrong_answer_fails_unless_it_is_within_the_tolerance() {
     s.sh("sed -i 's/gain \\*/FACTOR * gain */' p/p.c");
     let matrix = "repeats = 1\nconfig.rtc.flags = [['-DFACTOR=1'], ['-DFACTOR=1.001f']]\ncases = [{ workflow = 'p' }]";
     for (tolerance, code) in [(0.0, 1), (1e-4, 1), (1e-2, 0)] {
-        s.write("matrix.toml", format!("tolerance = {tolerance:?}\n{matrix}"));
+        s.write(
+            "matrix.toml",
+            format!("tolerance = {tolerance:?}\n{matrix}"),
+        );
         let ran = s.shell("septum bench matrix.toml --best best.toml");
         assert!(
-            ran.code == Some(code) && ran.out.contains("WRONG: `rows.energy[0]` is 2.502") == (code == 1),
+            ran.code == Some(code)
+                && ran.out.contains("WRONG: `rows.energy[0]` is 2.502") == (code == 1),
             "{ran:?}"
         );
         assert!(code == 0 || s.read("best.toml").contains("FACTOR=1\""));

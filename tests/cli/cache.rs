@@ -22,7 +22,10 @@ fn the_key_covers_each_input_and_verbose_says_which_changed() {
     for (before, flags, word) in changes {
         let (compiled, said) = s.compiled(before, &format!("-v {flags}"));
         assert!(
-            compiled == 1 && said.lines().any(|line| line.contains("differs in") && line.contains(word)),
+            compiled == 1
+                && said
+                    .lines()
+                    .any(|line| line.contains("differs in") && line.contains(word)),
             "{flags}: {said}"
         );
         assert_eq!(s.compiled("", flags).0, 0);
@@ -37,7 +40,8 @@ fn the_key_is_the_same_in_another_folder_and_names_the_real_processor() {
     assert_eq!(s.json("r.json")["rtc"]["compiled"], 0);
     let entries: serde_json::Value = serde_json::from_str(&s.ok("cache list --json").out).unwrap();
     assert!(
-        entries.as_array().unwrap().len() == 1 && !entries[0]["arch"].as_str().unwrap().contains("native"),
+        entries.as_array().unwrap().len() == 1
+            && !entries[0]["arch"].as_str().unwrap().contains("native"),
         "{entries}"
     );
 }
@@ -51,12 +55,18 @@ fn thirty_two_processes_share_a_cold_cache() {
     assert!(
         ran.out.is_empty()
             && s.files("out").len() == 32
-            && s.files("out").iter().all(|file| file.1 == s.read("p/expected.csv").as_bytes()),
+            && s.files("out")
+                .iter()
+                .all(|file| file.1 == s.read("p/expected.csv").as_bytes()),
         "{ran:?}"
     );
     assert_eq!(s.files(".cache").len(), 1);
     // A hit takes no lock, so nothing that is locked can hold it up.
-    assert_eq!(s.compiled("flock .cache flock .cache/*.septum timeout 60", "").0, 0);
+    assert_eq!(
+        s.compiled("flock .cache flock .cache/*.septum timeout 60", "")
+            .0,
+        0
+    );
 }
 
 #[test]
@@ -65,7 +75,9 @@ fn a_truncated_entry_gives_one_warning_and_is_rebuilt() {
     s.compiled("", "");
     s.sh("septum cache verify && truncate -s -100 .cache/*.septum");
     assert_eq!(s.shell("septum cache verify").code, Some(1));
-    let runs = [(); 2].map(|()| s.compiled("", "")).map(|(compiled, said)| (compiled, warnings(&said)));
+    let runs = [(); 2]
+        .map(|()| s.compiled("", ""))
+        .map(|(compiled, said)| (compiled, warnings(&said)));
     assert_eq!(runs, [(1, 1), (0, 0)]);
 }
 
@@ -78,8 +90,16 @@ fn a_job_killed_while_it_compiles_holds_up_nobody() {
             .replace("spare", s.path("spare").to_str().unwrap())
             .as_str(),
     );
-    assert_ne!(s.shell("TMPDIR=$PWD septum run p --set rtc.compiler=./killer").code, Some(0));
-    assert_eq!(s.compiled("touch spare; timeout 60", "--set rtc.compiler=./killer").0, 1);
+    assert_ne!(
+        s.shell("TMPDIR=$PWD septum run p --set rtc.compiler=./killer")
+            .code,
+        Some(0)
+    );
+    assert_eq!(
+        s.compiled("touch spare; timeout 60", "--set rtc.compiler=./killer")
+            .0,
+        1
+    );
 }
 
 #[test]
@@ -94,23 +114,38 @@ fn no_error_of_a_network_file_system_fails_a_run() {
             return -1;
         }");
     s.sh("cc -shared -fPIC -o faults.so faults.c");
-    let faulty = |code: i32, part: &str| s.compiled(&format!("FAULT={code} PART={part} LD_PRELOAD=$PWD/faults.so"), "");
+    let faulty = |code: i32, part: &str| {
+        s.compiled(
+            &format!("FAULT={code} PART={part} LD_PRELOAD=$PWD/faults.so"),
+            "",
+        )
+    };
     for code in [libc::ESTALE, libc::EBUSY, libc::ENOSYS] {
         let (compiled, said) = faulty(code, ".cache/");
-        assert!(compiled == 1 && warnings(&said) > 0 && s.files(".cache").is_empty(), "{said}");
+        assert!(
+            compiled == 1 && warnings(&said) > 0 && s.files(".cache").is_empty(),
+            "{said}"
+        );
     }
     s.compiled("", "");
-    assert_eq!([".cache/", "-partial"].map(|part| faulty(libc::ESTALE, part).0), [1, 0]);
+    assert_eq!(
+        [".cache/", "-partial"].map(|part| faulty(libc::ESTALE, part).0),
+        [1, 0]
+    );
 }
 
 #[test]
 fn it_runs_without_a_writable_home_and_a_read_only_cache_gives_hits() {
     let s = Sandbox::with_plugin();
-    let (compiled, said) = s.compiled("env -u SEPTUM_RTC__CACHE__DIR -u XDG_CACHE_HOME HOME=/dev/null", "");
+    let (compiled, said) = s.compiled(
+        "env -u SEPTUM_RTC__CACHE__DIR -u XDG_CACHE_HOME HOME=/dev/null",
+        "",
+    );
     assert_eq!((compiled, warnings(&said)), (1, 1), "{said}");
     s.compiled("", "");
     // Root ignores permissions unless it gives that up.
-    let plain_user = "chmod -R a-w .cache; $([ $(id -u) = 0 ] && echo setpriv --bounding-set=-dac_override)";
+    let plain_user =
+        "chmod -R a-w .cache; $([ $(id -u) = 0 ] && echo setpriv --bounding-set=-dac_override)";
     let runs = ["", "--set rtc.flags=-g"]
         .map(|flags| s.compiled(plain_user, flags))
         .map(|(compiled, said)| (compiled, warnings(&said)));
@@ -124,7 +159,10 @@ fn folders_that_forbid_executing_do_no_harm() {
         let s = Sandbox::with_plugin();
         let twice = "septum run p p/sample.csv -q && septum run p p/sample.csv -q --report r.json";
         let ran = s.sh(&format!("mkdir t && unshare -rm sh -c 'mount -t tmpfs -o noexec,mode=700 none t && export TMPDIR=$PWD/t SEPTUM_RTC__CACHE__DIR=t/c && {twice}'"));
-        assert!(ran.out == s.read("p/expected.csv").repeat(2) && s.json("r.json")["rtc"]["cache_hits"] == 1);
+        assert!(
+            ran.out == s.read("p/expected.csv").repeat(2)
+                && s.json("r.json")["rtc"]["cache_hits"] == 1
+        );
     }
 }
 
@@ -142,12 +180,26 @@ fn the_cache_is_bounded_and_removes_only_its_own_files() {
     s.compiled("", "");
     let limit = s.files(".cache")[0].1.len() * 5 / 2;
     s.write(".cache/thesis.txt", "mine");
-    (0..4).for_each(|flag| _ = s.compiled("", &format!("--set rtc.flags=-DF{flag} --set rtc.cache.max_size={limit}")));
-    assert_eq!((s.files(".cache").len(), s.compiled("", "--set rtc.flags=-DF3").0), (3, 0));
+    (0..4).for_each(|flag| {
+        _ = s.compiled(
+            "",
+            &format!("--set rtc.flags=-DF{flag} --set rtc.cache.max_size={limit}"),
+        )
+    });
+    assert_eq!(
+        (
+            s.files(".cache").len(),
+            s.compiled("", "--set rtc.flags=-DF3").0
+        ),
+        (3, 0)
+    );
     s.ok("cache prune --set rtc.cache.max_size=1GiB");
     assert_eq!(s.files(".cache").len(), 3);
     s.ok("cache clear");
-    assert_eq!(s.files(".cache"), [("thesis.txt".to_owned(), b"mine".to_vec())]);
+    assert_eq!(
+        s.files(".cache"),
+        [("thesis.txt".to_owned(), b"mine".to_vec())]
+    );
 }
 
 #[test]
@@ -158,11 +210,23 @@ fn a_node_with_no_compiler_runs_from_a_bundle_that_was_moved() {
     s.sh("septum compile p --arch baseline -p gain=7 -o made && mv made moved && rm -r .cache");
     s.script("cc", "touch asked; exit 1");
     let never = "--set rtc.mode=never --set rtc.compiler=./cc";
-    s.refused(&format!("run p p/sample.csv {never}"), 1, &["no stored code", "septum compile"]);
-    assert_eq!(s.compiled("PATH=/nowhere", &format!("{never} --set rtc.bundles=moved")).0, 0);
+    s.refused(
+        &format!("run p p/sample.csv {never}"),
+        1,
+        &["no stored code", "septum compile"],
+    );
+    assert_eq!(
+        s.compiled("PATH=/nowhere", &format!("{never} --set rtc.bundles=moved"))
+            .0,
+        0
+    );
     assert!(!s.path("asked").exists());
     s.sh("echo '/* new */' >> p/p.c");
-    s.refused(&format!("run p p/sample.csv {never} --set rtc.bundles=moved"), 1, &["no stored code"]);
+    s.refused(
+        &format!("run p p/sample.csv {never} --set rtc.bundles=moved"),
+        1,
+        &["no stored code"],
+    );
 }
 
 #[test]
@@ -177,9 +241,19 @@ fn nvrtc_makes_a_cubin_or_else_ptx_or_names_both_versions() {
     ) {
         s.ok("compile p --arch sm_990 -o newer");
         let holds = |bundle, mark: &[u8]| {
-            s.files(bundle).iter().any(|file| file.1.windows(mark.len()).any(|part| part == mark))
+            s.files(bundle)
+                .iter()
+                .any(|file| file.1.windows(mark.len()).any(|part| part == mark))
         };
-        assert!(holds("known", b"\x7fELF") && !holds("newer", b"\x7fELF") && holds("newer", b".visible .entry"));
-        s.refused("compile p --arch sm_20", 1, &["driver's CUDA is", "NVRTC is"]);
+        assert!(
+            holds("known", b"\x7fELF")
+                && !holds("newer", b"\x7fELF")
+                && holds("newer", b".visible .entry")
+        );
+        s.refused(
+            "compile p --arch sm_20",
+            1,
+            &["driver's CUDA is", "NVRTC is"],
+        );
     }
 }

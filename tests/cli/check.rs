@@ -4,17 +4,37 @@ use crate::sandbox::{SEPTUM, Sandbox, example, has};
 
 fn check_bug(name: &str, flags: &str, [kind, kernel, argument]: [&str; 3], index: Option<i64>) {
     let s = Sandbox::new();
-    let line = format!("septum check {} {flags} --json", example(&format!("bugs/{name}.toml")));
+    let line = format!(
+        "septum check {} {flags} --json",
+        example(&format!("bugs/{name}.toml"))
+    );
     let ran = s.shell(&line);
     assert_eq!(ran.code, Some(1), "{ran:?}");
-    let finding = &serde_json::from_str::<serde_json::Value>(&ran.out).expect(&ran.err)["findings"][0];
+    let finding =
+        &serde_json::from_str::<serde_json::Value>(&ran.out).expect(&ran.err)["findings"][0];
     assert!(
-        finding["kind"] == kind && finding["kernel"] == format!("{name}.{kernel}") && finding["argument"] == argument,
+        finding["kind"] == kind
+            && finding["kernel"] == format!("{name}.{kernel}")
+            && finding["argument"] == argument,
         "{finding}"
     );
-    assert!(index.is_none_or(|index| finding["index"] == index), "{finding}");
-    assert_eq!(s.shell(&format!("{} --json", finding["reproduce"].as_str().unwrap())).out, ran.out);
-    assert!(s.sh(&format!("{line} -p fixed=true")).out.contains("\"findings\": []"));
+    assert!(
+        index.is_none_or(|index| finding["index"] == index),
+        "{finding}"
+    );
+    assert_eq!(
+        s.shell(&format!(
+            "{} --json",
+            finding["reproduce"].as_str().unwrap()
+        ))
+        .out,
+        ran.out
+    );
+    assert!(
+        s.sh(&format!("{line} -p fixed=true"))
+            .out
+            .contains("\"findings\": []")
+    );
 }
 
 macro_rules! gallery {
@@ -47,7 +67,12 @@ gallery! {
 #[test]
 fn plain_cast() {
     if has("opencl", &format!("{SEPTUM} devices | grep '^opencl  '")) {
-        check_bug("plain_cast", "--against opencl", ["divergence", "ticks", "tick"], Some(3));
+        check_bug(
+            "plain_cast",
+            "--against opencl",
+            ["divergence", "ticks", "tick"],
+            Some(3),
+        );
     }
 }
 
@@ -64,6 +89,11 @@ fn the_built_in_workflows_are_clean() {
 #[test]
 fn clang_can_be_the_watching_compiler() {
     if has("clang", "clang --version") {
-        check_bug("lost_counts", "--set rtc.compiler=clang", ["race", "count", "counts"], None);
+        check_bug(
+            "lost_counts",
+            "--set rtc.compiler=clang",
+            ["race", "count", "counts"],
+            None,
+        );
     }
 }

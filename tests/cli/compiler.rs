@@ -12,7 +12,12 @@ fn the_compiler_gets_an_argument_vector_and_a_private_folder() {
         "--set \"rtc.compiler=./spy 'a b'\" --set 'rtc.flags=[\"-DX=$(touch hacked) ;\"]'",
     );
     let log = s.read("log");
-    assert!(["<a b>", "<-DX=$(touch hacked) ;>", "\n700\n"].iter().all(|word| log.contains(word)), "{log}");
+    assert!(
+        ["<a b>", "<-DX=$(touch hacked) ;>", "\n700\n"]
+            .iter()
+            .all(|word| log.contains(word)),
+        "{log}"
+    );
     assert!(s.files("t").is_empty() && !s.path("hacked").exists());
 }
 
@@ -22,10 +27,18 @@ fn a_wrapper_does_not_hide_a_change_of_the_real_compiler() {
         let s = Sandbox::with_plugin();
         s.script("wrapper", "exec $REAL \"$@\"");
         assert_eq!(
-            ["cc", "clang", "cc"].map(|real| s.compiled(&format!("REAL={real}"), "--set rtc.compiler=./wrapper").0),
+            ["cc", "clang", "cc"].map(|real| s
+                .compiled(&format!("REAL={real}"), "--set rtc.compiler=./wrapper")
+                .0),
             [1, 1, 0]
         );
-        assert_eq!(s.sh(&format!("CC=clang septum {CLUE} points.csv --set rtc.mode=always")).out, CLUSTERS);
+        assert_eq!(
+            s.sh(&format!(
+                "CC=clang septum {CLUE} points.csv --set rtc.mode=always"
+            ))
+            .out,
+            CLUSTERS
+        );
     }
 }
 
@@ -36,8 +49,15 @@ fn huge_or_foreign_output_and_a_hung_compiler_are_survived() {
     let failed = s.shell("STATUS=1 septum run p --set rtc.compiler=./loud");
     assert!(failed.code == Some(1) && failed.err.contains("Warnung") && failed.err.len() < 20_000);
     s.compiled("STATUS=0", "--set rtc.compiler=./loud");
-    s.script("hung", "case \"$*\" in *-shared*) sleep 600;; esac; exec cc \"$@\"");
-    s.refused("run p p/sample.csv --set rtc.compiler=./hung --set rtc.timeout=2s", 1, &["rtc.timeout"]);
+    s.script(
+        "hung",
+        "case \"$*\" in *-shared*) sleep 600;; esac; exec cc \"$@\"",
+    );
+    s.refused(
+        "run p p/sample.csv --set rtc.compiler=./hung --set rtc.timeout=2s",
+        1,
+        &["rtc.timeout"],
+    );
 }
 
 #[test]
@@ -53,8 +73,15 @@ fn a_broken_source_fails_each_time_at_its_own_line() {
             && ran.err == runs[0].err),
         "{runs:?}"
     );
-    s.write("p/more.h", "KERNEL(sum, INOUT(f32, x)) { ATOMIC_ADD_F32(&x[0], 1.0f); }");
-    assert!(s.shell("septum run p").err.contains("float_atomics_need_an_INEXACT_kernel"));
+    s.write(
+        "p/more.h",
+        "KERNEL(sum, INOUT(f32, x)) { ATOMIC_ADD_F32(&x[0], 1.0f); }",
+    );
+    assert!(
+        s.shell("septum run p")
+            .err
+            .contains("float_atomics_need_an_INEXACT_kernel")
+    );
 }
 
 const TWO_KERNELS: &str = "#include <septum.h>
@@ -65,7 +92,10 @@ const TWO_KERNELS: &str = "#include <septum.h>
 fn with_two_kernels() -> Sandbox {
     let s = Sandbox::new();
     s.write("k.c", TWO_KERNELS);
-    s.write("w.toml", "plugins = ['k.c']\nsteps = [{ kernel = 'fast' }, { kernel = 'exact' }]");
+    s.write(
+        "w.toml",
+        "plugins = ['k.c']\nsteps = [{ kernel = 'fast' }, { kernel = 'exact' }]",
+    );
     s.write("x.csv", "x\n1\n");
     s
 }
@@ -73,9 +103,13 @@ fn with_two_kernels() -> Sandbox {
 #[test]
 fn fast_maths_spares_exact_kernels_and_the_floating_point_mode() {
     let s = with_two_kernels();
-    assert_eq!(s.ok("run w.toml x.csv --set rtc.launch.k.fast=96").out, "fast,block,exact,tiny\n0.0,96,0.0,1e-40\n");
     assert_eq!(
-        s.ok("run w.toml x.csv --set rtc.fast_math=true --threads 1").out,
+        s.ok("run w.toml x.csv --set rtc.launch.k.fast=96").out,
+        "fast,block,exact,tiny\n0.0,96,0.0,1e-40\n"
+    );
+    assert_eq!(
+        s.ok("run w.toml x.csv --set rtc.fast_math=true --threads 1")
+            .out,
         "fast,block,exact,tiny\n1.0,256,0.0,1e-40\n"
     );
 }
@@ -85,6 +119,11 @@ fn units_may_be_split_and_kept_and_export_only_entry_points() {
     let s = with_two_kernels();
     s.sh("mkdir t && TMPDIR=$PWD/t septum run w.toml x.csv --set rtc.per_kernel=true --set rtc.keep_temp=true --report r.json");
     assert_eq!(s.json("r.json")["rtc"]["compiled"], 2);
-    let exported = s.sh("for library in $(find t -name '*.so'); do nm -D --defined-only $library; done").out;
-    assert!(exported.lines().count() == 2 && exported.lines().all(|line| line.contains(" T septum_")), "{exported}");
+    let exported = s
+        .sh("for library in $(find t -name '*.so'); do nm -D --defined-only $library; done")
+        .out;
+    assert!(
+        exported.lines().count() == 2 && exported.lines().all(|line| line.contains(" T septum_")),
+        "{exported}"
+    );
 }

@@ -6,8 +6,12 @@ use crate::sandbox::Sandbox;
 
 fn pages() -> Vec<(PathBuf, String)> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let paths =
-        root.join("docs").read_dir().unwrap().map(|entry| entry.unwrap().path()).chain([root.join("README.md")]);
+    let paths = root
+        .join("docs")
+        .read_dir()
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .chain([root.join("README.md")]);
     paths
         .filter(|path| path.extension().unwrap() == "md")
         .map(|path| (path.clone(), std::fs::read_to_string(path).unwrap()))
@@ -20,9 +24,18 @@ fn the_commands_in_the_manual_run() {
     let mut count = 0;
     for (_, text) in pages() {
         let s = Sandbox::new();
-        for (info, body) in text.split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap()) {
+        for (info, body) in text
+            .split("```")
+            .skip(1)
+            .step_by(2)
+            .map(|block| block.split_once('\n').unwrap())
+        {
             // rustdoc reads some pages too, and takes no title, so there a comment on the first line names the file.
-            let commented = body.lines().next().and_then(|line| line.strip_prefix("# ")).filter(|_| info == "toml");
+            let commented = body
+                .lines()
+                .next()
+                .and_then(|line| line.strip_prefix("# "))
+                .filter(|_| info == "toml");
             if let Some(name) = info.split('"').nth(1).or(commented) {
                 s.write(name, body);
             } else if info == "sh" && !body.starts_with("cargo") {
@@ -37,8 +50,16 @@ fn the_commands_in_the_manual_run() {
 #[test]
 fn links_lead_to_files_and_each_key_is_explained() {
     for (path, text) in pages() {
-        for target in text.split("](").skip(1).map(|rest| rest.split([')', '#']).next().unwrap()) {
-            assert!(path.with_file_name(target).exists(), "{}: {target}", path.display());
+        for target in text
+            .split("](")
+            .skip(1)
+            .map(|rest| rest.split([')', '#']).next().unwrap())
+        {
+            assert!(
+                path.with_file_name(target).exists(),
+                "{}: {target}",
+                path.display()
+            );
         }
     }
     let page = include_str!("../../docs/configuration.md");

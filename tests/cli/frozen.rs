@@ -5,11 +5,15 @@ use serde_json::Value;
 use crate::sandbox::Sandbox;
 
 /// What the rules give for `hits.csv` and `gains.csv`.
-const HITS: &str = "channel,energy,cluster_id,is_seed\n7,3.0,0,0\n9,6.0,0,1\n7,0.75,-1,0\n9,10.0,1,1\n";
+const HITS: &str =
+    "channel,energy,cluster_id,is_seed\n7,3.0,0,0\n9,6.0,0,1\n7,0.75,-1,0\n9,10.0,1,1\n";
 
 fn version_1() -> Sandbox {
     let s = Sandbox::new();
-    s.sh(&format!("cp -R {}/tests/v1/. .", env!("CARGO_MANIFEST_DIR")));
+    s.sh(&format!(
+        "cp -R {}/tests/v1/. .",
+        env!("CARGO_MANIFEST_DIR")
+    ));
     s
 }
 
@@ -19,16 +23,22 @@ fn assert_has_fields(old: &Value, new: &Value, path: &str) {
         (Value::Object(old), Value::Object(new)) => old.iter().for_each(|(key, old)| {
             assert_has_fields(
                 old,
-                new.get(key).unwrap_or_else(|| panic!("{path}.{key} is gone")),
+                new.get(key)
+                    .unwrap_or_else(|| panic!("{path}.{key} is gone")),
                 &format!("{path}.{key}"),
             )
         }),
-        (Value::Array(old), Value::Array(new)) => {
-            old.first().into_iter().for_each(|old| assert_has_fields(old, &new[0], path))
-        }
+        (Value::Array(old), Value::Array(new)) => old
+            .first()
+            .into_iter()
+            .for_each(|old| assert_has_fields(old, &new[0], path)),
         // An optional field that had no value may have one of any kind.
         (Value::Null, _) => {}
-        _ => assert_eq!(std::mem::discriminant(old), std::mem::discriminant(new), "{path}"),
+        _ => assert_eq!(
+            std::mem::discriminant(old),
+            std::mem::discriminant(new),
+            "{path}"
+        ),
     }
 }
 
@@ -36,14 +46,28 @@ fn assert_has_fields(old: &Value, new: &Value, path: &str) {
 fn a_configuration_a_bundle_and_a_workflow_give_the_same_tables_and_report_fields() {
     let s = version_1();
     s.ok("run workflow.toml -c config.toml --set 'plugins=[]' -o out --report new.json --plot plot.svg");
-    assert_eq!((&*s.read("out/hits.hits.csv"), &*s.read("out/hits.totals.csv")), (HITS, "inside\n2\n"));
+    assert_eq!(
+        (
+            &*s.read("out/hits.hits.csv"),
+            &*s.read("out/hits.totals.csv")
+        ),
+        (HITS, "inside\n2\n")
+    );
     let (old, new) = (s.json("report.json"), s.json("new.json"));
     assert_has_fields(&old, &new, "report");
     assert_eq!(
-        (&old["version"], &new["streams"], &new["config"]["debug"]["poison_byte"]),
+        (
+            &old["version"],
+            &new["streams"],
+            &new["config"]["debug"]["poison_byte"]
+        ),
         (&1.into(), &3.into(), &165.into())
     );
-    assert!(s.ok("kernels -c config.toml").out.contains("kernels.calibrate"));
+    assert!(
+        s.ok("kernels -c config.toml")
+            .out
+            .contains("kernels.calibrate")
+    );
 }
 
 #[test]
@@ -53,7 +77,10 @@ fn a_matrix_runs_and_is_compared_with_saved_results() {
     let (old, new) = (s.json("results.json"), s.json("new.json"));
     let cells = new["cells"].as_array().unwrap();
     assert!(
-        cells.len() == 8 && cells.iter().all(|cell| cell["status"] == "ok" && cell["speed_up"].is_number()),
+        cells.len() == 8
+            && cells
+                .iter()
+                .all(|cell| cell["status"] == "ok" && cell["speed_up"].is_number()),
         "{new}"
     );
     assert_has_fields(&old, &new, "results");
@@ -71,7 +98,9 @@ fn finished_inputs_stay_finished() {
 #[test]
 fn a_plugin_built_against_the_first_header_runs() {
     let s = version_1();
-    let ran = s.sh("cc -shared -fPIC -o plugin/libfrozen.so plugin/plugin.c && septum run plugin hits.csv");
+    let ran = s.sh(
+        "cc -shared -fPIC -o plugin/libfrozen.so plugin/plugin.c && septum run plugin hits.csv",
+    );
     assert_eq!(ran.out, "doubled\n7.0\n11.0\n19.0\n");
     assert!(ran.err.contains("a note from version 1"));
 }

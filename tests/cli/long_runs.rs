@@ -18,7 +18,12 @@ fn with_inputs(count: usize, points: usize) -> Sandbox {
 /// The inputs that a run with `--report r.json` did not skip.
 fn redone(s: &Sandbox, arguments: &str) -> usize {
     s.ok(&format!("{arguments} --resume --report r.json"));
-    s.json("r.json")["inputs"].as_array().unwrap().iter().filter(|input| input["status"] == "done").count()
+    s.json("r.json")["inputs"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|input| input["status"] == "done")
+        .count()
 }
 
 #[test]
@@ -27,9 +32,17 @@ fn a_run_killed_at_random_points_ends_with_the_same_files() {
     let run = format!("{CLUE} in/*.csv -p summary=true --resume -o");
     s.ok(&format!("{run} unbroken"));
     let (whole, mut kills) = (s.files("unbroken"), 0);
-    for signal in [libc::SIGKILL, libc::SIGTERM, libc::SIGINT].into_iter().cycle().take(12) {
-        let (earlier, mut child) =
-            (s.files("broken").len(), s.command(&format!("exec septum {run} broken -q 2> /dev/null")).spawn().unwrap());
+    for signal in [libc::SIGKILL, libc::SIGTERM, libc::SIGINT]
+        .into_iter()
+        .cycle()
+        .take(12)
+    {
+        let (earlier, mut child) = (
+            s.files("broken").len(),
+            s.command(&format!("exec septum {run} broken -q 2> /dev/null"))
+                .spawn()
+                .unwrap(),
+        );
         while s.files("broken").len() <= earlier && child.try_wait().unwrap().is_none() {
             std::thread::sleep(Duration::from_micros(200));
         }
@@ -40,7 +53,9 @@ fn a_run_killed_at_random_points_ends_with_the_same_files() {
         }
         kills += usize::from(child.wait().unwrap().signal() == Some(signal));
         assert!(
-            s.files("broken").iter().all(|file| file.0.ends_with(".partial") || whole.contains(file)),
+            s.files("broken")
+                .iter()
+                .all(|file| file.0.ends_with(".partial") || whole.contains(file)),
             "a file is not whole"
         );
     }
@@ -52,25 +67,37 @@ fn a_run_killed_at_random_points_ends_with_the_same_files() {
 fn a_signal_stops_a_run_that_waits_for_input() {
     let s = Sandbox::new();
     s.sh("mkfifo slow.csv");
-    let mut child =
-        s.command(&format!("exec septum {CLUE} points.csv slow.csv -o out --in-flight 1 2> said")).spawn().unwrap();
+    let mut child = s
+        .command(&format!(
+            "exec septum {CLUE} points.csv slow.csv -o out --in-flight 1 2> said"
+        ))
+        .spawn()
+        .unwrap();
     let _open = std::fs::File::create(s.path("slow.csv")).unwrap();
     // SAFETY: the child has not been waited for.
     unsafe { libc::kill(child.id() as i32, libc::SIGTERM) };
     assert_eq!(child.wait().unwrap().signal(), Some(libc::SIGTERM));
     assert!(
-        s.read("said").contains("--resume") && s.files("out").len() == 2 && s.read("out/points.points.csv") == CLUSTERS
+        s.read("said").contains("--resume")
+            && s.files("out").len() == 2
+            && s.read("out/points.points.csv") == CLUSTERS
     );
 }
 
 #[test]
 fn resume_redoes_exactly_what_has_changed() {
     let s = Sandbox::new();
-    s.sh(&format!("cp -R {} chain && cp chain/hits.csv a.csv && cp a.csv b.csv", example("chain")));
+    s.sh(&format!(
+        "cp -R {} chain && cp chain/hits.csv a.csv && cp a.csv b.csv",
+        example("chain")
+    ));
     let run = "run chain a.csv b.csv -o out";
     s.ok(&format!("{run} --shard 1/2"));
     assert_eq!(redone(&s, run), 1);
-    assert_eq!(redone(&s, &format!("{run} --threads 1 --set rtc.mode=always")), 0);
+    assert_eq!(
+        redone(&s, &format!("{run} --threads 1 --set rtc.mode=always")),
+        0
+    );
     let changes = [
         ("touch a.csv", 0),
         ("echo 3,0,100,1,1,50 >> a.csv", 1),
@@ -79,13 +106,20 @@ fn resume_redoes_exactly_what_has_changed() {
         ("echo '{' > out/.septum/a.hits.csv.json", 1),
         ("echo 104,1,1 >> chain/calibration.csv", 2),
         ("sed -i 's/>=/>/' chain/calibrate.c", 2),
-        ("sed -i 's/\"cluster_id\", \"energy\"/\"energy\"/' chain/workflow.toml", 2),
+        (
+            "sed -i 's/\"cluster_id\", \"energy\"/\"energy\"/' chain/workflow.toml",
+            2,
+        ),
     ];
     for (change, expected) in changes {
         s.sh(change);
         assert_eq!(redone(&s, run), expected, "{change}");
     }
-    for flags in ["-p dc=2", "-p dc=2 --keep adc", "-p dc=2 --keep adc --set rtc.fast_math=true"] {
+    for flags in [
+        "-p dc=2",
+        "-p dc=2 --keep adc",
+        "-p dc=2 --keep adc --set rtc.fast_math=true",
+    ] {
         assert_eq!(redone(&s, &format!("{run} {flags}")), 2, "{flags}");
     }
 }
@@ -95,9 +129,14 @@ fn keep_going_names_the_bad_input_and_still_fails() {
     let s = Sandbox::new();
     s.write("bad.csv", "x,y\n1,oops\n");
     s.write("good.csv", POINTS);
-    let ran = s.shell(&format!("septum {CLUE} bad.csv absent.csv good.csv -o out --keep-going --report r.json"));
+    let ran = s.shell(&format!(
+        "septum {CLUE} bad.csv absent.csv good.csv -o out --keep-going --report r.json"
+    ));
     assert!(
-        ran.code == Some(1) && ["bad.csv:2", "absent.csv", "2 of 3"].iter().all(|word| ran.err.contains(word)),
+        ran.code == Some(1)
+            && ["bad.csv:2", "absent.csv", "2 of 3"]
+                .iter()
+                .all(|word| ran.err.contains(word)),
         "{ran:?}"
     );
     assert!(
@@ -112,12 +151,28 @@ fn a_full_disk_is_an_error_and_leaves_the_old_output() {
     let s = with_inputs(1, 20_000);
     s.write("out/old.csv", "old");
     for format in ["csv", "parquet", "npy"] {
-        let ran = s.shell(&format!("ulimit -f 8; septum {CLUE} in/1.csv --keep all -o out/old.{format}"));
-        assert!(ran.code == Some(1) && ran.err.contains(&format!("cannot write `out/old.{format}`")), "{ran:?}");
+        let ran = s.shell(&format!(
+            "ulimit -f 8; septum {CLUE} in/1.csv --keep all -o out/old.{format}"
+        ));
+        assert!(
+            ran.code == Some(1)
+                && ran
+                    .err
+                    .contains(&format!("cannot write `out/old.{format}`")),
+            "{ran:?}"
+        );
     }
     assert_eq!(s.files("out"), [("old.csv".to_owned(), b"old".to_vec())]);
-    s.refused(&format!("{CLUE} in/1.csv -o /dev/full"), 1, &["No space left"]);
-    s.refused(&format!("{CLUE} in/1.csv > /dev/full"), 1, &["No space left"]);
+    s.refused(
+        &format!("{CLUE} in/1.csv -o /dev/full"),
+        1,
+        &["No space left"],
+    );
+    s.refused(
+        &format!("{CLUE} in/1.csv > /dev/full"),
+        1,
+        &["No space left"],
+    );
 }
 
 #[test]
@@ -125,8 +180,11 @@ fn a_thousand_inputs_need_no_more_memory_than_ten() {
     let s = with_inputs(1, 2000);
     s.sh("for i in $(seq 2 1000); do ln in/1.csv in/$i.csv; done");
     let memory = |inputs: &str| {
-        s.ok(&format!("{CLUE} {inputs} -o '/dev/null' --in-flight 1 --report r.json"));
-        ["peak_bytes", "reserved_bytes"].map(|key| s.json("r.json")["memory"][key].as_u64().unwrap())
+        s.ok(&format!(
+            "{CLUE} {inputs} -o '/dev/null' --in-flight 1 --report r.json"
+        ));
+        ["peak_bytes", "reserved_bytes"]
+            .map(|key| s.json("r.json")["memory"][key].as_u64().unwrap())
     };
     assert_eq!(memory("in/*.csv"), memory("in/?.csv in/10.csv"));
 }

@@ -26,12 +26,19 @@ pub fn example(path: &str) -> String {
 pub fn skip(what: &str, why: &str) {
     assert!(!crate::targets::is_required(what), "{why}");
     // Past the harness, which hides what a passing test prints.
-    let _ = writeln!(std::io::stderr(), "skipped {}: {why}", std::thread::current().name().unwrap_or(""));
+    let _ = writeln!(
+        std::io::stderr(),
+        "skipped {}: {why}",
+        std::thread::current().name().unwrap_or("")
+    );
 }
 
 /// Whether a command succeeds. If not, the test is skipped.
 pub fn has(what: &str, command: &str) -> bool {
-    let works = Command::new("sh").args(["-c", command]).output().is_ok_and(|output| output.status.success());
+    let works = Command::new("sh")
+        .args(["-c", command])
+        .output()
+        .is_ok_and(|output| output.status.success());
     if !works {
         skip(what, &format!("`{command}` fails"));
     }
@@ -56,9 +63,14 @@ impl Sandbox {
     /// Runs that plugin, after `before` on the line. Gives how many units were compiled, and what was said.
     #[track_caller]
     pub fn compiled(&self, before: &str, flags: &str) -> (u64, String) {
-        let ran = self.sh(&format!("{before} {SEPTUM} run p p/sample.csv --report r.json {flags}"));
+        let ran = self.sh(&format!(
+            "{before} {SEPTUM} run p p/sample.csv --report r.json {flags}"
+        ));
         assert_eq!(ran.out, self.read("p/expected.csv"));
-        (self.json("r.json")["rtc"]["compiled"].as_u64().unwrap(), ran.err)
+        (
+            self.json("r.json")["rtc"]["compiled"].as_u64().unwrap(),
+            ran.err,
+        )
     }
 
     pub fn script(&self, name: &str, body: &str) {
@@ -89,7 +101,11 @@ impl Sandbox {
         fn walk(path: &Path) -> Vec<PathBuf> {
             path.read_dir().map_or_else(
                 |_| vec![path.to_owned()],
-                |entries| entries.flat_map(|entry| walk(&entry.unwrap().path())).collect(),
+                |entries| {
+                    entries
+                        .flat_map(|entry| walk(&entry.unwrap().path()))
+                        .collect()
+                },
             )
         }
         let (root, mut paths) = (self.path(folder), walk(&self.path(folder)));
@@ -97,16 +113,25 @@ impl Sandbox {
         paths
             .iter()
             .filter_map(|path| {
-                Some((path.strip_prefix(&root).unwrap().display().to_string(), std::fs::read(path).ok()?))
+                Some((
+                    path.strip_prefix(&root).unwrap().display().to_string(),
+                    std::fs::read(path).ok()?,
+                ))
             })
             .collect()
     }
 
     /// A line for `sh`, in which `septum` is the command under test.
     pub fn command(&self, line: &str) -> Command {
-        let path = format!("{}:{}", Path::new(SEPTUM).parent().unwrap().display(), std::env::var("PATH").unwrap());
+        let path = format!(
+            "{}:{}",
+            Path::new(SEPTUM).parent().unwrap().display(),
+            std::env::var("PATH").unwrap()
+        );
         let mut command = Command::new("/bin/sh");
-        for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"SEPTUM_")) {
+        for (name, _) in
+            std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"SEPTUM_"))
+        {
             command.env_remove(name);
         }
         command
@@ -120,7 +145,11 @@ impl Sandbox {
     pub fn shell(&self, line: &str) -> Ran {
         let output = self.command(line).output().unwrap();
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        Ran { code: output.status.code(), out: text(&output.stdout), err: text(&output.stderr) }
+        Ran {
+            code: output.status.code(),
+            out: text(&output.stdout),
+            err: text(&output.stderr),
+        }
     }
 
     #[track_caller]
@@ -138,11 +167,22 @@ impl Sandbox {
     /// The call must fail with one line that has all `words`, and change no file.
     #[track_caller]
     pub fn refused(&self, arguments: &str, code: i32, words: &[&str]) {
-        let users_files =
-            || self.files("").into_iter().filter(|(name, _)| !name.starts_with(".cache")).collect::<Vec<_>>();
+        let users_files = || {
+            self.files("")
+                .into_iter()
+                .filter(|(name, _)| !name.starts_with(".cache"))
+                .collect::<Vec<_>>()
+        };
         let (before, ran) = (users_files(), self.shell(&format!("septum {arguments}")));
-        assert!(ran.code == Some(code) && ran.out.is_empty() && ran.err.lines().count() == 1, "{arguments}: {ran:?}");
-        assert!(words.iter().all(|word| ran.err.contains(word)), "{arguments}: {} lacks one of {words:?}", ran.err);
+        assert!(
+            ran.code == Some(code) && ran.out.is_empty() && ran.err.lines().count() == 1,
+            "{arguments}: {ran:?}"
+        );
+        assert!(
+            words.iter().all(|word| ran.err.contains(word)),
+            "{arguments}: {} lacks one of {words:?}",
+            ran.err
+        );
         assert!(users_files() == before, "{arguments} changed a file");
     }
 }

@@ -29,7 +29,10 @@ fn the_example_chain_gives_the_same_bytes_on_the_cpu_and_opencl() {
     s.ok(&format!("{run} cpu"));
     let clusters = "cluster_id,event,layer,size,weight,x,y,seed\n0,1,0,3,8.0,0.25,0.25,0\n1,1,1,2,5.0,0.0,0.0,4\n2,2,0,2,8.0,4.25,4.0,6\n";
     assert_eq!(s.read("cpu/hits.clusters.csv"), clusters);
-    if has("opencl", &format!("{} devices | grep '^opencl  '", crate::sandbox::SEPTUM)) {
+    if has(
+        "opencl",
+        &format!("{} devices | grep '^opencl  '", crate::sandbox::SEPTUM),
+    ) {
         s.ok(&format!("{run} opencl -c opencl"));
         assert!(s.files("opencl") == s.files("cpu"));
     }
@@ -38,12 +41,23 @@ fn the_example_chain_gives_the_same_bytes_on_the_cpu_and_opencl() {
 #[test]
 fn a_lookup_names_a_missing_or_repeated_key() {
     let s = Sandbox::new();
-    let run = format!("run {} {} -o out --table calibration=c.csv", example("chain"), example("chain/hits.csv"));
-    s.write("c.csv", "channel,pedestal,gain\n100,1,1\n101,1,1\n103,1,1\n");
+    let run = format!(
+        "run {} {} -o out --table calibration=c.csv",
+        example("chain"),
+        example("chain/hits.csv")
+    );
+    s.write(
+        "c.csv",
+        "channel,pedestal,gain\n100,1,1\n101,1,1\n103,1,1\n",
+    );
     s.refused(&run, 1, &["row 3", "`channel` is 102", "`calibration`"]);
     s.write("c.csv", "channel,pedestal,gain\n100,1,1\n100,1,2\n");
     s.refused(&run, 1, &["key 100 again in row 2"]);
-    s.refused(&run.replace("calibration=", "calibraton="), 2, &["`calibration`"]);
+    s.refused(
+        &run.replace("calibration=", "calibraton="),
+        2,
+        &["`calibration`"],
+    );
 }
 
 #[test]
@@ -55,7 +69,11 @@ fn kernels_take_columns_parameters_structs_and_side_tables() {
     );
     s.write("side.csv", "f\n1\n10\n");
     let expected = "x,twice\n4.0,4.0\n6.0,60.0\n-37.25,-37.25\n21.0,210.0\n22.0,22.0\n";
-    assert_eq!(s.ok("run flow/w.toml points.csv --table side=side.csv -p offset=3").out, expected);
+    assert_eq!(
+        s.ok("run flow/w.toml points.csv --table side=side.csv -p offset=3")
+            .out,
+        expected
+    );
     s.refused("run flow/w.toml points.csv", 2, &["--table side="]);
 }
 
@@ -65,7 +83,10 @@ fn a_table_of_unknown_size_grows_and_is_never_cut_off() {
         "[[steps]]\nkernel = 'bin'\ninto = 'bins'\nrows = 3
         [[steps]]\nkernel = 'repeat'\ntable = 'bins'\ninto = 'many'\ncount = 'made'",
     );
-    assert_eq!(s.ok("run flow/w.toml points.csv").out, format!("bin\n{}{}", "0\n".repeat(4), "2\n".repeat(6)));
+    assert_eq!(
+        s.ok("run flow/w.toml points.csv").out,
+        format!("bin\n{}{}", "0\n".repeat(4), "2\n".repeat(6))
+    );
 }
 
 #[test]
@@ -84,8 +105,14 @@ fn independent_steps_use_different_streams_and_pass_under_strict() {
         .filter(|event| event["cat"] == "kernel")
         .map(|event| event["tid"].as_u64())
         .collect();
-    assert!(lanes.len() == 3 && lanes.iter().any(|lane| *lane != lanes[0]), "{lanes:?}");
-    if has("opencl", &format!("{} devices | grep '^opencl  '", crate::sandbox::SEPTUM)) {
+    assert!(
+        lanes.len() == 3 && lanes.iter().any(|lane| *lane != lanes[0]),
+        "{lanes:?}"
+    );
+    if has(
+        "opencl",
+        &format!("{} devices | grep '^opencl  '", crate::sandbox::SEPTUM),
+    ) {
         assert_eq!(s.ok(&format!("{run} -c opencl")).out, product);
         assert_eq!(s.read("t.json").matches("\"kernel\"").count(), 2);
     }
@@ -96,13 +123,34 @@ fn a_fault_is_named_with_its_file_and_line() {
     let cases: [(&str, &[&str]); 10] = [
         ("[[steps]]\nkernel = 'scael'", &["w.toml:3", "`k.scale`"]),
         ("[[steps]]\nkernal = 'scale'", &["w.toml:3", "`kernal`"]),
-        ("[[steps]]\nkernel = 'scale'\nwith = { factor = 'y' }", &["w.toml:4", "`factors`"]),
-        ("[[steps]]\nkernel = 'scale'\nwith = { factors = '$f' }", &["w.toml:4", "`f`"]),
-        ("[[steps]]\nkernel = 'scale'", &["w.toml:2", "points.csv", "`factors`"]),
-        ("[parameters]\nrohc = 1\n[[steps]]\nstage = 'cluster'", &["w.toml:3", "`rohc`", "`rhoc`"]),
-        ("[[steps]]\nkernel = 'bin'\ntable = 'hits'", &["w.toml:2", "`hits`"]),
-        ("[[steps]]\nkernel = 'positive'\n[outputs.'../x']", &["w.toml:4", "`../x`"]),
-        ("[[steps]]\nkernel = 'positive'", &["w.toml:2", "points.csv", "index 2", "x is negative"]),
+        (
+            "[[steps]]\nkernel = 'scale'\nwith = { factor = 'y' }",
+            &["w.toml:4", "`factors`"],
+        ),
+        (
+            "[[steps]]\nkernel = 'scale'\nwith = { factors = '$f' }",
+            &["w.toml:4", "`f`"],
+        ),
+        (
+            "[[steps]]\nkernel = 'scale'",
+            &["w.toml:2", "points.csv", "`factors`"],
+        ),
+        (
+            "[parameters]\nrohc = 1\n[[steps]]\nstage = 'cluster'",
+            &["w.toml:3", "`rohc`", "`rhoc`"],
+        ),
+        (
+            "[[steps]]\nkernel = 'bin'\ntable = 'hits'",
+            &["w.toml:2", "`hits`"],
+        ),
+        (
+            "[[steps]]\nkernel = 'positive'\n[outputs.'../x']",
+            &["w.toml:4", "`../x`"],
+        ),
+        (
+            "[[steps]]\nkernel = 'positive'",
+            &["w.toml:2", "points.csv", "index 2", "x is negative"],
+        ),
         ("version = 2\nnovelty = 1", &["version 1, not 2"]),
     ];
     for (text, words) in cases {

@@ -4,10 +4,18 @@ use std::path::PathBuf;
 
 /// A folder in `TEST_DATA`, or in `../shared`. If it is absent the test is skipped, except in CI.
 pub fn folder(name: &str) -> septum::Result<PathBuf> {
-    let folder = PathBuf::from(std::env::var_os("TEST_DATA").unwrap_or("../shared".into())).join(name);
+    let folder =
+        PathBuf::from(std::env::var_os("TEST_DATA").unwrap_or("../shared".into())).join(name);
     if !folder.is_dir() {
-        assert!(!crate::targets::is_required("data"), "`{}` is required", folder.display());
-        return Err(septum::Error::new(septum::ErrorKind::Unsupported, format!("`{}` is absent", folder.display())));
+        assert!(
+            !crate::targets::is_required("data"),
+            "`{}` is required",
+            folder.display()
+        );
+        return Err(septum::Error::new(
+            septum::ErrorKind::Unsupported,
+            format!("`{}` is absent", folder.display()),
+        ));
     }
     Ok(folder)
 }

@@ -1,6 +1,11 @@
 //! The devices that tests run on.
 
-#![allow(dead_code, unused_macros, unused_imports, reason = "each test program uses its own part")]
+#![allow(
+    dead_code,
+    unused_macros,
+    unused_imports,
+    reason = "each test program uses its own part"
+)]
 
 use septum::Options;
 use septum::config::Layers;
@@ -9,14 +14,26 @@ use septum_conformance::Target;
 /// In CI only a GPU may be absent. `TEST_NEEDS=cuda,opencl` makes those backends required anywhere.
 pub fn is_required(what: &str) -> bool {
     let in_ci = std::env::var_os("CI").is_some() && what != "cuda";
-    in_ci || std::env::var("TEST_NEEDS").is_ok_and(|needs| needs.split(',').any(|need| need == what))
+    in_ci
+        || std::env::var("TEST_NEEDS").is_ok_and(|needs| needs.split(',').any(|need| need == what))
 }
 
 /// Keys on top of the `SEPTUM_*` variables, with a cache that the tests share.
 pub fn options(keys: &[&str]) -> Options {
-    let cache = std::env::current_exe().unwrap().with_file_name("kernel-cache");
-    let layers = Layers::usual::<&str>(&[]).unwrap().set_key("rtc.cache.dir", cache.to_str().unwrap(), "the tests");
-    keys.iter().fold(layers.unwrap(), |layers, key| layers.set(key).unwrap()).build().unwrap().options().clone()
+    let cache = std::env::current_exe()
+        .unwrap()
+        .with_file_name("kernel-cache");
+    let layers = Layers::usual::<&str>(&[]).unwrap().set_key(
+        "rtc.cache.dir",
+        cache.to_str().unwrap(),
+        "the tests",
+    );
+    keys.iter()
+        .fold(layers.unwrap(), |layers, key| layers.set(key).unwrap())
+        .build()
+        .unwrap()
+        .options()
+        .clone()
 }
 
 /// The CPU device with each of these thread counts, prebuilt and compiled at run time; then OpenCL and CUDA.
@@ -25,12 +42,19 @@ pub fn targets(thread_counts: &[usize], keys: &[&str]) -> Vec<Target> {
     let mut targets = Vec::new();
     for threads in thread_counts {
         for (name, mode) in [("prebuilt", "never"), ("rtc", "always")] {
-            let options = options(&["backend=cpu", &format!("threads={threads}"), &format!("rtc.mode={mode}")]);
+            let options = options(&[
+                "backend=cpu",
+                &format!("threads={threads}"),
+                &format!("rtc.mode={mode}"),
+            ]);
             targets.push(Target::new(&format!("cpu_{name}_{threads}"), options).required(true));
         }
     }
     for backend in ["opencl", "cuda"] {
-        targets.push(Target::new(backend, options(&[&format!("backend={backend}")])).required(is_required(backend)));
+        targets.push(
+            Target::new(backend, options(&[&format!("backend={backend}")]))
+                .required(is_required(backend)),
+        );
     }
     targets
 }

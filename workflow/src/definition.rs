@@ -161,10 +161,23 @@ pub(crate) struct At<T>(Spanned<T>);
 impl Definition {
     pub fn add_default_output(&mut self) {
         if let Some(last) = self.steps.last().filter(|_| self.outputs.is_empty()) {
-            let table =
-                Some(last.into.as_deref().or(last.table.as_deref()).map_or(crate::INPUT_TABLE, |name| name).to_owned());
-            self.outputs
-                .insert("rows".to_owned(), At(Spanned::new(last.0.span(), Output { table, ..Output::default() })));
+            let table = Some(
+                last.into
+                    .as_deref()
+                    .or(last.table.as_deref())
+                    .map_or(crate::INPUT_TABLE, |name| name)
+                    .to_owned(),
+            );
+            self.outputs.insert(
+                "rows".to_owned(),
+                At(Spanned::new(
+                    last.0.span(),
+                    Output {
+                        table,
+                        ..Output::default()
+                    },
+                )),
+            );
         }
     }
 }
@@ -204,10 +217,13 @@ pub(crate) struct Declared(pub Details);
 impl<'de> Deserialize<'de> for Declared {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Ok(Self(match toml::Value::deserialize(deserializer)? {
-            table @ toml::Value::Table(_) => {
-                table.try_into().map_err(|fault: toml::de::Error| D::Error::custom(fault.message()))?
-            }
-            value => Details { default: Some(Value(value)), ..Details::default() },
+            table @ toml::Value::Table(_) => table
+                .try_into()
+                .map_err(|fault: toml::de::Error| D::Error::custom(fault.message()))?,
+            value => Details {
+                default: Some(Value(value)),
+                ..Details::default()
+            },
         }))
     }
 }
@@ -237,7 +253,10 @@ impl Value {
                 None => Some(text.clone()),
             },
             toml::Value::Array(items) => {
-                let items: Vec<_> = items.iter().map(|item| Self(item.clone()).text(parameter)).collect();
+                let items: Vec<_> = items
+                    .iter()
+                    .map(|item| Self(item.clone()).text(parameter))
+                    .collect();
                 Some(items.into_iter().collect::<Option<Vec<_>>>()?.join(","))
             }
             toml::Value::Float(number) => Some(format!("{number:?}")),
@@ -247,15 +266,17 @@ impl Value {
 
     /// The text, where `$` is an ordinary sign.
     pub fn literal(&self) -> String {
-        self.text(&mut |name| Some(format!("${name}"))).unwrap_or_default()
+        self.text(&mut |name| Some(format!("${name}")))
+            .unwrap_or_default()
     }
 
     /// This value under `name`, or if it is a table each of its values under `name.KEY`.
     pub fn flattened(&self, name: &str) -> Vec<(String, Self)> {
         match &self.0 {
-            toml::Value::Table(table) => {
-                table.iter().map(|(key, value)| (format!("{name}.{key}"), Self(value.clone()))).collect()
-            }
+            toml::Value::Table(table) => table
+                .iter()
+                .map(|(key, value)| (format!("{name}.{key}"), Self(value.clone())))
+                .collect(),
             _ => vec![(name.to_owned(), self.clone())],
         }
     }

@@ -23,21 +23,34 @@ pub struct Wanted {
 impl Wanted {
     /// A column as `ty`, or as it is.
     pub fn new(name: &str, ty: Option<ScalarType>) -> Self {
-        Self { name: name.to_owned(), ty }
+        Self {
+            name: name.to_owned(),
+            ty,
+        }
     }
 
     /// A column as it is wanted: converted, finite and in the device's host arena.
     pub(crate) fn fit(&self, column: &Column, device: &Device) -> Result<Column> {
-        let Some(ty) = self.ty else { return Ok(column.clone()) };
-        let bytes = column.check_finite().and_then(|()| column.to_host(device, &self.name, ty));
-        as_column(&bytes.map_err(|error| error.context(format_args!("column `{}`", self.name)))?, ty)
+        let Some(ty) = self.ty else {
+            return Ok(column.clone());
+        };
+        let bytes = column
+            .check_finite()
+            .and_then(|()| column.to_host(device, &self.name, ty));
+        as_column(
+            &bytes.map_err(|error| error.context(format_args!("column `{}`", self.name)))?,
+            ty,
+        )
     }
 }
 
 impl Schema {
     /// The schema of a table.
     pub fn of(table: &Table) -> Self {
-        table.columns().map(|(name, column)| (name, column.ty())).collect()
+        table
+            .columns()
+            .map(|(name, column)| (name, column.ty()))
+            .collect()
     }
 
     /// Each column's name and type.
@@ -52,25 +65,48 @@ impl Schema {
 
 impl<S: Into<String>> FromIterator<(S, Option<ScalarType>)> for Schema {
     fn from_iter<I: IntoIterator<Item = (S, Option<ScalarType>)>>(columns: I) -> Self {
-        Self(columns.into_iter().map(|(name, ty)| (name.into(), ty)).collect())
+        Self(
+            columns
+                .into_iter()
+                .map(|(name, ty)| (name.into(), ty))
+                .collect(),
+        )
     }
 }
 
 pub(crate) fn same_name(one: &str, other: &str) -> bool {
-    one.chars().flat_map(char::to_lowercase).eq(other.chars().flat_map(char::to_lowercase))
+    one.chars()
+        .flat_map(char::to_lowercase)
+        .eq(other.chars().flat_map(char::to_lowercase))
 }
 
 /// The one column that is spelt like `name`, or else the one that differs only in letter case.
-pub(crate) fn position<'a>(names: impl Iterator<Item = &'a str> + Clone, name: &str) -> Result<usize> {
+pub(crate) fn position<'a>(
+    names: impl Iterator<Item = &'a str> + Clone,
+    name: &str,
+) -> Result<usize> {
     for is_same in [|one: &str, other: &str| one == other, same_name] {
-        let mut found = names.clone().enumerate().filter(|(_, other)| is_same(other, name)).map(|(index, _)| index);
+        let mut found = names
+            .clone()
+            .enumerate()
+            .filter(|(_, other)| is_same(other, name))
+            .map(|(index, _)| index);
         match (found.next(), found.next()) {
             (Some(index), None) => return Ok(index),
             (Some(one), Some(other)) => {
-                bail!(InvalidInput, "columns {} and {} are both called `{name}`; rename one", one + 1, other + 1)
+                bail!(
+                    InvalidInput,
+                    "columns {} and {} are both called `{name}`; rename one",
+                    one + 1,
+                    other + 1
+                )
             }
             _ => {}
         }
     }
-    bail!(NotFound, "there is no column `{name}`{}", did_you_mean(name, names.filter(|name| !name.is_empty())))
+    bail!(
+        NotFound,
+        "there is no column `{name}`{}",
+        did_you_mean(name, names.filter(|name| !name.is_empty()))
+    )
 }

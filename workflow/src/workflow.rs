@@ -72,7 +72,11 @@ impl Workflow {
     /// Reads a file. The paths in it start at its folder.
     pub fn from_file(path: impl AsRef<Path>, registry: &Registry) -> Result<Self> {
         let path = path.as_ref();
-        if path.extension().is_some_and(|ending| ["c", "cpp", "cc", "cxx", "so"].iter().any(|other| ending == *other)) {
+        if path.extension().is_some_and(|ending| {
+            ["c", "cpp", "cc", "cxx", "so"]
+                .iter()
+                .any(|other| ending == *other)
+        }) {
             let name = path.display();
             bail!(
                 InvalidArgument,
@@ -95,26 +99,61 @@ impl Workflow {
 
     fn load(file: TextFile, registry: &Registry, is_builtin: bool) -> Result<Self> {
         let refuse = |fault: toml::de::Error| {
-            let is_choice = ["unknown field `backend`", "unknown variant `cuda`", "unknown variant `opencl`"];
-            let is_choice = is_choice.iter().any(|start| fault.message().starts_with(start));
-            let hint = if is_choice { "; the configuration picks the backend, as with `-c cuda`" } else { "" };
+            let is_choice = [
+                "unknown field `backend`",
+                "unknown variant `cuda`",
+                "unknown variant `opencl`",
+            ];
+            let is_choice = is_choice
+                .iter()
+                .any(|start| fault.message().starts_with(start));
+            let hint = if is_choice {
+                "; the configuration picks the backend, as with `-c cuda`"
+            } else {
+                ""
+            };
             let offset = fault.span().map(|span| span.start);
-            file.error(ErrorKind::InvalidInput, offset, format_args!("{}{hint}", fault.message()))
+            file.error(
+                ErrorKind::InvalidInput,
+                offset,
+                format_args!("{}{hint}", fault.message()),
+            )
         };
         // A newer file may have keys that this version would call misspelt.
-        let version =
-            file.text().parse::<toml::Table>().map_err(refuse)?.get("version").and_then(toml::Value::as_integer);
+        let version = file
+            .text()
+            .parse::<toml::Table>()
+            .map_err(refuse)?
+            .get("version")
+            .and_then(toml::Value::as_integer);
         if let Some(version) = version.filter(|version| !(1..=VERSION.into()).contains(version)) {
-            bail!(Unsupported, "{}: this septum reads workflows of version {VERSION}, not {version}", file.name());
+            bail!(
+                Unsupported,
+                "{}: this septum reads workflows of version {VERSION}, not {version}",
+                file.name()
+            );
         }
         let mut definition: Definition = toml::from_str(file.text()).map_err(refuse)?;
         definition.add_default_output();
         let mut registry = registry.clone();
         for plugin in &definition.plugins {
-            registry.load(file.resolve(&**plugin)).map_err(|error| error.context(file.place(plugin.offset())))?;
+            registry
+                .load(file.resolve(&**plugin))
+                .map_err(|error| error.context(file.place(plugin.offset())))?;
         }
-        let mut loaded = Loaded { file, definition, registry, actions: Vec::new(), is_builtin };
-        loaded.actions = loaded.definition.steps.iter().map(|step| loaded.action(step)).collect::<Result<_>>()?;
+        let mut loaded = Loaded {
+            file,
+            definition,
+            registry,
+            actions: Vec::new(),
+            is_builtin,
+        };
+        loaded.actions = loaded
+            .definition
+            .steps
+            .iter()
+            .map(|step| loaded.action(step))
+            .collect::<Result<_>>()?;
         loaded.check_parameters()?;
         let workflow = Self(Arc::new(loaded));
         workflow.sample()?;
@@ -144,7 +183,11 @@ impl Workflow {
     /// The parameters that it declares.
     pub fn parameters(&self) -> Vec<Parameter> {
         let parameter = |(name, declared): (&String, &At<definition::Declared>)| {
-            let definition::Details { default, required, help } = &(**declared).0;
+            let definition::Details {
+                default,
+                required,
+                help,
+            } = &(**declared).0;
             Parameter {
                 name: name.clone(),
                 default: default.as_ref().map(Value::literal),
@@ -158,13 +201,27 @@ impl Workflow {
     /// `given` and the defaults. An unknown parameter, or a required one that is missing, is an error.
     pub fn complete(&self, given: &Parameters) -> Result<Parameters> {
         let declared = self.parameters();
-        if let Some((name, _)) = given.iter().find(|(name, _)| !self.0.definition.parameters.contains_key(*name)) {
+        if let Some((name, _)) = given
+            .iter()
+            .find(|(name, _)| !self.0.definition.parameters.contains_key(*name))
+        {
             let hint = did_you_mean(name, self.0.definition.parameters.keys());
-            let place = if self.0.is_builtin { "" } else { " in its `[parameters]`" };
-            bail!(InvalidArgument, "workflow `{}` has no parameter `{name}`{place}{hint}", self.name());
+            let place = if self.0.is_builtin {
+                ""
+            } else {
+                " in its `[parameters]`"
+            };
+            bail!(
+                InvalidArgument,
+                "workflow `{}` has no parameter `{name}`{place}{hint}",
+                self.name()
+            );
         }
         let (mut all, mut missing) = (given.clone(), Vec::new());
-        for parameter in declared.iter().filter(|parameter| given.text(&parameter.name).is_none()) {
+        for parameter in declared
+            .iter()
+            .filter(|parameter| given.text(&parameter.name).is_none())
+        {
             match &parameter.default {
                 Some(default) => all.set(&parameter.name, default),
                 None if parameter.required => missing.push(format!("`{}`", parameter.name)),
@@ -173,7 +230,12 @@ impl Workflow {
         }
         if !missing.is_empty() {
             let plural = if missing.len() > 1 { "s" } else { "" };
-            bail!(InvalidArgument, "workflow `{}` needs the parameter{plural} {}", self.name(), missing.join(" and "));
+            bail!(
+                InvalidArgument,
+                "workflow `{}` needs the parameter{plural} {}",
+                self.name(),
+                missing.join(" and ")
+            );
         }
         Ok(all)
     }
@@ -182,8 +244,12 @@ impl Workflow {
     pub fn output_names(&self, parameters: &Parameters) -> Result<Vec<String>> {
         let (parameters, mut names) = (self.complete(parameters)?, Vec::new());
         for (name, output) in &self.0.definition.outputs {
-            crate::plan::check_table_name(name).map_err(|error| self.0.at(output.offset(), &error))?;
-            names.extend(crate::plan::is_on(&self.0, output.when.as_ref(), &parameters)?.then(|| name.clone()));
+            crate::plan::check_table_name(name)
+                .map_err(|error| self.0.at(output.offset(), &error))?;
+            names.extend(
+                crate::plan::is_on(&self.0, output.when.as_ref(), &parameters)?
+                    .then(|| name.clone()),
+            );
         }
         Ok(names)
     }
@@ -191,23 +257,42 @@ impl Workflow {
     /// The side tables that it declares, each with its default file.
     pub fn side_tables(&self) -> Vec<(String, Option<PathBuf>)> {
         let tables = self.0.definition.tables.iter();
-        tables.map(|(name, table)| (name.clone(), table.path.as_ref().map(|path| self.0.file.resolve(path)))).collect()
+        tables
+            .map(|(name, table)| {
+                (
+                    name.clone(),
+                    table.path.as_ref().map(|path| self.0.file.resolve(path)),
+                )
+            })
+            .collect()
     }
 
     /// Its sample, and the parameters that suit it.
     pub fn sample(&self) -> Result<Option<(Sample, Parameters)>> {
-        let Some(sample) = &self.0.definition.sample else { return Ok(None) };
+        let Some(sample) = &self.0.definition.sample else {
+            return Ok(None);
+        };
         let texts = |values: &indexmap::IndexMap<String, Value>| {
-            values.iter().fold(Parameters::new(), |all, (name, value)| all.with(name, value.literal()))
+            values.iter().fold(Parameters::new(), |all, (name, value)| {
+                all.with(name, value.literal())
+            })
         };
         let source = match (&sample.generator, &sample.file) {
-            (Some(name), None) => {
-                self.0.registry.generator(name).map(|found| Sample::Generated(found, texts(&sample.with)))
-            }
+            (Some(name), None) => self
+                .0
+                .registry
+                .generator(name)
+                .map(|found| Sample::Generated(found, texts(&sample.with))),
             (None, Some(file)) => Ok(Sample::File(self.0.file.resolve(file))),
-            _ => Err(Error::new(ErrorKind::InvalidInput, "a sample has either a `generator` or a `file`")),
+            _ => Err(Error::new(
+                ErrorKind::InvalidInput,
+                "a sample has either a `generator` or a `file`",
+            )),
         };
-        Ok(Some((source.map_err(|error| self.0.at(sample.offset(), &error))?, texts(&sample.parameters))))
+        Ok(Some((
+            source.map_err(|error| self.0.at(sample.offset(), &error))?,
+            texts(&sample.parameters),
+        )))
     }
 }
 
@@ -220,7 +305,11 @@ impl std::fmt::Debug for Workflow {
 impl Loaded {
     /// Puts the file and line before an error. Nobody can mend a line of a built-in workflow, so that is left out.
     pub fn at(&self, offset: usize, error: &Error) -> Error {
-        if self.is_builtin { error.clone() } else { error.context(self.file.place(offset)) }
+        if self.is_builtin {
+            error.clone()
+        } else {
+            error.context(self.file.place(offset))
+        }
     }
 
     /// Puts the step before an error, likewise.
@@ -229,17 +318,26 @@ impl Loaded {
         if self.is_builtin {
             error.clone()
         } else {
-            self.at(offset, &error.context(format_args!("step `{}`", self.step_name(index))))
+            self.at(
+                offset,
+                &error.context(format_args!("step `{}`", self.step_name(index))),
+            )
         }
     }
 
     pub fn step_name(&self, index: usize) -> &str {
         let step = &self.definition.steps[index];
-        step.name.as_ref().or(step.stage.as_deref()).or(step.kernel.as_deref()).map_or("", String::as_str)
+        step.name
+            .as_ref()
+            .or(step.stage.as_deref())
+            .or(step.kernel.as_deref())
+            .map_or("", String::as_str)
     }
 
     fn refuse<T>(&self, offset: usize, message: impl std::fmt::Display) -> Result<T> {
-        Err(self.file.error(ErrorKind::InvalidInput, Some(offset), message))
+        Err(self
+            .file
+            .error(ErrorKind::InvalidInput, Some(offset), message))
     }
 
     fn action(&self, step: &At<Step>) -> Result<Action> {
@@ -248,20 +346,41 @@ impl Loaded {
             step.rows.as_ref().map(At::offset),
             step.count.as_ref().map(At::offset),
         ];
-        match (&step.stage, &step.kernel, kernel_keys.into_iter().flatten().next()) {
-            (Some(_), None, Some(offset)) => self.refuse(offset, "`into`, `rows` and `count` are for a `kernel` step"),
-            (Some(name), None, None) => {
-                self.registry.stage(name).map(Action::Stage).map_err(|error| self.at(name.offset(), &error))
+        match (
+            &step.stage,
+            &step.kernel,
+            kernel_keys.into_iter().flatten().next(),
+        ) {
+            (Some(_), None, Some(offset)) => {
+                self.refuse(offset, "`into`, `rows` and `count` are for a `kernel` step")
             }
+            (Some(name), None, None) => self
+                .registry
+                .stage(name)
+                .map(Action::Stage)
+                .map_err(|error| self.at(name.offset(), &error)),
             (None, Some(name), _) => match BareKernel::new(name, step, &self.registry) {
-                Err(error) if error.kind() == ErrorKind::NotFound && self.registry.stage(name).is_ok() => {
-                    self.refuse(name.offset(), format!("`{0}` is a stage; write `stage = \"{0}\"`", **name))
+                Err(error)
+                    if error.kind() == ErrorKind::NotFound && self.registry.stage(name).is_ok() =>
+                {
+                    self.refuse(
+                        name.offset(),
+                        format!("`{0}` is a stage; write `stage = \"{0}\"`", **name),
+                    )
                 }
-                Err(error) if error.kind() == ErrorKind::NotFound && self.definition.plugins.is_empty() => {
-                    let error = Error::new(error.kind(), format!("{error} (the file has no `plugins = [\"FILE.c\"]`)"));
+                Err(error)
+                    if error.kind() == ErrorKind::NotFound
+                        && self.definition.plugins.is_empty() =>
+                {
+                    let error = Error::new(
+                        error.kind(),
+                        format!("{error} (the file has no `plugins = [\"FILE.c\"]`)"),
+                    );
                     Err(self.at(name.offset(), &error))
                 }
-                kernel => kernel.map(Action::Kernel).map_err(|error| self.at(name.offset(), &error)),
+                kernel => kernel
+                    .map(Action::Kernel)
+                    .map_err(|error| self.at(name.offset(), &error)),
             },
             _ => self.refuse(step.offset(), "a step has either a `stage` or a `kernel`"),
         }
@@ -274,7 +393,14 @@ impl Loaded {
         let mut values: Vec<(usize, Value)> = Vec::new();
         for (step, action) in self.definition.steps.iter().zip(&self.actions) {
             let (name, mut keys) = match action {
-                Action::Stage(stage) => (stage.name(), stage.parameters().iter().map(|&key| key.to_owned()).collect()),
+                Action::Stage(stage) => (
+                    stage.name(),
+                    stage
+                        .parameters()
+                        .iter()
+                        .map(|&key| key.to_owned())
+                        .collect(),
+                ),
                 Action::Kernel(kernel) => (kernel.name(), kernel.keys()),
             };
             let known = keys.clone();
@@ -283,7 +409,10 @@ impl Loaded {
                     if !known.contains(&key) {
                         return self.refuse(
                             value.offset(),
-                            format!("`{name}` has no parameter `{key}`{}", did_you_mean(&key, &known)),
+                            format!(
+                                "`{name}` has no parameter `{key}`{}",
+                                did_you_mean(&key, &known)
+                            ),
                         );
                     }
                     keys.retain(|other| *other != key);
@@ -291,16 +420,30 @@ impl Loaded {
                 }
             }
             used.extend(keys.iter().map(|key| unbound_name(key).to_owned()));
-            values.extend(step.when.iter().chain(&step.rows).map(|value| (value.offset(), (**value).clone())));
+            values.extend(
+                step.when
+                    .iter()
+                    .chain(&step.rows)
+                    .map(|value| (value.offset(), (**value).clone())),
+            );
         }
-        let switches = self.definition.outputs.values().filter_map(|output| output.when.as_ref());
+        let switches = self
+            .definition
+            .outputs
+            .values()
+            .filter_map(|output| output.when.as_ref());
         values.extend(switches.map(|value| (value.offset(), (**value).clone())));
         for (offset, value) in values {
             let mut named = Vec::new();
             value.text(&mut |name| Some(name.to_owned()).inspect(|name| named.push(name.clone())));
             if let Some(name) = named.iter().find(|name| !declared.contains_key(*name)) {
-                return self
-                    .refuse(offset, format!("`[parameters]` has no `{name}`{}", did_you_mean(name, declared.keys())));
+                return self.refuse(
+                    offset,
+                    format!(
+                        "`[parameters]` has no `{name}`{}",
+                        did_you_mean(name, declared.keys())
+                    ),
+                );
             }
             used.extend(named);
         }
@@ -309,7 +452,9 @@ impl Loaded {
                 let hint = did_you_mean(name, &used);
                 self.refuse(
                     place.offset(),
-                    format!("no step uses the parameter `{name}` (in `with` it is \"${name}\"){hint}"),
+                    format!(
+                        "no step uses the parameter `{name}` (in `with` it is \"${name}\"){hint}"
+                    ),
                 )
             }
             None if self.actions.is_empty() => self.refuse(0, "a workflow needs at least one step"),

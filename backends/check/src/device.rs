@@ -7,7 +7,8 @@ use std::time::Duration;
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64;
 use septum_core::backend::{
-    Allocation, Command, CompileStats, DeviceBackend, DeviceInfo, Event, Factory, HostCall, KernelId,
+    Allocation, Command, CompileStats, DeviceBackend, DeviceInfo, Event, Factory, HostCall,
+    KernelId,
 };
 use septum_core::backend::{KernelRegistry, LoadedKernel, Space, Stream, Timing, async_trait};
 use septum_core::options::RtcMode;
@@ -20,7 +21,13 @@ use crate::{Settings, against, lock};
 
 const NAME: &str = "check";
 /// The sanitizer's own library is left out, since the kernel's header stands in for it.
-const WATCHING_FLAGS: [&str; 5] = ["-O1", "-fsanitize=thread", "-nodefaultlibs", "-w", "-DSEPTUM_CHECK"];
+const WATCHING_FLAGS: [&str; 5] = [
+    "-O1",
+    "-fsanitize=thread",
+    "-nodefaultlibs",
+    "-w",
+    "-DSEPTUM_CHECK",
+];
 
 /// The backend `check`.
 #[derive(Debug)]
@@ -62,11 +69,19 @@ impl Factory for CheckFactory {
 
     fn devices(&self, options: &Options) -> Result<Vec<DeviceInfo>> {
         let checked = |cpu: DeviceInfo| {
-            let mut info = DeviceInfo::new(NAME, "the CPU device, with every launch checked", cpu.memory_bytes);
+            let mut info = DeviceInfo::new(
+                NAME,
+                "the CPU device, with every launch checked",
+                cpu.memory_bytes,
+            );
             info.is_cpu_device = true;
             info
         };
-        Ok(CpuFactory.devices(options)?.into_iter().map(checked).collect())
+        Ok(CpuFactory
+            .devices(options)?
+            .into_iter()
+            .map(checked)
+            .collect())
     }
 
     fn is_automatic(&self) -> bool {
@@ -78,12 +93,14 @@ impl Factory for CheckFactory {
     }
 
     fn open(&self, index: usize, options: &Options) -> Result<Arc<dyn DeviceBackend>> {
-        let (settings, mut watching): (Settings, _) = (options.backend_table(NAME)?, options.clone());
+        let (settings, mut watching): (Settings, _) =
+            (options.backend_table(NAME)?, options.clone());
         watching.rtc.mode = RtcMode::Always;
         watching.rtc.flags.extend(WATCHING_FLAGS.map(String::from));
         Ok(Arc::new(CheckDevice(Arc::new(Checker {
             info: self.devices(options)?.remove(index),
-            poison: (settings.uninitialised && options.debug.poison).then_some(options.debug.poison_byte),
+            poison: (settings.uninitialised && options.debug.poison)
+                .then_some(options.debug.poison_byte),
             plain: CpuFactory.open(index, options)?,
             watched: CpuFactory.open(index, &watching)?,
             against: settings.against.as_ref().map(Device::open).transpose()?,
@@ -111,7 +128,10 @@ unsafe impl DeviceBackend for CheckDevice {
     }
 
     fn create_stream(&self) -> Result<Arc<dyn Stream>> {
-        Ok(Arc::new(CheckStream(self.0.plain.create_stream()?, self.0.clone())))
+        Ok(Arc::new(CheckStream(
+            self.0.plain.create_stream()?,
+            self.0.clone(),
+        )))
     }
 
     fn kernels(&self) -> &dyn KernelRegistry {
@@ -124,7 +144,12 @@ unsafe impl DeviceBackend for CheckDevice {
 }
 
 impl KernelRegistry for Checker {
-    fn load(&self, module: &Module, index: usize, constants: &[(String, Scalar)]) -> Result<LoadedKernel> {
+    fn load(
+        &self,
+        module: &Module,
+        index: usize,
+        constants: &[(String, Scalar)],
+    ) -> Result<LoadedKernel> {
         let (plain, watched) = (
             self.plain.kernels().load(module, index, constants)?,
             self.watched.kernels().load(module, index, constants)?,
@@ -143,7 +168,10 @@ impl KernelRegistry for Checker {
         };
         let mut kernels = lock(&self.kernels);
         kernels.push(Arc::new(accused));
-        Ok(LoadedKernel::new(KernelId(kernels.len() as u64 - 1), plain.max_block_size))
+        Ok(LoadedKernel::new(
+            KernelId(kernels.len() as u64 - 1),
+            plain.max_block_size,
+        ))
     }
 
     fn stats(&self) -> CompileStats {
@@ -159,7 +187,9 @@ impl Stream for CheckStream {
             // SAFETY: the caller's duties are the same.
             return unsafe { self.0.submit(command) };
         };
-        let mut random = Pcg64::seed_from_u64(checker.settings.seed ^ checker.launches.fetch_add(1, Relaxed) << 32);
+        let mut random = Pcg64::seed_from_u64(
+            checker.settings.seed ^ checker.launches.fetch_add(1, Relaxed) << 32,
+        );
         let delay = Duration::from_micros(random.random_range(0..300));
         let accused = lock(&checker.kernels)[launch.kernel.0 as usize].clone();
         let trial = Trial {
@@ -173,15 +203,18 @@ impl Stream for CheckStream {
         self.0.call(Box::new(move || {
             std::thread::sleep(delay);
             // SAFETY: this runs where the launch would have, so the caller's duties hold now.
-            let Some(Err(verdict)) = fault.check().is_ok().then(|| unsafe { trial.hold() }) else { return };
+            let Some(Err(verdict)) = fault.check().is_ok().then(|| unsafe { trial.hold() }) else {
+                return;
+            };
             fault.0.get_or_init(|| match verdict {
                 Verdict::Guilty(finding) => {
                     lock(&FINDINGS).push(finding.clone());
                     Error::new(ErrorKind::DeviceLost, finding.to_string())
                 }
-                Verdict::Mistrial(error) => {
-                    Error::new(ErrorKind::DeviceLost, format!("a launch could not be checked: {error}"))
-                }
+                Verdict::Mistrial(error) => Error::new(
+                    ErrorKind::DeviceLost,
+                    format!("a launch could not be checked: {error}"),
+                ),
             });
         }))
     }
@@ -195,7 +228,10 @@ impl Stream for CheckStream {
     }
 
     fn record(&self, timing: Timing) -> Result<Arc<dyn Event>> {
-        Ok(Arc::new(CheckEvent(self.0.record(timing)?, self.1.fault.clone())))
+        Ok(Arc::new(CheckEvent(
+            self.0.record(timing)?,
+            self.1.fault.clone(),
+        )))
     }
 
     fn wait(&self, event: &Arc<dyn Event>) -> Result<()> {

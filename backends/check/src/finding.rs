@@ -51,21 +51,38 @@ pub struct Finding {
 impl Finding {
     /// A finding about a whole kernel.
     pub fn new(kind: FindingKind, kernel: &str, message: impl Into<String>) -> Self {
-        Self { kind, kernel: kernel.to_owned(), argument: String::new(), index: None, message: message.into() }
+        Self {
+            kind,
+            kernel: kernel.to_owned(),
+            argument: String::new(),
+            index: None,
+            message: message.into(),
+        }
     }
 
     /// The same, at an element of an argument.
     #[must_use]
     pub fn at(self, argument: &str, index: i64) -> Self {
-        Self { argument: argument.to_owned(), index: Some(index), ..self }
+        Self {
+            argument: argument.to_owned(),
+            index: Some(index),
+            ..self
+        }
     }
 }
 
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let kind = serde_json::to_value(self.kind).unwrap_or_default();
-        write!(f, "{} in `{}`", kind.as_str().unwrap_or_default().replace('_', " "), self.kernel)?;
-        self.index.map_or(Ok(()), |index| write!(f, ", at `{}[{index}]`", self.argument))?;
+        write!(
+            f,
+            "{} in `{}`",
+            kind.as_str().unwrap_or_default().replace('_', " "),
+            self.kernel
+        )?;
+        self.index.map_or(Ok(()), |index| {
+            write!(f, ", at `{}[{index}]`", self.argument)
+        })?;
         write!(f, ": {}", self.message)
     }
 }

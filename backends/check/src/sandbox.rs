@@ -25,8 +25,24 @@ impl Sandbox {
     pub fn new(slots: usize) -> io::Result<Self> {
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
         // SAFETY: the system picks addresses that nothing uses.
-        let base = unsafe { libc::mmap(std::ptr::null_mut(), slots << SLOT_BITS, libc::PROT_NONE, flags, -1, 0) };
-        if base == libc::MAP_FAILED { Err(io::Error::last_os_error()) } else { Ok(Self { base: base as usize, slots }) }
+        let base = unsafe {
+            libc::mmap(
+                std::ptr::null_mut(),
+                slots << SLOT_BITS,
+                libc::PROT_NONE,
+                flags,
+                -1,
+                0,
+            )
+        };
+        if base == libc::MAP_FAILED {
+            Err(io::Error::last_os_error())
+        } else {
+            Ok(Self {
+                base: base as usize,
+                slots,
+            })
+        }
     }
 
     pub fn address(&self, slot: usize) -> usize {
@@ -35,14 +51,23 @@ impl Sandbox {
 
     /// Gives a slot a copy of `bytes`, and its address.
     pub fn put(&mut self, slot: usize, bytes: &[u8]) -> io::Result<usize> {
-        let (address, flags) = (self.address(slot), libc::MAP_SHARED | libc::MAP_ANONYMOUS | libc::MAP_FIXED);
+        let (address, flags) = (
+            self.address(slot),
+            libc::MAP_SHARED | libc::MAP_ANONYMOUS | libc::MAP_FIXED,
+        );
         if bytes.len() > 1 << (SLOT_BITS - 1) {
             return Err(io::Error::other("a span is too large to check"));
         }
         // SAFETY: the range is inside the slot's addresses.
         unsafe {
-            if libc::mmap(address as _, bytes.len().max(1), libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0)
-                == libc::MAP_FAILED
+            if libc::mmap(
+                address as _,
+                bytes.len().max(1),
+                libc::PROT_READ | libc::PROT_WRITE,
+                flags,
+                -1,
+                0,
+            ) == libc::MAP_FAILED
             {
                 return Err(io::Error::last_os_error());
             }
@@ -72,14 +97,23 @@ impl Drop for Sandbox {
 /// # Safety
 ///
 /// `work` takes no lock that another thread could hold, apart from the allocator's.
-pub(crate) unsafe fn in_child(timeout: Option<Duration>, work: impl FnOnce(PipeWriter)) -> io::Result<End> {
+pub(crate) unsafe fn in_child(
+    timeout: Option<Duration>,
+    work: impl FnOnce(PipeWriter),
+) -> io::Result<End> {
     let (mut reader, writer) = io::pipe()?;
     // SAFETY: the child runs only `work`, and leaves without unwinding into the parent's frames.
     unsafe {
         let child = libc::fork();
         if child == 0 {
             libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
-            libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
+            libc::setrlimit(
+                libc::RLIMIT_CORE,
+                &libc::rlimit {
+                    rlim_cur: 0,
+                    rlim_max: 0,
+                },
+            );
             crate::crash::SIGNALS
                 .into_iter()
                 .chain([libc::SIGALRM])

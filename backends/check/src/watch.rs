@@ -24,7 +24,11 @@ impl Thread {
     const ITEMS: u64 = 1 << 62;
     /// The number of code that every thread of the group runs: between phases, or before any loop.
     const EVERY: u16 = u16::MAX;
-    const START: Self = Self { group: Self::ITEMS - 1, number: Self::EVERY, phase: 0 };
+    const START: Self = Self {
+        group: Self::ITEMS - 1,
+        number: Self::EVERY,
+        phase: 0,
+    };
 
     fn can_overlap(self, other: Self) -> bool {
         self.group != other.group || (self.phase == other.phase && self.number != other.number)
@@ -43,7 +47,12 @@ impl Thread {
 /// The earlier accesses to an element that a new one could race with, by the hook's number for their kind.
 /// Two of each are enough: a new access is by another thread than at least one of them.
 type History = [[Option<Thread>; 2]; 4];
-const VERBS: [&str; 4] = ["reads it", "writes it", "reads it atomically", "changes it atomically"];
+const VERBS: [&str; 4] = [
+    "reads it",
+    "writes it",
+    "reads it atomically",
+    "changes it atomically",
+];
 
 pub(crate) struct Region {
     pub name: String,
@@ -88,8 +97,14 @@ pub(crate) fn start(
     random: Pcg64,
     report: PipeWriter,
 ) {
-    let regions: Vec<Tracked> =
-        spans.into_iter().map(|region| Tracked { region, is_shared: false, histories: Vec::new() }).collect();
+    let regions: Vec<Tracked> = spans
+        .into_iter()
+        .map(|region| Tracked {
+            region,
+            is_shared: false,
+            histories: Vec::new(),
+        })
+        .collect();
     WATCH.set(Some(Watch {
         kernel: kernel.to_owned(),
         spans: regions.len(),
@@ -108,7 +123,10 @@ pub(crate) fn next_block() {
     WATCH.with_borrow_mut(|watch| {
         if let Some(watch) = watch {
             watch.regions.truncate(watch.spans);
-            watch.thread = Thread { phase: watch.thread.phase, ..Thread::START };
+            watch.thread = Thread {
+                phase: watch.thread.phase,
+                ..Thread::START
+            };
         }
     });
 }
@@ -116,29 +134,54 @@ pub(crate) fn next_block() {
 /// # Safety
 ///
 /// The arguments are as `septum/check.h` gives them.
-pub(crate) unsafe extern "C" fn hook(event: u32, a: u64, b: u64, c: u64, name: *const c_char) -> u64 {
+pub(crate) unsafe extern "C" fn hook(
+    event: u32,
+    a: u64,
+    b: u64,
+    c: u64,
+    name: *const c_char,
+) -> u64 {
     WATCH.with_borrow_mut(|watch| {
         let Some(watch) = watch else { return 0 };
         match event {
             0..4 => watch.access(event as usize, a as usize, b as usize),
             4 => {
                 let item = a + watch.turn(b, c);
-                watch.thread = Thread { group: Thread::ITEMS + item, number: 0, ..watch.thread };
+                watch.thread = Thread {
+                    group: Thread::ITEMS + item,
+                    number: 0,
+                    ..watch.thread
+                };
                 return item;
             }
             5 => {
-                watch.thread = Thread { group: a, number: Thread::EVERY, phase: watch.thread.phase + 1 };
-                watch.regions[watch.spans..].iter_mut().for_each(|shared| shared.histories.clear());
+                watch.thread = Thread {
+                    group: a,
+                    number: Thread::EVERY,
+                    phase: watch.thread.phase + 1,
+                };
+                watch.regions[watch.spans..]
+                    .iter_mut()
+                    .for_each(|shared| shared.histories.clear());
             }
             6 => {
-                let number = if a < b { watch.turn(a, b) as u16 } else { Thread::EVERY };
-                watch.thread =
-                    Thread { number, phase: watch.thread.phase + u32::from(a == 0 || a == b), ..watch.thread };
+                let number = if a < b {
+                    watch.turn(a, b) as u16
+                } else {
+                    Thread::EVERY
+                };
+                watch.thread = Thread {
+                    number,
+                    phase: watch.thread.phase + u32::from(a == 0 || a == b),
+                    ..watch.thread
+                };
                 return number.into();
             }
             _ => {
                 // SAFETY: the name is a literal in the kernel's code.
-                let name = unsafe { CStr::from_ptr(name) }.to_string_lossy().into_owned();
+                let name = unsafe { CStr::from_ptr(name) }
+                    .to_string_lossy()
+                    .into_owned();
                 let region = Region {
                     name,
                     start: a as usize,
@@ -147,7 +190,11 @@ pub(crate) unsafe extern "C" fn hook(event: u32, a: u64, b: u64, c: u64, name: *
                     is_writable: true,
                     is_struct: c > 8,
                 };
-                watch.regions.push(Tracked { region, is_shared: true, histories: Vec::new() });
+                watch.regions.push(Tracked {
+                    region,
+                    is_shared: true,
+                    histories: Vec::new(),
+                });
             }
         }
         a
@@ -166,17 +213,28 @@ impl Watch {
     fn access(&mut self, kind: usize, address: usize, size_bytes: usize) {
         let slot = address.wrapping_sub(self.base) >> SLOT_BITS;
         let is_around = |&at: &usize| {
-            let Region { start, len, element_bytes, .. } = self.regions[at].region;
+            let Region {
+                start,
+                len,
+                element_bytes,
+                ..
+            } = self.regions[at].region;
             (start - len * element_bytes..start + 2 * len * element_bytes).contains(&address)
         };
-        let Some(at) = (slot < self.spans).then_some(slot).or_else(|| (self.spans..self.regions.len()).find(is_around))
+        let Some(at) = (slot < self.spans)
+            .then_some(slot)
+            .or_else(|| (self.spans..self.regions.len()).find(is_around))
         else {
             return;
         };
         let tracked = &mut self.regions[at];
-        if let Err((kind, index, message)) = tracked.note(kind, address, size_bytes, self.thread, self.poison) {
+        if let Err((kind, index, message)) =
+            tracked.note(kind, address, size_bytes, self.thread, self.poison)
+        {
             let finding = Finding::new(kind, &self.kernel, message).at(&tracked.region.name, index);
-            let _ = self.report.write_all(&serde_json::to_vec(&finding).unwrap_or_default());
+            let _ = self
+                .report
+                .write_all(&serde_json::to_vec(&finding).unwrap_or_default());
             // SAFETY: this is the child, whose work is done.
             unsafe { libc::_exit(0) }
         }
@@ -192,13 +250,27 @@ impl Tracked {
         thread: Thread,
         poison: Option<u8>,
     ) -> Result<(), (FindingKind, i64, String)> {
-        let Region { start, len, element_bytes, is_writable, is_struct, .. } = self.region;
+        let Region {
+            start,
+            len,
+            element_bytes,
+            is_writable,
+            is_struct,
+            ..
+        } = self.region;
         let (offset, is_write) = (address as i64 - start as i64, kind % 2 == 1);
         let found = |what, rest: &str| {
-            Err((what, offset.div_euclid(element_bytes as i64), format!("{} {}{rest}", thread.name(), VERBS[kind])))
+            Err((
+                what,
+                offset.div_euclid(element_bytes as i64),
+                format!("{} {}{rest}", thread.name(), VERBS[kind]),
+            ))
         };
         if offset < 0 || offset as usize + size_bytes > len * element_bytes {
-            return found(FindingKind::OutOfBounds, &format!(", but there are {len} elements"));
+            return found(
+                FindingKind::OutOfBounds,
+                &format!(", but there are {len} elements"),
+            );
         }
         if is_write && !is_writable {
             return found(FindingKind::ReadOnly, ", but it is declared read-only");
@@ -211,15 +283,28 @@ impl Tracked {
         let is_poison = |byte| bytes.iter().all(|&own| own == byte);
         let mut is_new = true;
         let unit = if is_struct { 1 } else { element_bytes };
-        for at in (offset as usize / unit..(offset as usize + size_bytes).div_ceil(unit)).filter(|_| is_writable) {
-            self.histories.resize_with(self.histories.len().max(at / 64 + 1), || None);
-            let history =
-                &mut self.histories[at / 64].get_or_insert_with(|| Box::new([History::default(); 64]))[at % 64];
-            for earlier in (0..4).filter(|earlier| (is_write || earlier % 2 == 1) && (kind < 2 || *earlier < 2)) {
-                if let Some(other) = history[earlier].iter().flatten().find(|other| other.can_overlap(thread)) {
+        for at in (offset as usize / unit..(offset as usize + size_bytes).div_ceil(unit))
+            .filter(|_| is_writable)
+        {
+            self.histories
+                .resize_with(self.histories.len().max(at / 64 + 1), || None);
+            let history = &mut self.histories[at / 64]
+                .get_or_insert_with(|| Box::new([History::default(); 64]))[at % 64];
+            for earlier in (0..4)
+                .filter(|earlier| (is_write || earlier % 2 == 1) && (kind < 2 || *earlier < 2))
+            {
+                if let Some(other) = history[earlier]
+                    .iter()
+                    .flatten()
+                    .find(|other| other.can_overlap(thread))
+                {
                     return found(
                         FindingKind::Race,
-                        &format!(" and {} {}, with no barrier or atomic between them", other.name(), VERBS[earlier]),
+                        &format!(
+                            " and {} {}, with no barrier or atomic between them",
+                            other.name(),
+                            VERBS[earlier]
+                        ),
                     );
                 }
             }
@@ -230,7 +315,10 @@ impl Tracked {
             }
         }
         // A single byte is the poison too often by chance.
-        if kind != 1 && is_new && ((self.is_shared && kind != 3) || (size_bytes > 1 && poison.is_some_and(is_poison))) {
+        if kind != 1
+            && is_new
+            && ((self.is_shared && kind != 3) || (size_bytes > 1 && poison.is_some_and(is_poison)))
+        {
             return found(FindingKind::Uninitialised, ", but nothing has written it");
         }
         Ok(())

@@ -25,9 +25,19 @@ impl Fixture {
     /// Loads the kernels now, since a driver may not load code while a stream is held back.
     pub fn new(device: &Device) -> Result<Self> {
         let kernel = |name| device.kernel(&format!("conformance.{name}"));
-        let (stir, blend, slow_copy, refuse) =
-            (kernel("stir")?, kernel("blend")?, kernel("slow_copy")?, kernel("refuse")?);
-        Ok(Self { device: device.clone(), stir, blend, slow_copy, refuse })
+        let (stir, blend, slow_copy, refuse) = (
+            kernel("stir")?,
+            kernel("blend")?,
+            kernel("slow_copy")?,
+            kernel("refuse")?,
+        );
+        Ok(Self {
+            device: device.clone(),
+            stir,
+            blend,
+            slow_copy,
+            refuse,
+        })
     }
 
     /// The same device opened again, with other options.
@@ -54,14 +64,28 @@ impl Fixture {
 
     /// A buffer whose values are there already.
     pub fn buffer(&self, name: &str, values: &[u32]) -> Result<Buffer<u32>> {
-        let (stream, buffer) = (self.device.stream("set-up")?, self.device.alloc(name, values.len())?);
+        let (stream, buffer) = (
+            self.device.stream("set-up")?,
+            self.device.alloc(name, values.len())?,
+        );
         stream.write(&buffer, values)?;
         stream.synchronize().map(|()| buffer)
     }
 
     /// Launches one of the suite's kernels by its name.
-    pub fn launch(&self, stream: &Stream, name: &str, grid: Grid, arguments: &[Arg<'_>]) -> Result<()> {
-        launch(stream, &self.device.kernel(&format!("conformance.{name}"))?, grid, arguments)
+    pub fn launch(
+        &self,
+        stream: &Stream,
+        name: &str,
+        grid: Grid,
+        arguments: &[Arg<'_>],
+    ) -> Result<()> {
+        launch(
+            stream,
+            &self.device.kernel(&format!("conformance.{name}"))?,
+            grid,
+            arguments,
+        )
     }
 
     /// `x = 31 x + salt`
@@ -76,7 +100,12 @@ impl Fixture {
 
     /// A copy of a few values that takes some milliseconds.
     pub fn slow_copy(&self, stream: &Stream, from: &Buffer<u32>, to: &Buffer<u32>) -> Result<()> {
-        launch(stream, &self.slow_copy, Grid::items(to.len()), args![from, to, 1_000_000_u32])
+        launch(
+            stream,
+            &self.slow_copy,
+            Grid::items(to.len()),
+            args![from, to, 1_000_000_u32],
+        )
     }
 
     /// Fails at each value of at least `least`.
@@ -85,7 +114,12 @@ impl Fixture {
     }
 }
 
-pub(crate) fn launch(stream: &Stream, kernel: &Kernel, grid: Grid, arguments: &[Arg<'_>]) -> Result<()> {
+pub(crate) fn launch(
+    stream: &Stream,
+    kernel: &Kernel,
+    grid: Grid,
+    arguments: &[Arg<'_>],
+) -> Result<()> {
     // SAFETY: the suite's kernels stay inside the spans that its tests give them.
     unsafe { stream.launch(kernel, grid, arguments) }
 }
@@ -107,9 +141,18 @@ pub(crate) fn eventually(mut holds: impl FnMut() -> Result<bool>) -> Result<()> 
 
 /// The error of a call that must fail.
 #[track_caller]
-pub(crate) fn refusal<T>(outcome: Result<T>, kind: septum_core::ErrorKind, words: &[&str]) -> septum_core::Error {
-    let Err(error) = outcome else { panic!("a {kind:?} error was expected, and there was none") };
+pub(crate) fn refusal<T>(
+    outcome: Result<T>,
+    kind: septum_core::ErrorKind,
+    words: &[&str],
+) -> septum_core::Error {
+    let Err(error) = outcome else {
+        panic!("a {kind:?} error was expected, and there was none")
+    };
     assert_eq!(error.kind(), kind, "{error}");
-    assert!(words.iter().all(|word| error.to_string().contains(word)), "`{error}` lacks one of {words:?}");
+    assert!(
+        words.iter().all(|word| error.to_string().contains(word)),
+        "`{error}` lacks one of {words:?}"
+    );
     error
 }

@@ -38,7 +38,11 @@ pub struct Target {
 impl Target {
     /// The device that `options` open. Its tests' names start with `name`.
     pub fn new(name: &str, options: Options) -> Self {
-        Self { name: name.to_owned(), options, is_required: false }
+        Self {
+            name: name.to_owned(),
+            options,
+            is_required: false,
+        }
     }
 
     /// Makes it a failure, and not a skip, if the device is absent.
@@ -60,7 +64,11 @@ impl Target {
 
     /// A test of your own on this device, which is skipped as those of the suite are.
     #[doc(hidden)]
-    pub fn trial(&self, name: &str, test: impl FnOnce(&Device) -> Result<()> + Send + 'static) -> Trial {
+    pub fn trial(
+        &self,
+        name: &str,
+        test: impl FnOnce(&Device) -> Result<()> + Send + 'static,
+    ) -> Trial {
         let target = self.clone();
         Trial::ignorable_test(format!("{}::{name}", self.name), move || {
             let device = match Device::open(&target.options) {
@@ -103,10 +111,14 @@ pub fn trials(target: &Target) -> Vec<Trial> {
         ("maths", maths::TESTS),
         ("model", model::TESTS),
     ];
-    let tests = groups.into_iter().flat_map(|(group, tests)| tests.iter().map(move |test| (group, *test)));
+    let tests = groups
+        .into_iter()
+        .flat_map(|(group, tests)| tests.iter().map(move |test| (group, *test)));
     tests
         .map(|(group, (name, test))| {
-            target.trial(&format!("{group}::{name}"), move |device| test(&Fixture::new(device)?))
+            target.trial(&format!("{group}::{name}"), move |device| {
+                test(&Fixture::new(device)?)
+            })
         })
         .collect()
 }

@@ -33,12 +33,21 @@ fn fills_cover_exactly_their_slice(f: &Fixture) -> Result<()> {
     fn check<T: septum_core::Number + Default + PartialEq>(f: &Fixture, value: T) -> Result<()> {
         let [a] = f.streams()?;
         for len in [3, 1_000_003] {
-            let (x, host) = (a.alloc::<T>("x", len)?, f.device.host_buffer::<T>("host", len)?);
-            a.zero(&x).and_then(|()| a.fill(&x.slice(1..len - 1)?, value))?;
-            a.zero(&host).and_then(|()| a.fill(&host.slice(1..len - 1)?, value))?;
+            let (x, host) = (
+                a.alloc::<T>("x", len)?,
+                f.device.host_buffer::<T>("host", len)?,
+            );
+            a.zero(&x)
+                .and_then(|()| a.fill(&x.slice(1..len - 1)?, value))?;
+            a.zero(&host)
+                .and_then(|()| a.fill(&host.slice(1..len - 1)?, value))?;
             let mut expected = vec![value; len];
             (expected[0], expected[len - 1]) = (T::default(), T::default());
-            assert!(a.read(&x)? == expected && host.to_vec()? == expected, "{len} of {}", T::NAME);
+            assert!(
+                a.read(&x)? == expected && host.to_vec()? == expected,
+                "{len} of {}",
+                T::NAME
+            );
         }
         Ok(())
     }
@@ -51,7 +60,13 @@ fn fills_cover_exactly_their_slice(f: &Fixture) -> Result<()> {
 fn a_freed_block_is_not_reused_under_a_reader(f: &Fixture) -> Result<()> {
     let ([a, b], y) = (f.streams()?, f.buffer("y", &[0; 256])?);
     for is_long_lived in [false, true] {
-        let alloc = || if is_long_lived { f.device.alloc::<u32>("x", 256) } else { a.alloc("x", 256) };
+        let alloc = || {
+            if is_long_lived {
+                f.device.alloc::<u32>("x", 256)
+            } else {
+                a.alloc("x", 256)
+            }
+        };
         let x = alloc()?;
         a.fill(&x, 5)?;
         a.synchronize()?;
@@ -71,7 +86,11 @@ fn a_freed_block_is_not_reused_under_a_reader(f: &Fixture) -> Result<()> {
 fn handles_may_be_dropped_with_work_queued(f: &Fixture) -> Result<()> {
     let (host, event) = {
         let f = f.with(|_| {})?;
-        let ([a], x, y) = (f.streams()?, f.buffer("x", &[4; 2])?, f.buffer("y", &[0; 2])?);
+        let ([a], x, y) = (
+            f.streams()?,
+            f.buffer("x", &[4; 2])?,
+            f.buffer("y", &[0; 2])?,
+        );
         f.slow_copy(&a, &x, &y)?;
         (a.download(&y)?, a.record()?)
     };
@@ -85,10 +104,21 @@ fn running_out_is_recoverable_and_names_the_holders(f: &Fixture) -> Result<()> {
     let limit = Limit::Bytes(64 * MIB as u64);
     let f = f.with(|options| (options.memory.device, options.memory.host) = (limit, limit))?;
     let [a] = f.streams()?;
-    let (hog, host_hog) = (a.alloc::<u8>("hog", 40 * MIB)?, f.device.host_buffer::<u8>("host hog", 40 * MIB)?);
+    let (hog, host_hog) = (
+        a.alloc::<u8>("hog", 40 * MIB)?,
+        f.device.host_buffer::<u8>("host hog", 40 * MIB)?,
+    );
     a.zero(&hog)?;
-    refusal(a.alloc::<u8>("more", 30 * MIB), ErrorKind::OutOfMemory, &["`more`", "30 MiB", "64 MiB", "`hog`"]);
-    refusal(f.device.host_buffer::<u8>("more", 30 * MIB), ErrorKind::OutOfMemory, &["`host hog`"]);
+    refusal(
+        a.alloc::<u8>("more", 30 * MIB),
+        ErrorKind::OutOfMemory,
+        &["`more`", "30 MiB", "64 MiB", "`hog`"],
+    );
+    refusal(
+        f.device.host_buffer::<u8>("more", 30 * MIB),
+        ErrorKind::OutOfMemory,
+        &["`host hog`"],
+    );
     drop((hog, host_hog));
     a.zero(&f.device.alloc::<u8>("more", 50 * MIB)?)?;
     a.synchronize()
@@ -105,7 +135,10 @@ fn a_steady_pipeline_allocates_nothing(f: &Fixture) -> Result<()> {
     (0..9).try_for_each(batch)?;
     let before = f.device.memory_report()?;
     (0..60).try_for_each(batch)?;
-    assert_eq!(f.device.memory_report()?.system_allocations, before.system_allocations);
+    assert_eq!(
+        f.device.memory_report()?.system_allocations,
+        before.system_allocations
+    );
     Ok(())
 }
 
@@ -123,13 +156,22 @@ fn a_frame_gives_its_memory_back(f: &Fixture) -> Result<()> {
 }
 
 fn uniforms_are_written_in_stream_order(f: &Fixture) -> Result<()> {
-    let ([a], out, table) = (f.streams()?, f.buffer("out", &[0; 6])?, f.device.uniform::<u32>("table", 2)?);
+    let ([a], out, table) = (
+        f.streams()?,
+        f.buffer("out", &[0; 6])?,
+        f.device.uniform::<u32>("table", 2)?,
+    );
     f.device.kernel("conformance.look_up")?;
     let (gate, mut values) = (a.gate("queue all first")?, [0; 2]);
     for round in 0..3 {
         values = values.map(|value| value + 10);
         a.write(&table, &values)?;
-        f.launch(&a, "look_up", Grid::items(2), args![&table, &out.slice(2 * round..2 * round + 2)?])?;
+        f.launch(
+            &a,
+            "look_up",
+            Grid::items(2),
+            args![&table, &out.slice(2 * round..2 * round + 2)?],
+        )?;
     }
     gate.open();
     assert_eq!(a.read(&out)?, [10, 10, 20, 20, 30, 30]);
@@ -141,7 +183,11 @@ fn new_buffers_can_be_poisoned(f: &Fixture) -> Result<()> {
     let [a] = f.streams()?;
     a.zero(&a.alloc::<i32>("earlier", 9)?)?;
     assert_eq!(a.read(&a.alloc::<i32>("x", 9)?)?, [-1; 9]);
-    assert!(a.read(&f.device.alloc::<f32>("y", 9)?)?.iter().all(|value| value.is_nan()));
+    assert!(
+        a.read(&f.device.alloc::<f32>("y", 9)?)?
+            .iter()
+            .all(|value| value.is_nan())
+    );
     Ok(())
 }
 
@@ -149,7 +195,9 @@ fn offsets_past_two_gibibytes_work(f: &Fixture) -> Result<()> {
     const EDGE: usize = 1 << 32;
     let [a] = f.streams()?;
     let bytes = match a.alloc::<u8>("large", EDGE + 8) {
-        Err(error) if error.kind() == ErrorKind::OutOfMemory => septum_core::bail!(Unsupported, "{error}"),
+        Err(error) if error.kind() == ErrorKind::OutOfMemory => {
+            septum_core::bail!(Unsupported, "{error}")
+        }
         bytes => bytes?,
     };
     let windows = [0, EDGE / 2 - 4, EDGE - 4].map(|start| bytes.slice(start..start + 8));
@@ -160,6 +208,10 @@ fn offsets_past_two_gibibytes_work(f: &Fixture) -> Result<()> {
     for (value, window) in (1..).zip(windows) {
         assert_eq!(a.read(&window?)?, [value; 8]);
     }
-    refusal(f.launch(&a, "mark", Grid::items(8), args![&bytes]), ErrorKind::InvalidArgument, &["2147483647"]);
+    refusal(
+        f.launch(&a, "mark", Grid::items(8), args![&bytes]),
+        ErrorKind::InvalidArgument,
+        &["2147483647"],
+    );
     Ok(())
 }

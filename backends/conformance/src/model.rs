@@ -23,13 +23,24 @@ fn random_programs_match_the_model(f: &Fixture) -> Result<()> {
 ///
 /// If the device differs from the model.
 pub fn run(device: &Device, seed: u64, commands: usize) -> Result<()> {
-    let f = Fixture::new(device)?.with(|options| options.ordering = septum_core::options::Ordering::Auto)?;
-    let used =
-        || Ok::<usize, septum_core::Error>(f.device.memory_report()?.arenas.iter().map(|arena| arena.used_bytes).sum());
+    let f = Fixture::new(device)?
+        .with(|options| options.ordering = septum_core::options::Ordering::Auto)?;
+    let used = || {
+        Ok::<usize, septum_core::Error>(
+            f.device
+                .memory_report()?
+                .arenas
+                .iter()
+                .map(|arena| arena.used_bytes)
+                .sum(),
+        )
+    };
     let at_start = used()?;
     let mut program = Program::new(f.clone(), seed)?;
     for step in 0..commands {
-        program.step().map_err(|error| error.context(format_args!("seed {seed}, step {step}")))?;
+        program
+            .step()
+            .map_err(|error| error.context(format_args!("seed {seed}, step {step}")))?;
     }
     program.settle()?;
     drop(program);
@@ -59,7 +70,9 @@ type Part = (usize, std::ops::Range<usize>);
 impl Program {
     fn new(f: Fixture, seed: u64) -> Result<Self> {
         let streams = f.streams::<5>()?.map(|stream| (stream, false)).to_vec();
-        let buffers = (0..6).map(|at| Ok((f.buffer("start", &[at; 300])?, vec![at; 300]))).collect::<Result<_>>()?;
+        let buffers = (0..6)
+            .map(|at| Ok((f.buffer("start", &[at; 300])?, vec![at; 300])))
+            .collect::<Result<_>>()?;
         let (random, marker) = (Pcg64::seed_from_u64(seed), (Marker::new(), false));
         Ok(Self {
             f,
@@ -109,10 +122,20 @@ impl Program {
                     self.streams[at].1 |= has_failed;
                 }
             }
-            78..82 => self.marker.0.record(&stream).map(|()| self.marker.1 = is_failed)?,
-            82..86 => stream.wait_all(self.marker.0.event()).map(|()| self.streams[at].1 |= self.marker.1)?,
+            78..82 => self
+                .marker
+                .0
+                .record(&stream)
+                .map(|()| self.marker.1 = is_failed)?,
+            82..86 => stream
+                .wait_all(self.marker.0.event())
+                .map(|()| self.streams[at].1 |= self.marker.1)?,
             86..88 => {
-                self.has_dropped_a_failure = if is_failed { Some(true) } else { self.has_dropped_a_failure };
+                self.has_dropped_a_failure = if is_failed {
+                    Some(true)
+                } else {
+                    self.has_dropped_a_failure
+                };
                 self.streams[at] = (self.f.device.stream("new")?, false);
             }
             88..91 => expect(stream.synchronize(), is_failed)?,
@@ -120,7 +143,9 @@ impl Program {
                 if let Some((event, has_failed)) = self.events.choose(&mut self.random) {
                     expect(event.synchronize(), *has_failed)?;
                     // That may have been the one report of a dropped stream's failure.
-                    self.has_dropped_a_failure = self.has_dropped_a_failure.filter(|&has| !(has && *has_failed));
+                    self.has_dropped_a_failure = self
+                        .has_dropped_a_failure
+                        .filter(|&has| !(has && *has_failed));
                 }
             }
             94 if self.random.random_ratio(1, 2) => {
@@ -138,16 +163,28 @@ impl Program {
     fn touch_memory(&mut self, stream: &Stream) -> Result<()> {
         let (count, salt) = (self.buffers.len(), self.random.random::<u32>());
         let first = self.random.random_range(0..count);
-        let (to, second) = (self.part(first, usize::MAX), (first + self.random.random_range(1..count)) % count);
+        let (to, second) = (
+            self.part(first, usize::MAX),
+            (first + self.random.random_range(1..count)) % count,
+        );
         match self.random.random_range(0..12) {
             0..3 => {
                 self.f.stir(stream, &self.slice(&to)?, salt)?;
-                self.values(&to).iter_mut().for_each(|value| *value = stirred(*value, salt));
+                self.values(&to)
+                    .iter_mut()
+                    .for_each(|value| *value = stirred(*value, salt));
             }
             kind @ 3..7 => {
                 let from = self.part(second, to.1.len());
-                let (to, source) = ((first, to.1.start..to.1.start + from.1.len()), self.values(&from).to_vec());
-                let (a, b, factor) = (self.slice(&from)?, self.slice(&to)?, if kind == 3 { 0 } else { 7 });
+                let (to, source) = (
+                    (first, to.1.start..to.1.start + from.1.len()),
+                    self.values(&from).to_vec(),
+                );
+                let (a, b, factor) = (
+                    self.slice(&from)?,
+                    self.slice(&to)?,
+                    if kind == 3 { 0 } else { 7 },
+                );
                 if kind == 3 {
                     stream.copy(&a, &b)?
                 } else {
@@ -158,21 +195,33 @@ impl Program {
                     .zip(source)
                     .for_each(|(to, from)| *to = to.wrapping_mul(factor).wrapping_add(from));
             }
-            7 => stream.fill(&self.slice(&to)?, salt).map(|()| self.values(&to).fill(salt))?,
+            7 => stream
+                .fill(&self.slice(&to)?, salt)
+                .map(|()| self.values(&to).fill(salt))?,
             8 => {
                 let values: Vec<u32> = to.1.clone().map(|at| at as u32 ^ salt).collect();
-                stream.write(&self.slice(&to)?, &values).map(|()| self.values(&to).copy_from_slice(&values))?;
+                stream
+                    .write(&self.slice(&to)?, &values)
+                    .map(|()| self.values(&to).copy_from_slice(&values))?;
             }
             9 => {
-                let len = if self.random.random_ratio(1, 20) { 70_000 } else { self.random.random_range(0..600) };
-                let buffer =
-                    if salt % 4 == 0 { self.f.device.alloc("long-lived", len)? } else { stream.alloc("batch", len)? };
+                let len = if self.random.random_ratio(1, 20) {
+                    70_000
+                } else {
+                    self.random.random_range(0..600)
+                };
+                let buffer = if salt % 4 == 0 {
+                    self.f.device.alloc("long-lived", len)?
+                } else {
+                    stream.alloc("batch", len)?
+                };
                 stream.fill(&buffer, salt)?;
                 self.buffers[first] = (buffer, vec![salt; len]);
             }
             _ => {
                 let expected = self.values(&to).to_vec();
-                self.downloads.push((stream.download(&self.slice(&to)?)?, expected));
+                self.downloads
+                    .push((stream.download(&self.slice(&to)?)?, expected));
             }
         }
         Ok(())
@@ -181,18 +230,32 @@ impl Program {
     /// Takes each stream's error, and compares all values.
     fn settle(&mut self) -> Result<()> {
         for (stream, is_failed) in &mut self.streams {
-            assert_eq!(stream.take_error()?.is_some(), std::mem::take(is_failed), "stream `{}`", stream.name());
+            assert_eq!(
+                stream.take_error()?.is_some(),
+                std::mem::take(is_failed),
+                "stream `{}`",
+                stream.name()
+            );
         }
         (self.marker, self.has_failed) = ((Marker::new(), false), false);
         self.events.clear();
         let outcome = self.f.device.synchronize();
-        let must_fail = self.has_dropped_a_failure.replace(false).unwrap_or(outcome.is_err());
+        let must_fail = self
+            .has_dropped_a_failure
+            .replace(false)
+            .unwrap_or(outcome.is_err());
         expect(outcome, must_fail)?;
         for (host, expected) in self.downloads.drain(..) {
-            assert!(host.to_vec()? == expected, "a download differs from the model");
+            assert!(
+                host.to_vec()? == expected,
+                "a download differs from the model"
+            );
         }
         for (buffer, expected) in &self.buffers {
-            assert!(self.streams[0].0.read(buffer)? == *expected, "a buffer differs from the model");
+            assert!(
+                self.streams[0].0.read(buffer)? == *expected,
+                "a buffer differs from the model"
+            );
         }
         Ok(())
     }

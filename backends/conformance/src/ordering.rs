@@ -10,7 +10,11 @@ crate::tests! {
 }
 
 fn auto_orders_each_kind_of_conflict(f: &Fixture) -> Result<()> {
-    let ([a, b], x, y) = (f.streams()?, f.buffer("x", &[5; 4])?, f.buffer("y", &[0; 4])?);
+    let ([a, b], x, y) = (
+        f.streams()?,
+        f.buffer("x", &[5; 4])?,
+        f.buffer("y", &[0; 4])?,
+    );
     f.slow_copy(&a, &x, &y)?;
     assert_eq!(b.read(&y)?, [5; 4], "a read overtook a write");
     a.fill(&x, 6)?;
@@ -25,12 +29,22 @@ fn auto_orders_each_kind_of_conflict(f: &Fixture) -> Result<()> {
 
 fn strict_names_both_commands_and_the_buffer(f: &Fixture) -> Result<()> {
     let f = f.strict()?;
-    let ([a, b], x, y) = (f.streams()?, f.buffer("hits", &[1; 4])?, f.buffer("y", &[0; 4])?);
+    let ([a, b], x, y) = (
+        f.streams()?,
+        f.buffer("hits", &[1; 4])?,
+        f.buffer("y", &[0; 4])?,
+    );
     f.stir(&a, &x, 1)?;
     refusal(
         f.blend(&b, &x, &y),
         ErrorKind::MissingOrder,
-        &["conformance.stir", "conformance.blend", "`hits`", "`a`", "`b`"],
+        &[
+            "conformance.stir",
+            "conformance.blend",
+            "`hits`",
+            "`a`",
+            "`b`",
+        ],
     );
     b.wait(&a.record()?)?;
     f.blend(&b, &x, &y)?;
@@ -40,7 +54,11 @@ fn strict_names_both_commands_and_the_buffer(f: &Fixture) -> Result<()> {
 
 fn strict_ignores_how_timing_fell(f: &Fixture) -> Result<()> {
     let f = f.strict()?;
-    let ([a, b], x, (sender, receiver)) = (f.streams()?, f.buffer("x", &[1])?, std::sync::mpsc::channel());
+    let ([a, b], x, (sender, receiver)) = (
+        f.streams()?,
+        f.buffer("x", &[1])?,
+        std::sync::mpsc::channel(),
+    );
     f.stir(&a, &x, 1)?;
     a.call("tell", move || Ok(_ = sender.send(())))?;
     assert_eq!(receiver.recv_timeout(PATIENCE), Ok(()));
@@ -63,7 +81,11 @@ fn strict_follows_chains_of_waits(f: &Fixture) -> Result<()> {
 }
 
 fn disjoint_slices_and_readers_run_side_by_side(f: &Fixture) -> Result<()> {
-    let ([a, b], x, y) = (f.streams()?, f.buffer("x", &[2; 4])?, f.buffer("y", &[1; 8])?);
+    let ([a, b], x, y) = (
+        f.streams()?,
+        f.buffer("x", &[2; 4])?,
+        f.buffer("y", &[1; 8])?,
+    );
     let gate = a.gate("closed")?;
     f.blend(&a, &x, &y.slice(..4)?)?;
     f.blend(&b, &x, &y.slice(4..)?)?;
@@ -75,13 +97,22 @@ fn disjoint_slices_and_readers_run_side_by_side(f: &Fixture) -> Result<()> {
 
 fn empty_commands_keep_the_order(f: &Fixture) -> Result<()> {
     let f = f.strict()?;
-    let ([a, b, c], x, y, none) = (f.streams()?, f.buffer("x", &[3])?, f.buffer("y", &[0])?, f.buffer("none", &[])?);
+    let ([a, b, c], x, y, none) = (
+        f.streams()?,
+        f.buffer("x", &[3])?,
+        f.buffer("y", &[0])?,
+        f.buffer("none", &[])?,
+    );
     f.slow_copy(&a, &x, &y)?;
     b.wait(&a.record()?)?;
     f.stir(&b, &none, 1)?;
     b.fill(&none, 1)?;
     b.copy(&none, &x.slice(1..)?)?;
-    drop((b.alloc::<f64>("nothing", 0)?, b.uniform::<u32>("nothing", &[])?, b.download(&none)?));
+    drop((
+        b.alloc::<f64>("nothing", 0)?,
+        b.uniform::<u32>("nothing", &[])?,
+        b.download(&none)?,
+    ));
     c.wait(&b.record()?)?;
     assert_eq!((c.read(&y)?, c.read(&none)?), (vec![3], vec![]));
     Ok(())

@@ -37,7 +37,11 @@ fn work_starts_without_a_waiter(f: &Fixture) -> Result<()> {
 
 fn a_wait_holds_a_stream_back(f: &Fixture) -> Result<()> {
     let f = f.strict()?;
-    let ([a, b], x, y) = (f.streams()?, f.buffer("x", &[5; 4])?, f.buffer("y", &[0; 4])?);
+    let ([a, b], x, y) = (
+        f.streams()?,
+        f.buffer("x", &[5; 4])?,
+        f.buffer("y", &[0; 4])?,
+    );
     f.slow_copy(&a, &x, &y)?;
     b.wait(&a.record()?)?;
     f.stir(&b, &y, 1)?;
@@ -92,11 +96,14 @@ fn a_later_record_releases_no_earlier_waiter(f: &Fixture) -> Result<()> {
 fn an_empty_marker_is_complete(f: &Fixture) -> Result<()> {
     let ([a], marker) = (f.streams()?, Marker::new());
     assert!(marker.is_complete()? && a.is_idle()?);
-    wait_for(&a, &marker).and_then(|()| marker.synchronize()).and_then(|()| a.synchronize())
+    wait_for(&a, &marker)
+        .and_then(|()| marker.synchronize())
+        .and_then(|()| a.synchronize())
 }
 
 fn a_stream_is_busy_until_its_last_command_ends(f: &Fixture) -> Result<()> {
-    let ([a], (started, has_started), (release, released)) = (f.streams()?, mpsc::channel(), mpsc::channel::<()>());
+    let ([a], (started, has_started), (release, released)) =
+        (f.streams()?, mpsc::channel(), mpsc::channel::<()>());
     a.call("last", move || Ok(_ = (started.send(()), released.recv())))?;
     assert_eq!(has_started.recv_timeout(PATIENCE), Ok(()));
     assert!(!a.is_idle()?);
@@ -106,8 +113,12 @@ fn a_stream_is_busy_until_its_last_command_ends(f: &Fixture) -> Result<()> {
 
 fn sixty_four_streams_chain_on_one_thread(f: &Fixture) -> Result<()> {
     let f = f.strict()?.with(|options| options.threads = 1.into())?;
-    let (x, streams) =
-        (f.buffer("x", &[1; 100])?, (0..64).map(|at| f.device.stream(&format!("{at}"))).collect::<Result<Vec<_>>>()?);
+    let (x, streams) = (
+        f.buffer("x", &[1; 100])?,
+        (0..64)
+            .map(|at| f.device.stream(&format!("{at}")))
+            .collect::<Result<Vec<_>>>()?,
+    );
     let gate = streams[0].gate("start")?;
     for (at, pair) in streams.windows(2).enumerate() {
         f.stir(&pair[0], &x, at as u32)?;
@@ -119,14 +130,20 @@ fn sixty_four_streams_chain_on_one_thread(f: &Fixture) -> Result<()> {
 }
 
 fn callbacks_run_in_stream_order(f: &Fixture) -> Result<()> {
-    let ([a], x, seen) = (f.streams()?, f.buffer("x", &[1])?, Arc::new(Mutex::new(Vec::new())));
+    let ([a], x, seen) = (
+        f.streams()?,
+        f.buffer("x", &[1])?,
+        Arc::new(Mutex::new(Vec::new())),
+    );
     let host = f.device.host_buffer::<u32>("host", 1)?;
     for salt in 0..3 {
         let seen = seen.clone();
         f.stir(&a, &x, salt)?;
         a.copy(&x, &host)?;
         a.call_with("double", &host, move |values| {
-            seen.lock().into_iter().for_each(|mut seen| seen.push(values[0]));
+            seen.lock()
+                .into_iter()
+                .for_each(|mut seen| seen.push(values[0]));
             values[0] *= 2;
             Ok(())
         })?;
@@ -140,9 +157,11 @@ fn callbacks_run_in_stream_order(f: &Fixture) -> Result<()> {
 fn a_wait_can_time_out(f: &Fixture) -> Result<()> {
     let [a] = f.streams()?;
     let (gate, event) = (a.gate("closed")?, a.record()?);
-    for outcome in
-        [event.synchronize_timeout(A_MOMENT), a.synchronize_timeout(A_MOMENT), f.device.synchronize_timeout(A_MOMENT)]
-    {
+    for outcome in [
+        event.synchronize_timeout(A_MOMENT),
+        a.synchronize_timeout(A_MOMENT),
+        f.device.synchronize_timeout(A_MOMENT),
+    ] {
         refusal(outcome, ErrorKind::Timeout, &[]);
     }
     gate.open();
@@ -154,7 +173,11 @@ fn a_stall_says_who_waits_for_what(f: &Fixture) -> Result<()> {
     let [a, b] = f.streams()?;
     let gate = a.gate("calibration")?;
     b.wait(&a.record()?)?;
-    refusal(b.synchronize(), ErrorKind::Stalled, &["`b`", "`a`", "`calibration`"]);
+    refusal(
+        b.synchronize(),
+        ErrorKind::Stalled,
+        &["`b`", "`a`", "`calibration`"],
+    );
     gate.open();
     b.synchronize_timeout(PATIENCE)
 }
@@ -189,7 +212,10 @@ fn two_events_give_a_time(f: &Fixture) -> Result<()> {
     let end = a.record()?;
     end.synchronize()?;
     let elapsed = end.elapsed_since(&start)?;
-    assert!(elapsed >= A_MOMENT * 9 / 10 && elapsed < PATIENCE, "{elapsed:?}");
+    assert!(
+        elapsed >= A_MOMENT * 9 / 10 && elapsed < PATIENCE,
+        "{elapsed:?}"
+    );
     Ok(())
 }
 
@@ -201,12 +227,22 @@ fn timers_count_calls_and_bytes(f: &Fixture) -> Result<()> {
     (0..3).try_for_each(|salt| f.stir(&a, &x, salt))?;
     drop((a.download(&x)?, stage, f.device.time_host("host")));
     let report = f.device.timer_report()?;
-    let row = |name: &str| report.rows().iter().find(|row| &*row.name == name).map(|row| (row.calls, row.size_bytes));
+    let row = |name: &str| {
+        report
+            .rows()
+            .iter()
+            .find(|row| &*row.name == name)
+            .map(|row| (row.calls, row.size_bytes))
+    };
     assert_eq!(
         ["conformance.stir", "copy to host", "stage", "host"].map(row),
         [(3, 0), (1, 4000), (1, 0), (1, 0)].map(Some)
     );
-    let kernels: Vec<_> = report.intervals().iter().filter(|interval| interval.kind == Kind::Kernel).collect();
+    let kernels: Vec<_> = report
+        .intervals()
+        .iter()
+        .filter(|interval| interval.kind == Kind::Kernel)
+        .collect();
     assert!(
         kernels.is_sorted_by_key(|interval| interval.start)
             && kernels.iter().all(|one| one.stream.as_deref() == Some("a"))
@@ -222,7 +258,15 @@ fn timers_do_not_serialise_streams(f: &Fixture) -> Result<()> {
     f.stir(&b, &y, 1)?;
     b.synchronize_timeout(PATIENCE)?;
     gate.open();
-    assert_eq!(f.device.timer_report()?.rows().iter().map(|row| row.calls).sum::<u64>(), 2);
+    assert_eq!(
+        f.device
+            .timer_report()?
+            .rows()
+            .iter()
+            .map(|row| row.calls)
+            .sum::<u64>(),
+        2
+    );
     Ok(())
 }
 
@@ -235,7 +279,11 @@ fn serializing_finishes_each_command(f: &Fixture) -> Result<()> {
     a.fill(&x, 4)?;
     gate.open();
     assert_eq!(a.read(&x)?, [4]);
-    refusal(f.refuse(&a, &y, 9), ErrorKind::Failed, &["conformance.refuse"]);
+    refusal(
+        f.refuse(&a, &y, 9),
+        ErrorKind::Failed,
+        &["conformance.refuse"],
+    );
     Ok(())
 }
 
@@ -244,7 +292,9 @@ fn a_native_stream_can_be_adopted(f: &Fixture) -> Result<()> {
     // SAFETY: `a` outlives the stream that adopts its handle, and nothing is queued behind septum's back.
     let adopted = unsafe {
         let mut lent = None;
-        a.external("nothing", &[], septum_core::args![&x], |handle| lent = Some(handle))?;
+        a.external("nothing", &[], septum_core::args![&x], |handle| {
+            lent = Some(handle)
+        })?;
         assert_eq!(lent, a.native());
         f.device.adopt_stream("adopted", lent.unwrap_or_default())?
     };

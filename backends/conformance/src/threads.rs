@@ -35,11 +35,18 @@ fn chains_on_many_threads_share_a_device(f: &Fixture) -> Result<()> {
     let f = &f.strict()?;
     let loaded = f.device.compile_stats();
     thread::scope(|scope| {
-        let chains: Vec<_> = (0..8).map(|seed| scope.spawn(move || chain(&Fixture::new(&f.device)?, seed))).collect();
-        chains.into_iter().try_for_each(|chain| joined(chain.join()))
+        let chains: Vec<_> = (0..8)
+            .map(|seed| scope.spawn(move || chain(&Fixture::new(&f.device)?, seed)))
+            .collect();
+        chains
+            .into_iter()
+            .try_for_each(|chain| joined(chain.join()))
     })?;
     assert_eq!(
-        (f.device.compile_stats().compiled, f.device.compile_stats().cache_hits),
+        (
+            f.device.compile_stats().compiled,
+            f.device.compile_stats().cache_hits
+        ),
         (loaded.compiled, loaded.cache_hits)
     );
     Ok(())
@@ -50,7 +57,10 @@ fn handles_move_between_threads(f: &Fixture) -> Result<()> {
         thread::scope(|scope| joined(scope.spawn(work).join()))
     }
     let f = elsewhere(|| f.with(|_| {}))?;
-    let ([a], x) = (elsewhere(|| f.streams())?, elsewhere(|| f.buffer("x", &[1]))?);
+    let ([a], x) = (
+        elsewhere(|| f.streams())?,
+        elsewhere(|| f.buffer("x", &[1]))?,
+    );
     elsewhere(|| f.stir(&a, &x, 2))?;
     elsewhere(move || drop(f));
     let (host, event) = elsewhere(move || a.download(&x).and_then(|host| Ok((host, a.record()?))))?;
@@ -60,9 +70,14 @@ fn handles_move_between_threads(f: &Fixture) -> Result<()> {
 }
 
 fn an_outer_loop_shares_one_thread_with_its_kernels(f: &Fixture) -> Result<()> {
-    let (f, done) = (f.with(|options| options.threads = 1.into())?, AtomicUsize::new(0));
+    let (f, done) = (
+        f.with(|options| options.threads = 1.into())?,
+        AtomicUsize::new(0),
+    );
     f.device.for_each(3, |outer| {
-        f.device.for_each(2, |inner| chain(&f, (2 * outer + inner) as u32).map(|()| _ = done.fetch_add(1, SeqCst)))
+        f.device.for_each(2, |inner| {
+            chain(&f, (2 * outer + inner) as u32).map(|()| _ = done.fetch_add(1, SeqCst))
+        })
     })?;
     assert_eq!(done.into_inner(), 6);
     Ok(())
@@ -77,8 +92,13 @@ fn an_outer_loop_keeps_to_the_thread_budget_and_reports_errors(f: &Fixture) -> R
         Ok(())
     })?;
     assert!((1..=f.device.threads()).contains(&most.into_inner()));
-    let outcome =
-        f.device.for_each(40, |sector| if sector == 17 { bail!(InvalidInput, "sector {sector}") } else { Ok(()) });
+    let outcome = f.device.for_each(40, |sector| {
+        if sector == 17 {
+            bail!(InvalidInput, "sector {sector}")
+        } else {
+            Ok(())
+        }
+    });
     refusal(outcome, ErrorKind::InvalidInput, &["sector 17"]);
     Ok(())
 }

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use septum_core::backend::{
-    Allocation, DeviceBackend, DeviceInfo, Factory, KernelRegistry, Precompiler, Space, Stream, host_memory_bytes,
+    Allocation, DeviceBackend, DeviceInfo, Factory, KernelRegistry, Precompiler, Space, Stream,
+    host_memory_bytes,
 };
 use septum_core::{Error, ErrorKind, Options, Result, bail};
 use septum_rtc::Registry;
@@ -41,7 +42,11 @@ impl Factory for CpuFactory {
         let Settings {} = options.backend_table(NAME)?;
         let (isa, threads) = (chosen_isa(&options.rtc.arch)?, options.threads.count());
         if !isa.is_available() {
-            bail!(Unsupported, "`rtc.arch` is `{}`, which this processor does not have", isa.name());
+            bail!(
+                Unsupported,
+                "`rtc.arch` is `{}`, which this processor does not have",
+                isa.name()
+            );
         }
         let pool = rayon::ThreadPoolBuilder::new()
             .num_threads(threads)
@@ -49,7 +54,10 @@ impl Factory for CpuFactory {
             .thread_name(|index| format!("septum-{index}"))
             .build()
             .map_err(|cause| {
-                Error::new(ErrorKind::Unavailable, format!("cannot start {threads} threads: {cause}; lower `threads`"))
+                Error::new(
+                    ErrorKind::Unavailable,
+                    format!("cannot start {threads} threads: {cause}; lower `threads`"),
+                )
             })?;
         Ok(Arc::new(CpuDevice {
             info: describe(options)?,
@@ -63,7 +71,9 @@ impl Factory for CpuFactory {
     }
 
     fn owns_arch(&self, arch: &str) -> bool {
-        septum_core::lang::Isa::ALL.iter().any(|isa| isa.name() == arch)
+        septum_core::lang::Isa::ALL
+            .iter()
+            .any(|isa| isa.name() == arch)
     }
 
     fn precompiler(&self, options: &Options) -> Result<Box<dyn Precompiler>> {

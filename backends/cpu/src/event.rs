@@ -16,9 +16,17 @@ pub(crate) struct CpuEvent {
 }
 
 fn stamp_of(event: &dyn Event) -> Result<(Instant, Duration)> {
-    match event.downcast::<CpuEvent>()?.stamp.as_ref().and_then(|stamp| stamp.taken.get()) {
+    match event
+        .downcast::<CpuEvent>()?
+        .stamp
+        .as_ref()
+        .and_then(|stamp| stamp.taken.get())
+    {
         Some(&taken) => Ok(taken),
-        None => bail!(InvalidArgument, "the event is not timed, or has not completed"),
+        None => bail!(
+            InvalidArgument,
+            "the event is not timed, or has not completed"
+        ),
     }
 }
 
@@ -39,7 +47,9 @@ impl Event for CpuEvent {
     }
 
     fn elapsed_since(&self, earlier: &dyn Event) -> Result<Duration> {
-        Ok(stamp_of(self)?.0.saturating_duration_since(stamp_of(earlier)?.0))
+        Ok(stamp_of(self)?
+            .0
+            .saturating_duration_since(stamp_of(earlier)?.0))
     }
 
     fn cpu_time_since(&self, earlier: &dyn Event) -> Duration {

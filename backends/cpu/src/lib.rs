@@ -22,7 +22,9 @@ pub use device::CpuFactory;
 /// The CPU device loaded it, and is still open.
 #[inline]
 #[doc(hidden)]
-pub unsafe fn entry_point(kernel: septum_core::backend::KernelId) -> septum_core::lang::abi::CpuEntry {
+pub unsafe fn entry_point(
+    kernel: septum_core::backend::KernelId,
+) -> septum_core::lang::abi::CpuEntry {
     // SAFETY: this backend's kernel ids are the addresses of entry points.
     unsafe { std::mem::transmute(kernel.0 as usize) }
 }

@@ -27,26 +27,41 @@ fn loaded(entry: CpuEntry) -> LoadedKernel {
 }
 
 fn unloadable(cause: libloading::Error) -> Error {
-    let reason = std::error::Error::source(&cause).map_or_else(|| cause.to_string(), ToString::to_string);
-    Error::new(ErrorKind::Compile, format!("compiled code cannot be loaded: {reason}"))
+    let reason =
+        std::error::Error::source(&cause).map_or_else(|| cause.to_string(), ToString::to_string);
+    Error::new(
+        ErrorKind::Compile,
+        format!("compiled code cannot be loaded: {reason}"),
+    )
 }
 
 impl Linker for Loader {
-    fn link(&self, code: &[u8], _flags: &[String], symbols: &[String]) -> Result<Vec<LoadedKernel>> {
+    fn link(
+        &self,
+        code: &[u8],
+        _flags: &[String],
+        symbols: &[String],
+    ) -> Result<Vec<LoadedKernel>> {
         let mut libraries = LIBRARIES.lock().unwrap_or_else(PoisonError::into_inner);
         let key = digest([code]);
         if !libraries.contains_key(&key) {
-            let library = open_from_memory(code, libraries.len()).map_or_else(|| open_from_file(code, &key), Ok)?;
+            let library = open_from_memory(code, libraries.len())
+                .map_or_else(|| open_from_file(code, &key), Ok)?;
             libraries.insert(key.clone(), library);
         }
         // SAFETY: the symbols are entry points that septum generated with this type, and the library is never unloaded.
         let find = |symbol: &String| unsafe { libraries[&key].get::<CpuEntry>(symbol.as_bytes()) };
-        symbols.iter().map(|symbol| find(symbol).map(|entry| loaded(*entry)).map_err(unloadable)).collect()
+        symbols
+            .iter()
+            .map(|symbol| find(symbol).map(|entry| loaded(*entry)).map_err(unloadable))
+            .collect()
     }
 
     fn prebuilt(&self, module: &Module, index: usize) -> Option<LoadedKernel> {
         let usable = module.prebuilt().iter().filter(|(isa, _)| *isa <= self.isa);
-        usable.max_by_key(|(isa, _)| *isa).map(|(_, entries)| loaded(entries[index]))
+        usable
+            .max_by_key(|(isa, _)| *isa)
+            .map(|(_, entries)| loaded(entries[index]))
     }
 }
 
@@ -67,7 +82,10 @@ fn open_from_memory(code: &[u8], number: usize) -> Option<Library> {
     let mut file = (descriptor >= 0).then(|| unsafe { std::fs::File::from_raw_fd(descriptor) })?;
     file.write_all(code).ok()?;
     // The loader knows a library by its path, and descriptors are reused. So the path spells out a number of its own.
-    let padding: String = format!("{number:b}").chars().map(|bit| if bit == '1' { "./" } else { "/" }).collect();
+    let padding: String = format!("{number:b}")
+        .chars()
+        .map(|bit| if bit == '1' { "./" } else { "/" })
+        .collect();
     open(Path::new(&format!("/proc/self/fd/./{padding}{descriptor}"))).ok()
 }
 

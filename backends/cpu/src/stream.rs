@@ -18,15 +18,26 @@ pub(crate) struct CpuStream {
 
 impl CpuStream {
     pub fn new(scheduler: &Scheduler<Task>) -> Self {
-        Self { scheduler: scheduler.clone(), queue: scheduler.open_queue(), busy_ns: Arc::default() }
+        Self {
+            scheduler: scheduler.clone(),
+            queue: scheduler.open_queue(),
+            busy_ns: Arc::default(),
+        }
     }
 
     fn stamp(&self) -> Option<Arc<Stamp>> {
-        Some(Arc::new(Stamp { busy_ns: self.busy_ns.clone(), taken: OnceLock::new() }))
+        Some(Arc::new(Stamp {
+            busy_ns: self.busy_ns.clone(),
+            taken: OnceLock::new(),
+        }))
     }
 
     fn event(&self, place: Place, stamp: Option<Arc<Stamp>>) -> Arc<dyn Event> {
-        Arc::new(CpuEvent { scheduler: self.scheduler.clone(), place, stamp })
+        Arc::new(CpuEvent {
+            scheduler: self.scheduler.clone(),
+            place,
+            stamp,
+        })
     }
 }
 
@@ -40,7 +51,8 @@ impl Stream for CpuStream {
     unsafe fn submit(&self, command: &Command) -> Result<()> {
         Task::check(command)?;
         // SAFETY: the caller's duties are the same.
-        self.scheduler.submit_with(self.queue, || unsafe { Task::of(command, None) });
+        self.scheduler
+            .submit_with(self.queue, || unsafe { Task::of(command, None) });
         Ok(())
     }
 
@@ -50,7 +62,9 @@ impl Stream for CpuStream {
         let (start, end) = (self.stamp(), self.stamp());
         // SAFETY: the caller's duties are the same.
         let task = unsafe { Task::of(command, start.clone()) };
-        let place = self.scheduler.submit_and_record(self.queue, task, end.clone());
+        let place = self
+            .scheduler
+            .submit_and_record(self.queue, task, end.clone());
         Ok([self.event(place, start), self.event(place, end)])
     }
 
@@ -65,12 +79,17 @@ impl Stream for CpuStream {
     }
 
     fn record(&self, timing: Timing) -> Result<Arc<dyn Event>> {
-        let stamp = if timing == Timing::On { self.stamp() } else { None };
+        let stamp = if timing == Timing::On {
+            self.stamp()
+        } else {
+            None
+        };
         Ok(self.event(self.scheduler.record(self.queue, stamp.clone()), stamp))
     }
 
     fn wait(&self, event: &Arc<dyn Event>) -> Result<()> {
-        self.scheduler.wait(self.queue, event.downcast::<CpuEvent>()?.place);
+        self.scheduler
+            .wait(self.queue, event.downcast::<CpuEvent>()?.place);
         Ok(())
     }
 

@@ -25,6 +25,12 @@ pub(crate) fn spin_until(has_news: impl Fn() -> bool) -> bool {
 }
 
 /// Sleeps until notified, or for a moment.
-pub(crate) fn doze<'a, T>(_mutex: &'a Mutex<T>, guard: MutexGuard<'a, T>, wake: &Condvar) -> MutexGuard<'a, T> {
-    wake.wait_timeout(guard, DOZE).unwrap_or_else(std::sync::PoisonError::into_inner).0
+pub(crate) fn doze<'a, T>(
+    _mutex: &'a Mutex<T>,
+    guard: MutexGuard<'a, T>,
+    wake: &Condvar,
+) -> MutexGuard<'a, T> {
+    wake.wait_timeout(guard, DOZE)
+        .unwrap_or_else(std::sync::PoisonError::into_inner)
+        .0
 }

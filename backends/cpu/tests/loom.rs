@@ -17,7 +17,11 @@ mod sync {
     }
 
     /// So may a doze.
-    pub fn doze<'a, T>(mutex: &'a Mutex<T>, guard: MutexGuard<'a, T>, _wake: &Condvar) -> MutexGuard<'a, T> {
+    pub fn doze<'a, T>(
+        mutex: &'a Mutex<T>,
+        guard: MutexGuard<'a, T>,
+        _wake: &Condvar,
+    ) -> MutexGuard<'a, T> {
         drop(guard);
         mutex.lock().unwrap()
     }
@@ -44,7 +48,9 @@ unsafe impl Sync for Cell {}
 impl Memory {
     fn append(&self, digit: u32) {
         // SAFETY: as above.
-        self.0.0.with_mut(|value| unsafe { *value = *value * 10 + digit });
+        self.0
+            .0
+            .with_mut(|value| unsafe { *value = *value * 10 + digit });
     }
 
     fn get(&self) -> u32 {
@@ -99,8 +105,10 @@ fn model(threads: usize, preemptions: usize, test: fn(&Scheduler<Work>)) {
             drop(state);
             job();
         };
-        let workers: Vec<_> =
-            (0..threads).map(|_| pool.clone()).map(|pool| thread::spawn(move || serve(pool))).collect();
+        let workers: Vec<_> = (0..threads)
+            .map(|_| pool.clone())
+            .map(|pool| thread::spawn(move || serve(pool)))
+            .collect();
         let inbox = pool.clone();
         test(&Scheduler::new(
             threads,
@@ -111,7 +119,9 @@ fn model(threads: usize, preemptions: usize, test: fn(&Scheduler<Work>)) {
         ));
         pool.0.lock().unwrap().is_closed = true;
         pool.1.notify_all();
-        workers.into_iter().for_each(|worker| worker.join().unwrap());
+        workers
+            .into_iter()
+            .for_each(|worker| worker.join().unwrap());
     });
 }
 
@@ -123,7 +133,11 @@ fn block_on(future: impl Future<Output = ()>) {
         }
     }
     let (wake, mut future) = (Arc::new(Wake(Notify::new())), std::pin::pin!(future));
-    while future.as_mut().poll(&mut std::task::Context::from_waker(&wake.clone().into())).is_pending() {
+    while future
+        .as_mut()
+        .poll(&mut std::task::Context::from_waker(&wake.clone().into()))
+        .is_pending()
+    {
         wake.0.wait();
     }
 }
@@ -152,7 +166,11 @@ fn work_starts_though_nobody_waits() {
 #[test]
 fn an_event_orders_two_queues_on_one_permit() {
     model(1, 3, |scheduler| {
-        let (a, b, memory) = (scheduler.open_queue(), scheduler.open_queue(), Memory::default());
+        let (a, b, memory) = (
+            scheduler.open_queue(),
+            scheduler.open_queue(),
+            Memory::default(),
+        );
         scheduler.submit(a, memory.task(1));
         scheduler.wait(b, scheduler.record(a, ()));
         scheduler.submit(b, memory.task(2));
@@ -176,7 +194,11 @@ fn a_place_is_reached_only_when_its_task_has_ended() {
 #[test]
 fn a_gate_that_another_thread_opens_wakes_a_blocked_caller() {
     model(1, 3, |scheduler| {
-        let (a, b, memory) = (scheduler.open_queue(), scheduler.open_queue(), Memory::default());
+        let (a, b, memory) = (
+            scheduler.open_queue(),
+            scheduler.open_queue(),
+            Memory::default(),
+        );
         let gate = scheduler.hold(a);
         scheduler.wait(b, scheduler.record(a, ()));
         scheduler.submit(b, memory.task(2));
@@ -194,9 +216,15 @@ fn a_gate_that_another_thread_opens_wakes_a_blocked_caller() {
 #[test]
 fn the_last_thread_of_a_shared_task_carries_the_queue_on() {
     model(2, 2, |scheduler| {
-        let (queue, halves) = (scheduler.open_queue(), [Memory::default(), Memory::default()]);
+        let (queue, halves) = (
+            scheduler.open_queue(),
+            [Memory::default(), Memory::default()],
+        );
         let parts = halves.clone();
-        scheduler.submit(queue, Work(2, Box::new(move |part| parts[part as usize].append(1))));
+        scheduler.submit(
+            queue,
+            Work(2, Box::new(move |part| parts[part as usize].append(1))),
+        );
         scheduler.submit(queue, halves[0].task(2));
         scheduler.drain(queue);
         assert_eq!(halves.each_ref().map(Memory::get), [12, 1]);

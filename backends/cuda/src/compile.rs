@@ -57,13 +57,23 @@ impl Compiler {
     pub fn new(options: &Options, capability: Option<u32>) -> Result<Self> {
         let Settings { nvrtc: path } = options.backend_table(crate::device::NAME)?;
         let name = &options.rtc.arch;
-        let Some(arch) = (if name == "native" { capability.map(Arch::Real) } else { Arch::parse(name) }) else {
+        let Some(arch) = (if name == "native" {
+            capability.map(Arch::Real)
+        } else {
+            Arch::parse(name)
+        }) else {
             bail!(
                 Config,
                 "`rtc.arch`: CUDA has no architecture `{name}`; use `native`, or a name such as `sm_90` or `compute_80`"
             );
         };
-        Ok(Self { arch, capability, flags: options.rtc.flags.clone(), path, nvrtc: Arc::default() })
+        Ok(Self {
+            arch,
+            capability,
+            flags: options.rtc.flags.clone(),
+            path,
+            nvrtc: Arc::default(),
+        })
     }
 
     fn nvrtc(&self) -> Result<&Nvrtc> {
@@ -78,14 +88,24 @@ impl Compiler {
     pub fn versions(&self) -> String {
         let driver = driver_version().map_or("none".to_owned(), version_text);
         let nvrtc = self.nvrtc.get().and_then(|nvrtc| nvrtc.as_ref().ok());
-        let nvrtc = nvrtc.map_or(String::new(), |nvrtc| format!(", NVRTC is {}", version_text(nvrtc.version)));
-        format!("the code is for {}, the driver's CUDA is {driver}{nvrtc}", self.arch.name())
+        let nvrtc = nvrtc.map_or(String::new(), |nvrtc| {
+            format!(", NVRTC is {}", version_text(nvrtc.version))
+        });
+        format!(
+            "the code is for {}, the driver's CUDA is {driver}{nvrtc}",
+            self.arch.name()
+        )
     }
 
     /// What NVRTC is asked for: a CUBIN if it knows the GPU, else PTX for the latest one before it.
     fn possible_arch(&self, nvrtc: &Nvrtc) -> Result<Arch> {
         let (Arch::Real(wanted) | Arch::Virtual(wanted)) = self.arch;
-        match nvrtc.capabilities.iter().map(|&known| known as u32).rfind(|&known| known <= wanted) {
+        match nvrtc
+            .capabilities
+            .iter()
+            .map(|&known| known as u32)
+            .rfind(|&known| known <= wanted)
+        {
             Some(known) if known == wanted => Ok(self.arch),
             Some(known) => Ok(Arch::Virtual(known)),
             None => bail!(
@@ -109,7 +129,9 @@ impl Toolchain for Compiler {
     fn suitability(&self, arch: &str) -> Option<u32> {
         match (Arch::parse(arch)?, self.capability) {
             (arch, _) if arch == self.arch => Some(u32::MAX),
-            (Arch::Real(built), Some(device)) if built / 10 == device / 10 && built <= device => Some(10_000 + built),
+            (Arch::Real(built), Some(device)) if built / 10 == device / 10 && built <= device => {
+                Some(10_000 + built)
+            }
             (Arch::Virtual(built), Some(device)) if built <= device => Some(built),
             _ => None,
         }
@@ -118,10 +140,24 @@ impl Toolchain for Compiler {
     fn flags(&self, maths: Maths) -> Result<Vec<String>> {
         let arithmetic: &[&str] = match maths {
             Maths::Fast => &["--use_fast_math", "-DSEPTUM_FAST_MATH"],
-            _ => &["--fmad=false", "--ftz=false", "--prec-div=true", "--prec-sqrt=true"],
+            _ => &[
+                "--fmad=false",
+                "--ftz=false",
+                "--prec-div=true",
+                "--prec-sqrt=true",
+            ],
         };
-        let fixed = ["--std=c++17", "--device-as-default-execution-space", "--disable-warnings"];
-        Ok(fixed.iter().chain(arithmetic).map(|&flag| flag.to_owned()).chain(self.flags.iter().cloned()).collect())
+        let fixed = [
+            "--std=c++17",
+            "--device-as-default-execution-space",
+            "--disable-warnings",
+        ];
+        Ok(fixed
+            .iter()
+            .chain(arithmetic)
+            .map(|&flag| flag.to_owned())
+            .chain(self.flags.iter().cloned())
+            .collect())
     }
 
     fn identity(&self) -> Result<String> {
@@ -130,7 +166,14 @@ impl Toolchain for Compiler {
 
     fn compile(&self, job: &Job<'_>) -> Result<Vec<u8>> {
         let nvrtc = self.nvrtc()?.clone();
-        let flags = [job.flags, &[format!("--gpu-architecture={}", self.possible_arch(&nvrtc)?.name())]].concat();
+        let flags = [
+            job.flags,
+            &[format!(
+                "--gpu-architecture={}",
+                self.possible_arch(&nvrtc)?.name()
+            )],
+        ]
+        .concat();
         let (name, text) = (job.name.to_owned(), job.text.to_owned());
         within(job, move || nvrtc.compile(&name, &text, &flags))
     }

@@ -18,26 +18,47 @@ pub(crate) fn driver_version() -> Result<i32> {
     let start = || {
         // SAFETY: this loads the vendor's library, which is what the user asked for.
         if !unsafe { sys::is_culib_present() } {
-            bail!(Unavailable, "the NVIDIA driver (libcuda.so.1) is not installed");
+            bail!(
+                Unavailable,
+                "the NVIDIA driver (libcuda.so.1) is not installed"
+            );
         }
         let mut version = 0;
         // SAFETY: the library is there, and `version` is there to be written.
-        let started = unsafe { sys::cuDriverGetVersion(&mut version) }.result().and_then(|()| result::init());
+        let started = unsafe { sys::cuDriverGetVersion(&mut version) }
+            .result()
+            .and_then(|()| result::init());
         match started.map_err(|error| error.0 as u32) {
             Ok(()) if version >= OLDEST_DRIVER => Ok(version),
             Ok(()) => {
-                bail!(Unavailable, "the NVIDIA driver is for CUDA {}, and 12.0 is the least", version_text(version))
+                bail!(
+                    Unavailable,
+                    "the NVIDIA driver is for CUDA {}, and 12.0 is the least",
+                    version_text(version)
+                )
             }
             Err(34) => {
-                bail!(Unavailable, "the libcuda.so that was found is the toolkit's stub; take it off the library path")
+                bail!(
+                    Unavailable,
+                    "the libcuda.so that was found is the toolkit's stub; take it off the library path"
+                )
             }
             Err(100) => {
-                bail!(Unavailable, "the NVIDIA driver finds no GPU; see `CUDA_VISIBLE_DEVICES` and `nvidia-smi`")
+                bail!(
+                    Unavailable,
+                    "the NVIDIA driver finds no GPU; see `CUDA_VISIBLE_DEVICES` and `nvidia-smi`"
+                )
             }
             Err(803 | 804) => {
-                bail!(Unavailable, "libcuda.so does not match the NVIDIA kernel module; a reboot may be due")
+                bail!(
+                    Unavailable,
+                    "libcuda.so does not match the NVIDIA kernel module; a reboot may be due"
+                )
             }
-            Err(code) => bail!(Unavailable, "the NVIDIA driver does not start (CUDA error {code})"),
+            Err(code) => bail!(
+                Unavailable,
+                "the NVIDIA driver does not start (CUDA error {code})"
+            ),
         }
     };
     VERSION.get_or_init(start).clone()
@@ -90,9 +111,14 @@ unsafe impl<T> Sync for Handle<T> {}
 /// A GPU's compute capability, as 10 × major + minor.
 pub(crate) fn capability(device: sys::CUdevice) -> Result<u32> {
     // SAFETY: the driver checks the device's number.
-    let get = |attribute| unsafe { result::device::get_attribute(device, attribute) }.check("describe the device");
+    let get = |attribute| {
+        unsafe { result::device::get_attribute(device, attribute) }.check("describe the device")
+    };
     let major = get(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
-    Ok((10 * major + get(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?) as u32)
+    Ok(
+        (10 * major + get(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?)
+            as u32,
+    )
 }
 
 /// The primary context of a device, which libraries that use CUDA's runtime share with us.
@@ -106,8 +132,14 @@ pub(crate) struct Context {
 impl Context {
     pub fn new(device: sys::CUdevice) -> Result<Self> {
         // SAFETY: the driver checks the device's number.
-        let handle = Handle(unsafe { result::primary_ctx::retain(device) }.check("create a context")?);
-        Ok(Self { device, handle, flags: Mutex::default(), events: Mutex::default() })
+        let handle =
+            Handle(unsafe { result::primary_ctx::retain(device) }.check("create a context")?);
+        Ok(Self {
+            device,
+            handle,
+            flags: Mutex::default(),
+            events: Mutex::default(),
+        })
     }
 
     /// Makes the context this thread's. It comes before every other call, since any thread may make one.

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use cudarc::driver::{result, sys};
 use septum_core::backend::{
-    Allocation, DeviceBackend, DeviceInfo, Factory, KernelRegistry, Node, Precompiler, Replayable, Space, Stream,
+    Allocation, DeviceBackend, DeviceInfo, Factory, KernelRegistry, Node, Precompiler, Replayable,
+    Space, Stream,
 };
 use septum_core::{Options, Result};
 use septum_rtc::Registry;
@@ -32,9 +33,16 @@ fn describe(index: usize) -> Result<DeviceInfo> {
     let device = device_at(index)?;
     // SAFETY: the device is one that the driver gave.
     let memory_bytes = unsafe { result::device::total_mem(device) }.check("describe the device")?;
-    let mut info =
-        DeviceInfo::new(NAME, result::device::get_name(device).check("describe the device")?, memory_bytes as u64);
-    info.details = format!("sm_{}, driver for CUDA {}", capability(device)?, version_text(driver_version()?));
+    let mut info = DeviceInfo::new(
+        NAME,
+        result::device::get_name(device).check("describe the device")?,
+        memory_bytes as u64,
+    );
+    info.details = format!(
+        "sm_{}, driver for CUDA {}",
+        capability(device)?,
+        version_text(driver_version()?)
+    );
     info.is_accelerator = true;
     Ok(info)
 }
@@ -46,7 +54,9 @@ impl Factory for CudaFactory {
 
     fn devices(&self, _options: &Options) -> Result<Vec<DeviceInfo>> {
         driver_version()?;
-        (0..result::device::get_count().check("count the devices")? as usize).map(describe).collect()
+        (0..result::device::get_count().check("count the devices")? as usize)
+            .map(describe)
+            .collect()
     }
 
     fn open(&self, index: usize, options: &Options) -> Result<Arc<dyn DeviceBackend>> {
@@ -54,7 +64,11 @@ impl Factory for CudaFactory {
         let compiler = Compiler::new(options, Some(capability(device)?))?;
         let context = Arc::new(Context::new(device)?);
         let kernels = Registry::new(compiler.clone(), Loader::new(&context, compiler), options)?;
-        Ok(Arc::new(CudaDevice { info: describe(index)?, kernels, context }))
+        Ok(Arc::new(CudaDevice {
+            info: describe(index)?,
+            kernels,
+            context,
+        }))
     }
 
     fn runs(&self, module: &septum_core::Module) -> bool {
@@ -68,7 +82,8 @@ impl Factory for CudaFactory {
     fn precompiler(&self, options: &Options) -> Result<Box<dyn Precompiler>> {
         let of_device = || capability(device_at(options.device.find(&self.devices(options)?)?)?);
         let native = (options.rtc.arch == "native").then(of_device).transpose();
-        let native = native.map_err(|error| error.context("with no architecture named, a GPU has to be here"))?;
+        let native = native
+            .map_err(|error| error.context("with no architecture named, a GPU has to be here"))?;
         septum_rtc::precompiler(Compiler::new(options, native)?, options)
     }
 }
@@ -100,12 +115,17 @@ unsafe impl DeviceBackend for CudaDevice {
     }
 
     unsafe fn adopt_stream(&self, handle: u64) -> Result<Arc<dyn Stream>> {
-        Ok(Arc::new(CudaStream::new(&self.context, Some(handle as sys::CUstream))?))
+        Ok(Arc::new(CudaStream::new(
+            &self.context,
+            Some(handle as sys::CUstream),
+        )?))
     }
 
     unsafe fn instantiate(&self, nodes: &[Node]) -> Result<Option<Box<dyn Replayable>>> {
         // SAFETY: the caller's duties are the same.
-        Ok(Some(Box::new(unsafe { crate::graph::CudaGraph::new(&self.context, nodes) }?)))
+        Ok(Some(Box::new(unsafe {
+            crate::graph::CudaGraph::new(&self.context, nodes)
+        }?)))
     }
 
     fn kernels(&self) -> &dyn KernelRegistry {

@@ -48,12 +48,25 @@ impl Raw {
         let spare = lock(&context.events).0[usize::from(is_timed)].pop();
         let mut handle = spare.unwrap_or(Handle(std::ptr::null_mut()));
         if handle.0.is_null() {
-            let untimed = if is_timed { 0 } else { CUevent_flags::CU_EVENT_DISABLE_TIMING as u32 };
+            let untimed = if is_timed {
+                0
+            } else {
+                CUevent_flags::CU_EVENT_DISABLE_TIMING as u32
+            };
             // SAFETY: the context is bound, and `handle` is there to be written.
-            unsafe { sys::cuEventCreate(&mut handle.0, CUevent_flags::CU_EVENT_BLOCKING_SYNC as u32 | untimed) }
-                .check("create an event")?;
+            unsafe {
+                sys::cuEventCreate(
+                    &mut handle.0,
+                    CUevent_flags::CU_EVENT_BLOCKING_SYNC as u32 | untimed,
+                )
+            }
+            .check("create an event")?;
         }
-        Ok(Self { handle, is_timed, context: context.clone() })
+        Ok(Self {
+            handle,
+            is_timed,
+            context: context.clone(),
+        })
     }
 
     fn is_complete(&self) -> Result<bool> {
@@ -114,16 +127,25 @@ impl Watcher {
         watched.recorded += 1;
         let number = watched.recorded;
         watched.events.push_back((number, Arc::downgrade(&raw)));
-        Ok(CudaEvent { raw, number, watcher: self.clone() })
+        Ok(CudaEvent {
+            raw,
+            number,
+            watcher: self.clone(),
+        })
     }
 
     fn notify(self: &Arc<Self>, number: u64, sender: oneshot::Sender<Result<()>>) -> Result<()> {
         let mut watched = lock(&self.watched);
         if !watched.has_thread {
             let watcher = self.clone();
-            let thread = std::thread::Builder::new().name("septum-cuda".into()).spawn(move || watcher.run());
+            let thread = std::thread::Builder::new()
+                .name("septum-cuda".into())
+                .spawn(move || watcher.run());
             thread.map_err(|cause| {
-                Error::new(ErrorKind::Unavailable, format!("cannot start a thread to wait for the GPU: {cause}"))
+                Error::new(
+                    ErrorKind::Unavailable,
+                    format!("cannot start a thread to wait for the GPU: {cause}"),
+                )
             })?;
             watched.has_thread = true;
         }
@@ -135,8 +157,11 @@ impl Watcher {
     fn run(&self) {
         let mut outcome = Ok(());
         loop {
-            let waiting =
-                self.more.wait_timeout_while(lock(&self.watched), LINGER, |watched| watched.futures.is_empty());
+            let waiting = self
+                .more
+                .wait_timeout_while(lock(&self.watched), LINGER, |watched| {
+                    watched.futures.is_empty()
+                });
             let mut watched = waiting.unwrap_or_else(PoisonError::into_inner).0;
             if watched.futures.is_empty() {
                 watched.has_thread = false;
@@ -147,13 +172,18 @@ impl Watcher {
             let pending_from = oldest.as_ref().map_or(u64::MAX, |(number, _)| *number);
             let over: Vec<_> = watched
                 .futures
-                .extract_if(.., |(number, sender)| *number < pending_from || sender.is_canceled())
+                .extract_if(.., |(number, sender)| {
+                    *number < pending_from || sender.is_canceled()
+                })
                 .collect();
             let is_wanted = !watched.futures.is_empty();
             drop(watched);
-            over.into_iter().for_each(|(_, sender)| drop(sender.send(outcome.clone())));
+            over.into_iter()
+                .for_each(|(_, sender)| drop(sender.send(outcome.clone())));
             if let Some((number, event)) = oldest.filter(|_| is_wanted) {
-                outcome = event.upgrade().map_or(Ok(()), |event| event.sleep_until_complete());
+                outcome = event
+                    .upgrade()
+                    .map_or(Ok(()), |event| event.sleep_until_complete());
                 let events = &mut lock(&self.watched).events;
                 if outcome.is_ok() && events.front().is_some_and(|(first, _)| *first == number) {
                     events.pop_front();
@@ -197,17 +227,26 @@ impl Event for CudaEvent {
         }
         let (sender, receiver) = oneshot::channel();
         self.watcher.notify(self.number, sender)?;
-        receiver
-            .await
-            .unwrap_or_else(|_| Err(Error::new(ErrorKind::Backend, "the thread that waits for the GPU has ended")))
+        receiver.await.unwrap_or_else(|_| {
+            Err(Error::new(
+                ErrorKind::Backend,
+                "the thread that waits for the GPU has ended",
+            ))
+        })
     }
 
     fn elapsed_since(&self, earlier: &dyn Event) -> Result<Duration> {
         let mut millis = 0.0;
         self.raw.context.bind()?;
         // SAFETY: both events are alive, and `millis` is there to be written.
-        unsafe { sys::cuEventElapsedTime(&mut millis, earlier.downcast::<Self>()?.handle(), self.handle()) }
-            .check("time two events")?;
+        unsafe {
+            sys::cuEventElapsedTime(
+                &mut millis,
+                earlier.downcast::<Self>()?.handle(),
+                self.handle(),
+            )
+        }
+        .check("time two events")?;
         Ok(Duration::try_from_secs_f64(f64::from(millis) / 1e3).unwrap_or_default())
     }
 

@@ -29,7 +29,10 @@ pub(crate) struct Fence {
 impl Fence {
     /// The context is bound.
     pub fn new(context: &Context) -> Result<Self> {
-        Ok(Self { word: lock(&context.flags).take()?, queued: Mutex::new(0) })
+        Ok(Self {
+            word: lock(&context.flags).take()?,
+            queued: Mutex::new(0),
+        })
     }
 
     /// # Safety
@@ -40,7 +43,8 @@ impl Fence {
         *queued = queued.wrapping_add(1);
         let number = *queued;
         // SAFETY: pinned memory has the same address on the device. With no flags, earlier writes are seen first.
-        unsafe { sys::cuStreamWriteValue32_v2(stream, self.word as u64, number, 0) }.check("mark a stream")?;
+        unsafe { sys::cuStreamWriteValue32_v2(stream, self.word as u64, number, 0) }
+            .check("mark a stream")?;
         drop(queued);
         // SAFETY: the word is aligned, and lasts as long as the context.
         let word = unsafe { AtomicU32::from_ptr(self.word as *mut u32) };

@@ -21,8 +21,8 @@ impl Flags {
         let offset_bytes = self.taken * WORD_BYTES % PAGE_BYTES;
         if offset_bytes == 0 {
             // SAFETY: the context is bound.
-            let page =
-                unsafe { result::malloc_host(PAGE_BYTES, sys::CU_MEMHOSTALLOC_DEVICEMAP) }.check("pin host memory")?;
+            let page = unsafe { result::malloc_host(PAGE_BYTES, sys::CU_MEMHOSTALLOC_DEVICEMAP) }
+                .check("pin host memory")?;
             // SAFETY: the page is new and has this size.
             unsafe { page.cast::<u8>().write_bytes(0, PAGE_BYTES) };
             self.pages.push(page as usize);

@@ -30,7 +30,11 @@ pub(crate) struct Gates {
 impl Gates {
     /// The context is bound.
     pub fn new(context: &Arc<Context>) -> Result<Arc<Self>> {
-        Ok(Arc::new(Self { context: context.clone(), word: lock(&context.flags).take()?, counts: Mutex::default() }))
+        Ok(Arc::new(Self {
+            context: context.clone(),
+            word: lock(&context.flags).take()?,
+            counts: Mutex::default(),
+        }))
     }
 
     /// The number of the next hold, and what releases it.
@@ -46,8 +50,10 @@ impl Gates {
         let queued = self.context.bind().and_then(|()| {
             // SAFETY: pinned memory has the same address on the device, and the word lasts as long as the context.
             // The comparison is cyclic, so the count may wrap.
-            unsafe { sys::cuStreamWaitValue32_v2(stream, self.word as u64, number as u32, at_least) }
-                .check("hold a stream")
+            unsafe {
+                sys::cuStreamWaitValue32_v2(stream, self.word as u64, number as u32, at_least)
+            }
+            .check("hold a stream")
         });
         queued.inspect_err(|_| self.release(number))
     }

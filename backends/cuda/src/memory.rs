@@ -10,7 +10,9 @@ pub(crate) fn allocate(context: &Context, space: Space, size_bytes: usize) -> Re
     context.bind()?;
     let handle = match space {
         // SAFETY: the context is bound. With no flags the memory is not write-combined, so the host reads it quickly.
-        Space::Host => unsafe { result::malloc_host(size_bytes, 0) }.check("pin host memory")? as u64,
+        Space::Host => {
+            unsafe { result::malloc_host(size_bytes, 0) }.check("pin host memory")? as u64
+        }
         // A module has only one `__constant__` bank, which streams would fight over. So uniforms are plain memory
         // that kernels read through the read-only cache.
         Space::Device | Space::Constant => {

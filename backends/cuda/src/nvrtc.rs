@@ -12,8 +12,14 @@ type Program = *mut c_void;
 type Status = c_int;
 type GetSize = unsafe extern "C" fn(Program, *mut usize) -> Status;
 type GetBytes = unsafe extern "C" fn(Program, *mut u8) -> Status;
-type Create =
-    unsafe extern "C" fn(*mut Program, *const c_char, *const c_char, c_int, *const c_void, *const c_void) -> Status;
+type Create = unsafe extern "C" fn(
+    *mut Program,
+    *const c_char,
+    *const c_char,
+    c_int,
+    *const c_void,
+    *const c_void,
+) -> Status;
 
 /// The library's functions. It is never unloaded.
 #[derive(Debug, Clone)]
@@ -33,24 +39,52 @@ pub(crate) struct Nvrtc {
 impl Nvrtc {
     /// The library at `configured`, or else the newest that is not too new for the driver, or else any.
     /// One that has dropped the compute capability `wanted` comes last.
-    pub fn load(configured: Option<&Path>, driver_version: Option<i32>, wanted: u32) -> Result<Self> {
+    pub fn load(
+        configured: Option<&Path>,
+        driver_version: Option<i32>,
+        wanted: u32,
+    ) -> Result<Self> {
         if let Some(path) = configured {
-            let unusable = |cause| format!("`backends.cuda.nvrtc`: cannot load `{}`: {cause}", path.display());
-            return Self::open(path).map_err(|cause| Error::new(ErrorKind::Config, unusable(cause)));
+            let unusable = |cause| {
+                format!(
+                    "`backends.cuda.nvrtc`: cannot load `{}`: {cause}",
+                    path.display()
+                )
+            };
+            return Self::open(path)
+                .map_err(|cause| Error::new(ErrorKind::Config, unusable(cause)));
         }
         let newest = driver_version.map_or(13, |version| version / 1000);
         let majors = (12..=newest).rev().chain(newest + 1..=newest + 2);
-        let names: Vec<String> =
-            majors.map(|major| format!("libnvrtc.so.{major}")).chain(["libnvrtc.so".to_owned()]).collect();
-        let toolkits =
-            ["CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"].iter().filter_map(std::env::var_os).map(PathBuf::from);
-        let toolkits = toolkits.chain(["/usr/local/cuda".into()]).filter(|toolkit| toolkit.is_absolute());
-        let folders: Vec<PathBuf> =
-            [PathBuf::new()].into_iter().chain(toolkits.flat_map(|t| [t.join("lib64"), t.join("lib")])).collect();
-        let paths = names.iter().flat_map(|name| folders.iter().map(move |folder| folder.join(name)));
+        let names: Vec<String> = majors
+            .map(|major| format!("libnvrtc.so.{major}"))
+            .chain(["libnvrtc.so".to_owned()])
+            .collect();
+        let toolkits = ["CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"]
+            .iter()
+            .filter_map(std::env::var_os)
+            .map(PathBuf::from);
+        let toolkits = toolkits
+            .chain(["/usr/local/cuda".into()])
+            .filter(|toolkit| toolkit.is_absolute());
+        let folders: Vec<PathBuf> = [PathBuf::new()]
+            .into_iter()
+            .chain(toolkits.flat_map(|t| [t.join("lib64"), t.join("lib")]))
+            .collect();
+        let paths = names
+            .iter()
+            .flat_map(|name| folders.iter().map(move |folder| folder.join(name)));
         let mut found = paths.filter_map(|path| Self::open(&path).ok()).peekable();
         let first = found.peek().cloned();
-        match found.find(|nvrtc| nvrtc.capabilities.iter().any(|&known| known as u32 <= wanted)).or(first) {
+        match found
+            .find(|nvrtc| {
+                nvrtc
+                    .capabilities
+                    .iter()
+                    .any(|&known| known as u32 <= wanted)
+            })
+            .or(first)
+        {
             Some(nvrtc) => Ok(nvrtc),
             None => bail!(
                 Unavailable,
@@ -65,13 +99,20 @@ impl Nvrtc {
         unsafe {
             let library = std::mem::ManuallyDrop::new(Library::new(path)?);
             let pair = |size: &str, bytes: &str| {
-                Ok::<_, libloading::Error>((*library.get::<GetSize>(size)?, *library.get::<GetBytes>(bytes)?))
+                Ok::<_, libloading::Error>((
+                    *library.get::<GetSize>(size)?,
+                    *library.get::<GetBytes>(bytes)?,
+                ))
             };
             let (mut major, mut minor, mut count) = (0, 0, 0);
-            library.get::<unsafe extern "C" fn(*mut c_int, *mut c_int) -> Status>("nvrtcVersion")?(
+            library
+                .get::<unsafe extern "C" fn(*mut c_int, *mut c_int) -> Status>("nvrtcVersion")?(
                 &mut major, &mut minor,
             );
-            library.get::<unsafe extern "C" fn(*mut c_int) -> Status>("nvrtcGetNumSupportedArchs")?(&mut count);
+            library
+                .get::<unsafe extern "C" fn(*mut c_int) -> Status>("nvrtcGetNumSupportedArchs")?(
+                &mut count,
+            );
             let mut capabilities = vec![0; count.max(0) as usize];
             library.get::<unsafe extern "C" fn(*mut c_int) -> Status>("nvrtcGetSupportedArchs")?(
                 capabilities.as_mut_ptr(),
@@ -91,16 +132,29 @@ impl Nvrtc {
 
     /// Gives a CUBIN, or PTX with its closing NUL if the flags name a virtual architecture.
     pub fn compile(&self, name: &str, text: &str, flags: &[String]) -> Result<Vec<u8>> {
-        let c_string =
-            |text: &str| CString::new(text).map_err(|_| compile_error(name, "a NUL byte is in its text or its flags"));
+        let c_string = |text: &str| {
+            CString::new(text)
+                .map_err(|_| compile_error(name, "a NUL byte is in its text or its flags"))
+        };
         let (c_text, c_name) = (c_string(text)?, c_string(name)?);
-        let flags = flags.iter().map(|flag| c_string(flag)).collect::<Result<Vec<_>>>()?;
+        let flags = flags
+            .iter()
+            .map(|flag| c_string(flag))
+            .collect::<Result<Vec<_>>>()?;
         let pointers: Vec<*const c_char> = flags.iter().map(|flag| flag.as_ptr()).collect();
         let mut program = null_mut();
         // SAFETY: the strings outlive the calls, each buffer has the size that NVRTC asked for, and the program is
         // destroyed once, after its last use.
         unsafe {
-            if (self.create)(&mut program, c_text.as_ptr(), c_name.as_ptr(), 0, null(), null()) != 0 {
+            if (self.create)(
+                &mut program,
+                c_text.as_ptr(),
+                c_name.as_ptr(),
+                0,
+                null(),
+                null(),
+            ) != 0
+            {
                 return Err(compile_error(name, "NVRTC cannot create a program"));
             }
             let get = |(get_size, get_bytes): (GetSize, GetBytes)| {
@@ -112,9 +166,15 @@ impl Nvrtc {
                 }
                 bytes
             };
-            let outcome = match (self.compile)(program, pointers.len() as c_int, pointers.as_ptr()) {
-                0 => Ok(Some(get(self.cubin)).filter(|cubin| !cubin.is_empty()).unwrap_or_else(|| get(self.ptx))),
-                _ => Err(compile_error(name, &String::from_utf8_lossy(&get(self.log)))),
+            let outcome = match (self.compile)(program, pointers.len() as c_int, pointers.as_ptr())
+            {
+                0 => Ok(Some(get(self.cubin))
+                    .filter(|cubin| !cubin.is_empty())
+                    .unwrap_or_else(|| get(self.ptx))),
+                _ => Err(compile_error(
+                    name,
+                    &String::from_utf8_lossy(&get(self.log)),
+                )),
             };
             (self.destroy)(&mut program);
             outcome

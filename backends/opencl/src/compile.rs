@@ -44,8 +44,9 @@ impl Compiler {
             id.text(device::CL_DEVICE_VERSION)?,
             id.text(device::CL_DRIVER_VERSION)?,
         ];
-        let needed =
-            device::CL_FP_DENORM | device::CL_FP_ROUND_TO_NEAREST | device::CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
+        let needed = device::CL_FP_DENORM
+            | device::CL_FP_ROUND_TO_NEAREST
+            | device::CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
         let is_exact = id.number(device::CL_DEVICE_SINGLE_FP_CONFIG)? & needed == needed;
         Ok(Self {
             context: context.clone(),
@@ -62,21 +63,33 @@ pub(crate) fn build(context: &Context, name: &str, code: &[u8], flags: &[String]
     // SAFETY: the device is the context's, and the program is new.
     let program = unsafe {
         let created = match code.strip_prefix(SOURCE_MARK) {
-            Some(text) => program::create_program_with_source(context.handle.raw, &[&String::from_utf8_lossy(text)]),
+            Some(text) => program::create_program_with_source(
+                context.handle.raw,
+                &[&String::from_utf8_lossy(text)],
+            ),
             None => program::create_program_with_binary(context.handle.raw, &devices, &[code]),
         };
         Owned::new(created.check("create a program")?, program::release_program)
     };
-    let options = CString::new(flags.join(" ")).map_err(|_| compile_error(name, "a NUL byte is in its flags"))?;
+    let options = CString::new(flags.join(" "))
+        .map_err(|_| compile_error(name, "a NUL byte is in its flags"))?;
     if let Err(error) =
-        program::build_program(program.raw, &devices, &options, None, std::ptr::null_mut()).check("build it")
+        program::build_program(program.raw, &devices, &options, None, std::ptr::null_mut())
+            .check("build it")
     {
         let log =
-            program::get_program_build_info(program.raw, devices[0], program::CL_PROGRAM_BUILD_LOG).map(String::from);
-        let log = log.ok().filter(|log| !log.trim().is_empty()).unwrap_or_else(|| error.to_string());
+            program::get_program_build_info(program.raw, devices[0], program::CL_PROGRAM_BUILD_LOG)
+                .map(String::from);
+        let log = log
+            .ok()
+            .filter(|log| !log.trim().is_empty())
+            .unwrap_or_else(|| error.to_string());
         return Err(compile_error(
             name,
-            &with_source_lines(&log, &String::from_utf8_lossy(code.strip_prefix(SOURCE_MARK).unwrap_or_default())),
+            &with_source_lines(
+                &log,
+                &String::from_utf8_lossy(code.strip_prefix(SOURCE_MARK).unwrap_or_default()),
+            ),
         ));
     }
     Ok(program)
@@ -114,17 +127,23 @@ impl Toolchain for Compiler {
     }
 
     fn compile(&self, job: &Job<'_>) -> Result<Vec<u8>> {
-        let (context, name, flags) = (self.context.clone(), job.name.to_owned(), job.flags.to_vec());
+        let (context, name, flags) = (
+            self.context.clone(),
+            job.name.to_owned(),
+            job.flags.to_vec(),
+        );
         let source = [SOURCE_MARK, job.text.as_bytes()].concat();
         within(job, move || {
             let program = build(&context, &name, &source, &flags)?;
-            let binaries =
-                program::get_program_info(program.raw, program::CL_PROGRAM_BINARIES).map(Vec::<Vec<u8>>::from);
+            let binaries = program::get_program_info(program.raw, program::CL_PROGRAM_BINARIES)
+                .map(Vec::<Vec<u8>>::from);
             Ok(binaries
                 .ok()
                 .and_then(|mut binaries| binaries.pop())
                 // Some drivers refuse their own binaries.
-                .filter(|binary| !binary.is_empty() && build(&context, &name, binary, &flags).is_ok())
+                .filter(|binary| {
+                    !binary.is_empty() && build(&context, &name, binary, &flags).is_ok()
+                })
                 .unwrap_or(source))
         })
     }
@@ -135,12 +154,23 @@ fn with_source_lines(log: &str, text: &str) -> String {
     let lines: Vec<&str> = text.lines().collect();
     let relocate = |message: &str| {
         let (number, rest) = message.strip_prefix("<kernel>:")?.split_once(':')?;
-        let mut above = lines.get(..number.parse::<usize>().ok()?.checked_sub(1)?)?.iter().rev().enumerate();
-        let (since, (first, file)) =
-            above.find_map(|(since, line)| Some((since, line.strip_prefix("#line ")?.split_once(' ')?)))?;
-        Some(format!("{}:{}:{rest}", file.trim_matches('"'), first.parse::<usize>().ok()? + since))
+        let mut above = lines
+            .get(..number.parse::<usize>().ok()?.checked_sub(1)?)?
+            .iter()
+            .rev()
+            .enumerate();
+        let (since, (first, file)) = above.find_map(|(since, line)| {
+            Some((since, line.strip_prefix("#line ")?.split_once(' ')?))
+        })?;
+        Some(format!(
+            "{}:{}:{rest}",
+            file.trim_matches('"'),
+            first.parse::<usize>().ok()? + since
+        ))
     };
-    log.lines().map(|message| relocate(message).unwrap_or_else(|| message.to_owned()) + "\n").collect()
+    log.lines()
+        .map(|message| relocate(message).unwrap_or_else(|| message.to_owned()) + "\n")
+        .collect()
 }
 
 #[cfg(test)]
@@ -151,12 +181,18 @@ mod tests {
 
     #[test]
     fn a_line_of_the_whole_text_becomes_the_authors() {
-        let source =
-            Source::from_text("k.c", "#include <septum.h>\nKERNEL(k,\n OUT(f32, y)) { here;\n there; }").unwrap();
+        let source = Source::from_text(
+            "k.c",
+            "#include <septum.h>\nKERNEL(k,\n OUT(f32, y)) { here;\n there; }",
+        )
+        .unwrap();
         let text = source.translate(&Translation::new(Target::OpenCl, "test"));
         for (word, line) in [(" here;", 3), (" there;", 4)] {
             let number = text.lines().position(|line| line.contains(word)).unwrap() + 1;
-            assert_eq!(with_source_lines(&format!("<kernel>:{number}:2: no"), &text), format!("k.c:{line}:2: no\n"));
+            assert_eq!(
+                with_source_lines(&format!("<kernel>:{number}:2: no"), &text),
+                format!("k.c:{line}:2: no\n")
+            );
         }
     }
 }

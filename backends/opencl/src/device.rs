@@ -24,10 +24,16 @@ struct OpenClFactory;
 septum_core::register_backend!(OpenClFactory);
 
 fn describe(id: DeviceId) -> Result<DeviceInfo> {
-    let mut info =
-        DeviceInfo::new(NAME, id.text(device::CL_DEVICE_NAME)?, id.number(device::CL_DEVICE_GLOBAL_MEM_SIZE)?);
-    info.details =
-        format!("{}, driver {}", id.platform_text(platform::CL_PLATFORM_NAME)?, id.text(device::CL_DRIVER_VERSION)?);
+    let mut info = DeviceInfo::new(
+        NAME,
+        id.text(device::CL_DEVICE_NAME)?,
+        id.number(device::CL_DEVICE_GLOBAL_MEM_SIZE)?,
+    );
+    info.details = format!(
+        "{}, driver {}",
+        id.platform_text(platform::CL_PLATFORM_NAME)?,
+        id.text(device::CL_DRIVER_VERSION)?
+    );
     info.is_accelerator = id.number(device::CL_DEVICE_TYPE)? & device::CL_DEVICE_TYPE_CPU == 0;
     Ok(info)
 }
@@ -50,7 +56,11 @@ impl Factory for OpenClFactory {
 
     fn open(&self, index: usize, options: &Options) -> Result<Arc<dyn DeviceBackend>> {
         let context = context_at(index)?;
-        let kernels = Registry::new(Compiler::new(&context, options)?, Loader::new(&context), options)?;
+        let kernels = Registry::new(
+            Compiler::new(&context, options)?,
+            Loader::new(&context),
+            options,
+        )?;
         Ok(Arc::new(OpenClDevice {
             info: describe(context.device)?,
             kernels,
@@ -94,7 +104,9 @@ unsafe impl DeviceBackend for OpenClDevice {
 
     unsafe fn adopt_stream(&self, handle: u64) -> Result<Arc<dyn Stream>> {
         // SAFETY: the caller's duty is the same.
-        Ok(Arc::new(unsafe { OpenClStream::adopt(&self.context, handle as *mut _) }?))
+        Ok(Arc::new(unsafe {
+            OpenClStream::adopt(&self.context, handle as *mut _)
+        }?))
     }
 
     fn kernels(&self) -> &dyn KernelRegistry {

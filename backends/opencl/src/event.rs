@@ -40,14 +40,21 @@ pub(crate) struct OpenClEvent {
 
 impl OpenClEvent {
     fn nanos(&self) -> Result<u64> {
-        Ok(event::get_event_profiling_info(self.handle.raw, self.moment).check("time an event")?.into())
+        Ok(
+            event::get_event_profiling_info(self.handle.raw, self.moment)
+                .check("time an event")?
+                .into(),
+        )
     }
 }
 
 #[async_trait]
 impl Event for OpenClEvent {
     fn is_complete(&self) -> Result<bool> {
-        match event::get_event_info(self.handle.raw, CL_EVENT_COMMAND_EXECUTION_STATUS).map_err(lost)?.to_int() {
+        match event::get_event_info(self.handle.raw, CL_EVENT_COMMAND_EXECUTION_STATUS)
+            .map_err(lost)?
+            .to_int()
+        {
             status if status < 0 => Err(lost(status)),
             status => Ok(status == CL_COMPLETE),
         }
@@ -71,7 +78,10 @@ impl Event for OpenClEvent {
     }
 
     fn elapsed_since(&self, earlier: &dyn Event) -> Result<Duration> {
-        Ok(Duration::from_nanos(self.nanos()?.saturating_sub(earlier.downcast::<Self>()?.nanos()?)))
+        Ok(Duration::from_nanos(
+            self.nanos()?
+                .saturating_sub(earlier.downcast::<Self>()?.nanos()?),
+        ))
     }
 
     fn native(&self) -> Option<u64> {

@@ -6,7 +6,9 @@ use std::ptr::{null, null_mut};
 use std::sync::{Arc, Mutex};
 
 use cl3::command_queue::{enqueue_fill_buffer, enqueue_map_buffer, enqueue_unmap_mem_object};
-use cl3::memory::{self, CL_MAP_READ, CL_MAP_WRITE, CL_MEM_ALLOC_HOST_PTR, CL_MEM_READ_ONLY, CL_MEM_READ_WRITE};
+use cl3::memory::{
+    self, CL_MAP_READ, CL_MAP_WRITE, CL_MEM_ALLOC_HOST_PTR, CL_MEM_READ_ONLY, CL_MEM_READ_WRITE,
+};
 use cl3::types::CL_BLOCKING;
 use septum_core::backend::{Allocation, Space};
 use septum_core::options::ByteSize;
@@ -28,19 +30,33 @@ pub(crate) struct Buffers {
 
 impl Buffers {
     pub fn new(context: &Arc<Context>) -> Result<Self> {
-        let largest_bytes = context.device.number(cl3::device::CL_DEVICE_MAX_MEM_ALLOC_SIZE)?;
-        Ok(Self { live: Mutex::default(), queue: context.create_queue()?, largest_bytes, context: context.clone() })
+        let largest_bytes = context
+            .device
+            .number(cl3::device::CL_DEVICE_MAX_MEM_ALLOC_SIZE)?;
+        Ok(Self {
+            live: Mutex::default(),
+            queue: context.create_queue()?,
+            largest_bytes,
+            context: context.clone(),
+        })
     }
 
     pub fn allocate(&self, space: Space, size_bytes: usize) -> Result<Allocation> {
         let (flags, size_bytes) = match space {
             Space::Device => (CL_MEM_READ_WRITE, size_bytes),
             Space::Constant => (CL_MEM_READ_ONLY, size_bytes),
-            Space::Host => (CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, size_bytes + HOST_ALIGN_BYTES),
+            Space::Host => (
+                CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR,
+                size_bytes + HOST_ALIGN_BYTES,
+            ),
             _ => bail!(Unsupported, "the OpenCL backend has no {space:?} memory"),
         };
         if size_bytes as u64 > self.largest_bytes {
-            bail!(OutOfMemory, "this OpenCL device gives at most {} in one piece", ByteSize(self.largest_bytes));
+            bail!(
+                OutOfMemory,
+                "this OpenCL device gives at most {} in one piece",
+                ByteSize(self.largest_bytes)
+            );
         }
         // SAFETY: no host pointer is given, and the buffer is new.
         let buffer = unsafe {
@@ -69,9 +85,12 @@ impl Buffers {
             };
             queued.and_then(|event| cl3::event::wait_for_events(&[own_event(event).raw]))
         };
-        used.check("allocate memory").map_err(|error| Error::new(ErrorKind::OutOfMemory, error.to_string()))?;
+        used.check("allocate memory")
+            .map_err(|error| Error::new(ErrorKind::OutOfMemory, error.to_string()))?;
         let mapped = (space == Space::Host).then_some(mapped as usize);
-        let handle = mapped.map_or(buffer.raw as usize, |address| address.next_multiple_of(HOST_ALIGN_BYTES)) as u64;
+        let handle = mapped.map_or(buffer.raw as usize, |address| {
+            address.next_multiple_of(HOST_ALIGN_BYTES)
+        }) as u64;
         lock(&self.live).insert(handle, (buffer, mapped));
         Ok(Allocation::new(space, handle))
     }
@@ -80,11 +99,19 @@ impl Buffers {
     ///
     /// The memory is not used again.
     pub unsafe fn free(&self, allocation: Allocation) {
-        let Some((buffer, Some(address))) = lock(&self.live).remove(&allocation.handle) else { return };
+        let Some((buffer, Some(address))) = lock(&self.live).remove(&allocation.handle) else {
+            return;
+        };
         // SAFETY: this is the mapping that `allocate` made.
         let _ = unsafe {
-            enqueue_unmap_mem_object(self.queue.raw, buffer.raw, address as *mut c_void, 0, null())
-                .and_then(|event| cl3::event::wait_for_events(&[own_event(event).raw]))
+            enqueue_unmap_mem_object(
+                self.queue.raw,
+                buffer.raw,
+                address as *mut c_void,
+                0,
+                null(),
+            )
+            .and_then(|event| cl3::event::wait_for_events(&[own_event(event).raw]))
         };
     }
 }

@@ -23,25 +23,38 @@ pub(crate) struct OpenClStream {
 
 impl OpenClStream {
     pub fn new(context: &Arc<Context>) -> Result<Self> {
-        Ok(Self { queue: context.create_queue()?, context: context.clone() })
+        Ok(Self {
+            queue: context.create_queue()?,
+            context: context.clone(),
+        })
     }
 
     /// # Safety
     ///
     /// `foreign` is a live command queue.
     pub unsafe fn adopt(context: &Arc<Context>, foreign: *mut c_void) -> Result<Self> {
-        let info = |what| queue::get_command_queue_info(foreign, what).check("describe the foreign queue");
+        let info =
+            |what| queue::get_command_queue_info(foreign, what).check("describe the foreign queue");
         let is_ours = info(queue::CL_QUEUE_CONTEXT)?.to_ptr() == context.handle.raw as isize;
-        if !is_ours || info(queue::CL_QUEUE_PROPERTIES)?.to_ulong() & queue::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0
+        if !is_ours
+            || info(queue::CL_QUEUE_PROPERTIES)?.to_ulong()
+                & queue::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE
+                != 0
         {
-            bail!(InvalidArgument, "a queue to adopt must be in order, and of the context of septum's own queues");
+            bail!(
+                InvalidArgument,
+                "a queue to adopt must be in order, and of the context of septum's own queues"
+            );
         }
         // SAFETY: the queue is alive, and the reference taken here is ours to give up.
         let queue = unsafe {
             queue::retain_command_queue(foreign).check("keep the foreign queue")?;
             Owned::new(foreign, queue::release_command_queue)
         };
-        Ok(Self { queue, context: context.clone() })
+        Ok(Self {
+            queue,
+            context: context.clone(),
+        })
     }
 
     /// Takes over the event of a command that was just queued, and sends the command off.
@@ -59,15 +72,23 @@ impl OpenClStream {
     ///
     /// The duties of [`Stream::submit`].
     unsafe fn enqueue(&self, command: &Command) -> Result<Owned> {
-        let (raw, buffer) = (self.queue.raw, |region: Region| region.allocation.handle as *mut c_void);
+        let (raw, buffer) = (self.queue.raw, |region: Region| {
+            region.allocation.handle as *mut c_void
+        });
         // SAFETY: the caller vouches for the regions and the launch. A kernel's id is the address of a `Kernel`
         // that lives as long as the device. A fill's pattern is copied by the call.
         let (queued, doing) = unsafe {
             match *command {
-                Command::Launch(ref launch) => {
-                    ((*(launch.kernel.0 as *const Kernel)).enqueue(raw, launch), "launch a kernel")
-                }
-                Command::Copy { from, to, size_bytes, .. } => {
+                Command::Launch(ref launch) => (
+                    (*(launch.kernel.0 as *const Kernel)).enqueue(raw, launch),
+                    "launch a kernel",
+                ),
+                Command::Copy {
+                    from,
+                    to,
+                    size_bytes,
+                    ..
+                } => {
                     let (source, target) = (from.offset_bytes, to.offset_bytes);
                     let queued = match (from.allocation.space, to.allocation.space) {
                         (Space::Host, _) => queue::enqueue_write_buffer(
@@ -103,9 +124,18 @@ impl OpenClStream {
                     };
                     (queued, "copy memory")
                 }
-                Command::Fill { to, size_bytes, bits, width_bytes, .. } => {
+                Command::Fill {
+                    to,
+                    size_bytes,
+                    bits,
+                    width_bytes,
+                    ..
+                } => {
                     let range = to.offset_bytes..to.offset_bytes + size_bytes;
-                    (self.fill(buffer(to), range, &bits.to_le_bytes()[..width_bytes]), "fill memory")
+                    (
+                        self.fill(buffer(to), range, &bits.to_le_bytes()[..width_bytes]),
+                        "fill memory",
+                    )
                 }
                 _ => return Err(command.unsupported()),
             }
@@ -118,7 +148,12 @@ impl OpenClStream {
     /// # Safety
     ///
     /// The buffer is alive, and `range` is inside it and not empty.
-    unsafe fn fill(&self, buffer: cl_mem, range: Range<usize>, pattern: &[u8]) -> Result<cl_event, cl_int> {
+    unsafe fn fill(
+        &self,
+        buffer: cl_mem,
+        range: Range<usize>,
+        pattern: &[u8],
+    ) -> Result<cl_event, cl_int> {
         const WINDOW_BYTES: usize = 1 << 30;
         // SAFETY: each piece is inside its buffer. A window lives on in the driver until its command has ended.
         unsafe {
@@ -140,7 +175,10 @@ impl OpenClStream {
             let mut start = range.start;
             loop {
                 let origin = start - start % WINDOW_BYTES;
-                let region = cl_buffer_region { origin, size: WINDOW_BYTES.min(range.end - origin) };
+                let region = cl_buffer_region {
+                    origin,
+                    size: WINDOW_BYTES.min(range.end - origin),
+                };
                 let window = memory::create_sub_buffer(
                     buffer,
                     0,
@@ -160,13 +198,19 @@ impl OpenClStream {
 
     fn marker(&self) -> Result<Owned> {
         // SAFETY: the queue is alive.
-        self.flush(unsafe { queue::enqueue_marker_with_wait_list(self.queue.raw, 0, null()) }, "queue a marker")
+        self.flush(
+            unsafe { queue::enqueue_marker_with_wait_list(self.queue.raw, 0, null()) },
+            "queue a marker",
+        )
     }
 
     fn barrier(&self, event: &Owned) -> Result<()> {
         // SAFETY: the queue and the event are alive.
-        self.flush(unsafe { queue::enqueue_barrier_with_wait_list(self.queue.raw, 1, &event.raw) }, "queue a wait")
-            .map(drop)
+        self.flush(
+            unsafe { queue::enqueue_barrier_with_wait_list(self.queue.raw, 1, &event.raw) },
+            "queue a wait",
+        )
+        .map(drop)
     }
 }
 
@@ -179,18 +223,35 @@ impl Stream for OpenClStream {
     unsafe fn submit_timed(&self, command: &Command) -> Result<[Arc<dyn Event>; 2]> {
         // SAFETY: the caller's duties are the same.
         let handle = Arc::new(unsafe { self.enqueue(command) }?);
-        Ok([CL_PROFILING_COMMAND_START, CL_PROFILING_COMMAND_END]
-            .map(|moment| Arc::new(OpenClEvent { handle: handle.clone(), moment }) as _))
+        Ok(
+            [CL_PROFILING_COMMAND_START, CL_PROFILING_COMMAND_END].map(|moment| {
+                Arc::new(OpenClEvent {
+                    handle: handle.clone(),
+                    moment,
+                }) as _
+            }),
+        )
     }
 
     fn call(&self, call: HostCall) -> Result<()> {
         let (before, release) = (self.marker()?, self.hold()?);
-        on_end(&before, move |status| call_aside(if status < 0 { Box::new(|| drop(call)) } else { call }, release))
+        on_end(&before, move |status| {
+            call_aside(
+                if status < 0 {
+                    Box::new(|| drop(call))
+                } else {
+                    call
+                },
+                release,
+            )
+        })
     }
 
     fn hold(&self) -> Result<HostCall> {
         // SAFETY: the event is new.
-        let gate = unsafe { own_event(event::create_user_event(self.context.handle.raw).check("create an event")?) };
+        let gate = unsafe {
+            own_event(event::create_user_event(self.context.handle.raw).check("create an event")?)
+        };
         self.barrier(&gate)?;
         Ok(Box::new(move || {
             let gate = gate;
@@ -199,7 +260,10 @@ impl Stream for OpenClStream {
     }
 
     fn record(&self, _timing: Timing) -> Result<Arc<dyn Event>> {
-        Ok(Arc::new(OpenClEvent { handle: Arc::new(self.marker()?), moment: CL_PROFILING_COMMAND_END }))
+        Ok(Arc::new(OpenClEvent {
+            handle: Arc::new(self.marker()?),
+            moment: CL_PROFILING_COMMAND_END,
+        }))
     }
 
     fn wait(&self, event: &Arc<dyn Event>) -> Result<()> {

@@ -32,7 +32,11 @@ pub(crate) fn open(folder: &Path) -> Result<Cache> {
     match read() {
         Ok(VERSION) => {}
         Ok(version) => {
-            bail!(Config, "`rtc.bundles`: `{}` has version {version}, which needs a later septum", path.display())
+            bail!(
+                Config,
+                "`rtc.bundles`: `{}` has version {version}, which needs a later septum",
+                path.display()
+            )
         }
         Err(cause) => bail!(
             Config,
@@ -45,7 +49,14 @@ pub(crate) fn open(folder: &Path) -> Result<Cache> {
 }
 
 fn write_manifest(bundle: &Cache) -> Result<()> {
-    let describe = |Listed { file, unit, constants, target, arch, .. }| serde_json::json!({"file": file, "unit": unit, "constants": constants, "target": target, "arch": arch});
+    let describe = |Listed {
+                        file,
+                        unit,
+                        constants,
+                        target,
+                        arch,
+                        ..
+                    }| serde_json::json!({"file": file, "unit": unit, "constants": constants, "target": target, "arch": arch});
     let mut listed = bundle.list()?;
     listed.sort_by(|a, b| (&a.unit, &a.arch, &a.file).cmp(&(&b.unit, &b.arch, &b.file)));
     let manifest = Manifest {
@@ -53,15 +64,24 @@ fn write_manifest(bundle: &Cache) -> Result<()> {
         septum: env!("CARGO_PKG_VERSION"),
         entries: listed.into_iter().map(describe).collect(),
     };
-    bundle.write_file(MANIFEST, &serde_json::to_vec_pretty(&manifest).unwrap_or_default())
+    bundle.write_file(
+        MANIFEST,
+        &serde_json::to_vec_pretty(&manifest).unwrap_or_default(),
+    )
 }
 
 /// A backend's [`Precompiler`], made of its toolchain.
-pub fn precompiler(toolchain: impl Toolchain + 'static, options: &Options) -> Result<Box<dyn Precompiler>> {
+pub fn precompiler(
+    toolchain: impl Toolchain + 'static,
+    options: &Options,
+) -> Result<Box<dyn Precompiler>> {
     // The configuration is that of the later runs, which may say `never` and name the bundle that is yet to be made.
     let mut rtc = options.rtc.clone();
     (rtc.mode, rtc.bundles) = (RtcMode::Always, Vec::new());
-    Ok(Box::new(Ahead { builder: Builder::new(Box::new(toolchain), &rtc)?, threads: options.threads.count() }))
+    Ok(Box::new(Ahead {
+        builder: Builder::new(Box::new(toolchain), &rtc)?,
+        threads: options.threads.count(),
+    }))
 }
 
 struct Ahead {
@@ -70,17 +90,30 @@ struct Ahead {
 }
 
 impl Precompiler for Ahead {
-    fn compile(&self, module: &Module, constants: &[(String, Scalar)], bundle: Option<&Path>) -> Result<()> {
+    fn compile(
+        &self,
+        module: &Module,
+        constants: &[(String, Scalar)],
+        bundle: Option<&Path>,
+    ) -> Result<()> {
         self.builder.toolchain.identity()?;
         let mut units = Unit::all(module, constants, &self.builder.options);
         if bundle.is_some() {
             units.extend(
-                units.iter().filter(|unit| !unit.constants.is_empty()).map(Unit::unspecialized).collect::<Vec<_>>(),
+                units
+                    .iter()
+                    .filter(|unit| !unit.constants.is_empty())
+                    .map(Unit::unspecialized)
+                    .collect::<Vec<_>>(),
             );
         }
-        let entries = in_parallel(&units, self.threads, |unit| self.builder.build(unit, |entry| Ok(entry.clone())));
+        let entries = in_parallel(&units, self.threads, |unit| {
+            self.builder.build(unit, |entry| Ok(entry.clone()))
+        });
         let entries: Vec<Entry> = entries.into_iter().collect::<Result<_>>()?;
-        let Some(bundle) = bundle.map(|folder| Cache::at(folder.to_owned())) else { return Ok(()) };
+        let Some(bundle) = bundle.map(|folder| Cache::at(folder.to_owned())) else {
+            return Ok(());
+        };
         entries.iter().try_for_each(|entry| bundle.write(entry))?;
         write_manifest(&bundle)
     }

@@ -62,7 +62,11 @@ impl Cache {
     pub fn configured(options: &options::Cache) -> Result<Self> {
         let folder = septum_core::text::expand_home(&options.dir);
         if folder.starts_with("~") {
-            bail!(Io, "there is no home folder for `{}`; set `rtc.cache.dir`", options.dir.display());
+            bail!(
+                Io,
+                "there is no home folder for `{}`; set `rtc.cache.dir`",
+                options.dir.display()
+            );
         }
         Ok(Self::at(folder))
     }
@@ -78,7 +82,11 @@ impl Cache {
 
     /// Refuses a folder in which a stranger could plant code.
     pub(crate) fn check_private(&self) -> Result<()> {
-        if self.folder.metadata().is_ok_and(|folder| folder.mode() & WRITABLE_BY_ALL != 0) {
+        if self
+            .folder
+            .metadata()
+            .is_ok_and(|folder| folder.mode() & WRITABLE_BY_ALL != 0)
+        {
             bail!(
                 Io,
                 "any user can write to `{}`, so no code is loaded from it; use `chmod o-w`",
@@ -92,9 +100,16 @@ impl Cache {
     pub(crate) fn read(&self, name: &str) -> Result<Option<Entry>, String> {
         let path = self.folder.join(name);
         // An error here is a miss: the file may have just been evicted, or the server may have had a bad moment.
-        let Ok(metadata) = path.metadata() else { return Ok(None) };
-        if !metadata.is_file() || metadata.len() > MAX_ENTRY_BYTES || metadata.mode() & WRITABLE_BY_ALL != 0 {
-            return Err("it is not a plain file of a likely size that only its owners can write".to_owned());
+        let Ok(metadata) = path.metadata() else {
+            return Ok(None);
+        };
+        if !metadata.is_file()
+            || metadata.len() > MAX_ENTRY_BYTES
+            || metadata.mode() & WRITABLE_BY_ALL != 0
+        {
+            return Err(
+                "it is not a plain file of a likely size that only its owners can write".to_owned(),
+            );
         }
         let mut bytes = Vec::new();
         match File::open(&path).and_then(|mut file| file.read_to_end(&mut bytes)) {
@@ -111,8 +126,13 @@ impl Cache {
 
     /// Notes that an entry was used, if the folder lets us.
     pub(crate) fn touch(&self, name: &str) {
-        let Ok(file) = File::open(self.folder.join(name)) else { return };
-        if file.metadata().is_ok_and(|metadata| idle_time(&metadata) > HOUR) {
+        let Ok(file) = File::open(self.folder.join(name)) else {
+            return;
+        };
+        if file
+            .metadata()
+            .is_ok_and(|metadata| idle_time(&metadata) > HOUR)
+        {
             let _ = file.set_modified(SystemTime::now());
         }
     }
@@ -123,13 +143,27 @@ impl Cache {
 
     pub(crate) fn write_file(&self, name: &str, bytes: &[u8]) -> Result<()> {
         let write = || -> io::Result<()> {
-            fs::DirBuilder::new().recursive(true).mode(0o775).create(&self.folder)?;
+            fs::DirBuilder::new()
+                .recursive(true)
+                .mode(0o775)
+                .create(&self.folder)?;
             let readable = fs::Permissions::from_mode(0o644);
-            let create = |path: &Path| File::options().write(true).create_new(true).mode(readable.mode()).open(path);
-            let mut partial =
-                tempfile::Builder::new().prefix(PARTIAL_PREFIX).rand_bytes(16).make_in(&self.folder, create)?;
+            let create = |path: &Path| {
+                File::options()
+                    .write(true)
+                    .create_new(true)
+                    .mode(readable.mode())
+                    .open(path)
+            };
+            let mut partial = tempfile::Builder::new()
+                .prefix(PARTIAL_PREFIX)
+                .rand_bytes(16)
+                .make_in(&self.folder, create)?;
             partial.write_all(bytes)?;
-            partial.persist(self.folder.join(name)).map(drop).map_err(|error| error.error)
+            partial
+                .persist(self.folder.join(name))
+                .map(drop)
+                .map_err(|error| error.error)
         };
         write().map_err(|cause| Error::io("write to", &self.folder, cause))
     }
@@ -137,12 +171,16 @@ impl Cache {
     /// The names of the entries for `request`, whatever they were compiled with and for.
     pub(crate) fn names_for(&self, request: &Request) -> Vec<String> {
         let prefix = request.prefix();
-        self.names(|name| name.starts_with(&prefix) && Key::is_file_name(name)).unwrap_or_default()
+        self.names(|name| name.starts_with(&prefix) && Key::is_file_name(name))
+            .unwrap_or_default()
     }
 
     /// Every whole entry.
     pub(crate) fn entries(&self) -> impl Iterator<Item = Entry> {
-        self.names(Key::is_file_name).unwrap_or_default().into_iter().filter_map(|name| self.read(&name).ok().flatten())
+        self.names(Key::is_file_name)
+            .unwrap_or_default()
+            .into_iter()
+            .filter_map(|name| self.read(&name).ok().flatten())
     }
 
     fn names(&self, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<String>> {
@@ -150,8 +188,10 @@ impl Cache {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
             files => files.map_err(|cause| Error::io("list", &self.folder, cause))?,
         };
-        let mut names: Vec<String> =
-            files.filter_map(|file| file.ok()?.file_name().into_string().ok()).filter(|name| is_wanted(name)).collect();
+        let mut names: Vec<String> = files
+            .filter_map(|file| file.ok()?.file_name().into_string().ok())
+            .filter(|name| is_wanted(name))
+            .collect();
         names.sort();
         Ok(names)
     }
@@ -160,9 +200,17 @@ impl Cache {
     fn stored(&self, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<Stored>> {
         let describe = |name: String| {
             let metadata = self.folder.join(&name).symlink_metadata().ok()?;
-            Some(Stored { name, size_bytes: metadata.len(), idle: idle_time(&metadata) })
+            Some(Stored {
+                name,
+                size_bytes: metadata.len(),
+                idle: idle_time(&metadata),
+            })
         };
-        let mut stored: Vec<Stored> = self.names(is_wanted)?.into_iter().filter_map(describe).collect();
+        let mut stored: Vec<Stored> = self
+            .names(is_wanted)?
+            .into_iter()
+            .filter_map(describe)
+            .collect();
         stored.sort_by_key(|file| file.idle);
         Ok(stored)
     }
@@ -174,8 +222,16 @@ impl Cache {
                 Ok(entry) => (Some(entry?.header), None),
                 Err(damage) => (None, Some(damage)),
             };
-            let (unit, constants, target, arch) =
-                header.map(|h| (h.unit, h.key.request.constants, h.key.request.target, h.key.arch)).unwrap_or_default();
+            let (unit, constants, target, arch) = header
+                .map(|h| {
+                    (
+                        h.unit,
+                        h.key.request.constants,
+                        h.key.request.target,
+                        h.key.arch,
+                    )
+                })
+                .unwrap_or_default();
             Some(Listed {
                 file: file.name,
                 size_bytes: file.size_bytes,
@@ -187,13 +243,21 @@ impl Cache {
                 damage,
             })
         };
-        Ok(self.stored(Key::is_file_name)?.into_iter().filter_map(list).collect())
+        Ok(self
+            .stored(Key::is_file_name)?
+            .into_iter()
+            .filter_map(list)
+            .collect())
     }
 
     /// Removes the entries used longest ago until the rest fit `max_size`, and what killed writers left.
     /// It touches no other files. Gives the number of entries removed.
     pub fn prune(&self, max_size: ByteSize) -> Result<usize> {
-        for partial in self.stored(|name| name.starts_with(PARTIAL_PREFIX))?.iter().filter(|file| file.idle > HOUR) {
+        for partial in self
+            .stored(|name| name.starts_with(PARTIAL_PREFIX))?
+            .iter()
+            .filter(|file| file.idle > HOUR)
+        {
             self.remove(&partial.name)?;
         }
         let (mut total_bytes, mut removed) = (0, 0);
@@ -209,19 +273,32 @@ impl Cache {
 
     /// Removes the entries that are damaged, and gives their number.
     pub fn remove_damaged(&self) -> Result<usize> {
-        let damaged: Vec<Listed> = self.list()?.into_iter().filter(|listed| listed.damage.is_some()).collect();
-        damaged.iter().try_for_each(|listed| self.remove(&listed.file)).map(|()| damaged.len())
+        let damaged: Vec<Listed> = self
+            .list()?
+            .into_iter()
+            .filter(|listed| listed.damage.is_some())
+            .collect();
+        damaged
+            .iter()
+            .try_for_each(|listed| self.remove(&listed.file))
+            .map(|()| damaged.len())
     }
 
     fn remove(&self, name: &str) -> Result<()> {
         let path = self.folder.join(name);
         match fs::remove_file(&path) {
-            Err(cause) if cause.kind() != io::ErrorKind::NotFound => Err(Error::io("remove", &path, cause)),
+            Err(cause) if cause.kind() != io::ErrorKind::NotFound => {
+                Err(Error::io("remove", &path, cause))
+            }
             _ => Ok(()),
         }
     }
 }
 
 fn idle_time(metadata: &fs::Metadata) -> Duration {
-    metadata.modified().ok().and_then(|time| time.elapsed().ok()).unwrap_or_default()
+    metadata
+        .modified()
+        .ok()
+        .and_then(|time| time.elapsed().ok())
+        .unwrap_or_default()
 }

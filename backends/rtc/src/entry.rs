@@ -28,7 +28,9 @@ impl Entry {
 
     /// Gives the reason if the bytes are not a whole entry.
     pub fn decode(bytes: &[u8]) -> Result<Self, &'static str> {
-        let rest = bytes.strip_prefix(FORMAT.as_bytes()).ok_or("it is not in this version's format")?;
+        let rest = bytes
+            .strip_prefix(FORMAT.as_bytes())
+            .ok_or("it is not in this version's format")?;
         let (checksum, body) = split_line(rest).ok_or("it is cut short")?;
         if checksum != digest([body]).as_bytes() {
             return Err("its checksum is wrong");
@@ -42,7 +44,10 @@ impl Entry {
 }
 
 fn split_line(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
-    bytes.iter().position(|&byte| byte == b'\n').map(|end| (&bytes[..end], &bytes[end + 1..]))
+    bytes
+        .iter()
+        .position(|&byte| byte == b'\n')
+        .map(|end| (&bytes[..end], &bytes[end + 1..]))
 }
 
 #[cfg(test)]
@@ -61,8 +66,18 @@ mod tests {
             source: text("s"),
             constants: vec![],
         };
-        let key = Key { request, arch: text("avx2"), compiler: text("gcc") };
-        let entry = Entry { header: Header { unit: text("a/b.c"), key }, code: b"\n\0code\n".to_vec() };
+        let key = Key {
+            request,
+            arch: text("avx2"),
+            compiler: text("gcc"),
+        };
+        let entry = Entry {
+            header: Header {
+                unit: text("a/b.c"),
+                key,
+            },
+            code: b"\n\0code\n".to_vec(),
+        };
         let bytes = entry.encode();
         assert_eq!(Entry::decode(&bytes), Ok(entry));
         for at in 0..bytes.len() {

@@ -14,7 +14,10 @@ pub fn digest<P: AsRef<[u8]>>(parts: impl IntoIterator<Item = P>) -> String {
         hash.update((part.as_ref().len() as u64).to_le_bytes());
         hash.update(part.as_ref());
     }
-    hash.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
+    hash.finalize()
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect()
 }
 
 /// What is asked for. It is known without a compiler, and is the same on every machine.
@@ -38,7 +41,11 @@ impl Request {
             text: digest([text]),
             flags: flags.to_vec(),
             source: digest([unit.module.source().text()]),
-            constants: unit.constants.iter().map(|(name, value)| format!("{name}={value}")).collect(),
+            constants: unit
+                .constants
+                .iter()
+                .map(|(name, value)| format!("{name}={value}"))
+                .collect(),
         }
     }
 
@@ -61,28 +68,46 @@ impl Key {
     pub const EXTENSION: &str = ".septum";
 
     pub fn file_name(&self) -> String {
-        format!("{}-{}{}", self.request.prefix(), &digest([&self.arch, &self.compiler])[..24], Self::EXTENSION)
+        format!(
+            "{}-{}{}",
+            self.request.prefix(),
+            &digest([&self.arch, &self.compiler])[..24],
+            Self::EXTENSION
+        )
     }
 
     /// Whether a file with this name is an entry.
     pub fn is_file_name(name: &str) -> bool {
-        let is_hex = |text: &str, len: usize| text.len() == len && text.bytes().all(|byte| byte.is_ascii_hexdigit());
-        let parts = name.strip_suffix(Self::EXTENSION).and_then(|stem| stem.split_once('-'));
+        let is_hex = |text: &str, len: usize| {
+            text.len() == len && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+        };
+        let parts = name
+            .strip_suffix(Self::EXTENSION)
+            .and_then(|stem| stem.split_once('-'));
         parts.is_some_and(|(request, build)| is_hex(request, 40) && is_hex(build, 24))
     }
 
     /// The inputs in which two keys differ.
     pub fn differences(&self, other: &Self) -> Vec<&'static str> {
         let (ours, theirs) = (&self.request, &other.request);
-        let (source, constants) = (ours.source != theirs.source, ours.constants != theirs.constants);
+        let (source, constants) = (
+            ours.source != theirs.source,
+            ours.constants != theirs.constants,
+        );
         let inputs = [
             (source, "source"),
             (constants, "constants"),
-            (ours.abi != theirs.abi || (ours.text != theirs.text && !source && !constants), "version of septum"),
+            (
+                ours.abi != theirs.abi || (ours.text != theirs.text && !source && !constants),
+                "version of septum",
+            ),
             (ours.flags != theirs.flags, "flags"),
             (self.arch != other.arch, "architecture"),
             (self.compiler != other.compiler, "compiler"),
         ];
-        inputs.into_iter().filter_map(|(differs, name)| differs.then_some(name)).collect()
+        inputs
+            .into_iter()
+            .filter_map(|(differs, name)| differs.then_some(name))
+            .collect()
     }
 }

@@ -36,29 +36,59 @@ pub struct Registry {
 
 impl Registry {
     /// A registry that follows `options.rtc`. It starts no compiler until it has to.
-    pub fn new(toolchain: impl Toolchain + 'static, linker: impl Linker + 'static, options: &Options) -> Result<Self> {
+    pub fn new(
+        toolchain: impl Toolchain + 'static,
+        linker: impl Linker + 'static,
+        options: &Options,
+    ) -> Result<Self> {
         let builder = Builder::new(Box::new(toolchain), &options.rtc)?;
-        Ok(Self { builder, linker: Box::new(linker), threads: options.threads.count(), units: Mutex::default() })
+        Ok(Self {
+            builder,
+            linker: Box::new(linker),
+            threads: options.threads.count(),
+            units: Mutex::default(),
+        })
     }
 
     fn load_unit(&self, unit: &Unit<'_>) -> Result<Vec<LoadedKernel>> {
-        let key = (unit.module.id(), unit.kernels.clone(), unit.constants.clone());
-        let slot = self.units.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone();
+        let key = (
+            unit.module.id(),
+            unit.kernels.clone(),
+            unit.constants.clone(),
+        );
+        let slot = self
+            .units
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .entry(key)
+            .or_default()
+            .clone();
         let mut slot = slot.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(kernels) = &*slot {
             return Ok(kernels.clone());
         }
         let link = |entry: &crate::entry::Entry| {
-            self.linker.link(&entry.code, &entry.header.key.request.flags, &unit.symbols())
+            self.linker.link(
+                &entry.code,
+                &entry.header.key.request.flags,
+                &unit.symbols(),
+            )
         };
         Ok(slot.insert(self.builder.build(unit, link)?).clone())
     }
 }
 
 impl KernelRegistry for Registry {
-    fn load(&self, module: &Module, index: usize, constants: &[(String, Scalar)]) -> Result<LoadedKernel> {
+    fn load(
+        &self,
+        module: &Module,
+        index: usize,
+        constants: &[(String, Scalar)],
+    ) -> Result<LoadedKernel> {
         let options = &self.builder.options;
-        if (options.mode != RtcMode::Always || module.is_native() || module.kernels()[index].declines_rtc)
+        if (options.mode != RtcMode::Always
+            || module.is_native()
+            || module.kernels()[index].declines_rtc)
             && let Some(kernel) = self.linker.prebuilt(module, index)
         {
             return Ok(kernel);

@@ -65,23 +65,48 @@ pub trait Toolchain: Send + Sync {
 pub fn compile_error(name: &str, output: &str) -> Error {
     const MOST_CHARS: usize = 6000;
     let output = output.trim_matches(|c: char| c.is_whitespace() || c == '\0');
-    let shown = output.char_indices().nth(MOST_CHARS).map_or(output, |(end, _)| &output[..end]);
-    let rest = if shown.len() < output.len() { "\n… (the rest is left out)" } else { "" };
-    Error::new(ErrorKind::Compile, format!("`{name}` does not compile:\n{shown}{rest}"))
+    let shown = output
+        .char_indices()
+        .nth(MOST_CHARS)
+        .map_or(output, |(end, _)| &output[..end]);
+    let rest = if shown.len() < output.len() {
+        "\n… (the rest is left out)"
+    } else {
+        ""
+    };
+    Error::new(
+        ErrorKind::Compile,
+        format!("`{name}` does not compile:\n{shown}{rest}"),
+    )
 }
 
 /// Runs `compile` under the job's time limit. Past it, the thread is left to end by itself.
-pub fn within<T: Send + 'static>(job: &Job<'_>, compile: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+pub fn within<T: Send + 'static>(
+    job: &Job<'_>,
+    compile: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
     /// Compilers recurse deeply.
     const STACK_BYTES: usize = 16 << 20;
-    let Some(timeout) = job.timeout else { return compile() };
+    let Some(timeout) = job.timeout else {
+        return compile();
+    };
     let (sender, receiver) = mpsc::channel();
-    let thread = std::thread::Builder::new().name("septum-compile".into()).stack_size(STACK_BYTES);
+    let thread = std::thread::Builder::new()
+        .name("septum-compile".into())
+        .stack_size(STACK_BYTES);
     if let Err(cause) = thread.spawn(move || sender.send(compile()).is_ok()) {
-        bail!(Unavailable, "cannot start a thread to compile `{}`: {cause}", job.name);
+        bail!(
+            Unavailable,
+            "cannot start a thread to compile `{}`: {cause}",
+            job.name
+        );
     }
     match receiver.recv_timeout(timeout) {
         Ok(result) => result,
-        Err(_) => bail!(Timeout, "compiling `{}` took longer than `rtc.timeout` ({timeout:?})", job.name),
+        Err(_) => bail!(
+            Timeout,
+            "compiling `{}` took longer than `rtc.timeout` ({timeout:?})",
+            job.name
+        ),
     }
 }

@@ -32,23 +32,46 @@ impl<'a> Unit<'a> {
                 Exactness::Inexact => Maths::Inexact,
                 _ => Maths::Exact,
             };
-            match units.iter_mut().find(|unit| !options.per_kernel && unit.maths == maths) {
+            match units
+                .iter_mut()
+                .find(|unit| !options.per_kernel && unit.maths == maths)
+            {
                 Some(unit) => unit.kernels.push(index),
-                None => units.push(Self { module, kernels: vec![index], maths, constants: Vec::new() }),
+                None => units.push(Self {
+                    module,
+                    kernels: vec![index],
+                    maths,
+                    constants: Vec::new(),
+                }),
             }
         }
         for unit in units.iter_mut().filter(|_| options.specialize) {
-            let kernels =
-                || unit.kernels.iter().map(|&index| &module.kernels()[index]).filter(|kernel| !kernel.declines_rtc);
-            let is_used = |name: &str| kernels().flat_map(|kernel| &kernel.params).any(|param| param.name == name);
-            unit.constants = constants.iter().filter(|(name, _)| is_used(name)).cloned().collect();
+            let kernels = || {
+                unit.kernels
+                    .iter()
+                    .map(|&index| &module.kernels()[index])
+                    .filter(|kernel| !kernel.declines_rtc)
+            };
+            let is_used = |name: &str| {
+                kernels()
+                    .flat_map(|kernel| &kernel.params)
+                    .any(|param| param.name == name)
+            };
+            unit.constants = constants
+                .iter()
+                .filter(|(name, _)| is_used(name))
+                .cloned()
+                .collect();
         }
         units
     }
 
     /// The same kernels with their constants as arguments.
     pub fn unspecialized(&self) -> Self {
-        Self { constants: Vec::new(), ..self.clone() }
+        Self {
+            constants: Vec::new(),
+            ..self.clone()
+        }
     }
 
     /// What listings call it.
@@ -67,7 +90,10 @@ impl<'a> Unit<'a> {
     }
 
     pub fn symbols(&self) -> Vec<String> {
-        self.kernels.iter().map(|&index| entry_symbol(PREFIX, &self.module.kernels()[index].name)).collect()
+        self.kernels
+            .iter()
+            .map(|&index| entry_symbol(PREFIX, &self.module.kernels()[index].name))
+            .collect()
     }
 }
 
@@ -86,8 +112,12 @@ pub(crate) fn in_parallel<T: Send + Sync>(
         std::iter::from_fn(claim).for_each(|index| _ = results[index].set(build(&units[index])));
     };
     std::thread::scope(|scope| {
-        (1..threads.min(units.len())).for_each(|_| drop(std::thread::Builder::new().spawn_scoped(scope, work)));
+        (1..threads.min(units.len()))
+            .for_each(|_| drop(std::thread::Builder::new().spawn_scoped(scope, work)));
         work();
     });
-    results.into_iter().filter_map(OnceLock::into_inner).collect()
+    results
+        .into_iter()
+        .filter_map(OnceLock::into_inner)
+        .collect()
 }

@@ -16,7 +16,11 @@ struct Driver {
     code: &'static [u8],
 }
 
-const DRIVER: Driver = Driver { arch: "gpu 1", version: "1.0", code: b"code" };
+const DRIVER: Driver = Driver {
+    arch: "gpu 1",
+    version: "1.0",
+    code: b"code",
+};
 
 impl Toolchain for Driver {
     fn target(&self) -> Target {
@@ -58,7 +62,13 @@ fn options(folder: &Path) -> Options {
 /// Loads a kernel as a new process would, and says whether it was compiled.
 fn compiles(driver: Driver, folder: &Path, body: usize) -> bool {
     let registry = Registry::new(driver, driver, &options(folder)).unwrap();
-    registry.load(&Module::from_text("k", &format!("KERNEL(k) {{ {body}; }}")).unwrap(), 0, &[]).unwrap();
+    registry
+        .load(
+            &Module::from_text("k", &format!("KERNEL(k) {{ {body}; }}")).unwrap(),
+            0,
+            &[],
+        )
+        .unwrap();
     registry.stats().compiled == 1
 }
 
@@ -77,11 +87,23 @@ fn another_driver_or_device_or_a_rejected_binary_means_compiling_again() {
     let folder = tempfile::tempdir().unwrap();
     for driver in [
         DRIVER,
-        Driver { version: "1.1", ..DRIVER },
-        Driver { arch: "gpu 2", ..DRIVER },
-        Driver { code: b"other", ..DRIVER },
+        Driver {
+            version: "1.1",
+            ..DRIVER
+        },
+        Driver {
+            arch: "gpu 2",
+            ..DRIVER
+        },
+        Driver {
+            code: b"other",
+            ..DRIVER
+        },
     ] {
-        assert_eq!([(); 2].map(|()| compiles(driver, folder.path(), 0)), [true, false]);
+        assert_eq!(
+            [(); 2].map(|()| compiles(driver, folder.path(), 0)),
+            [true, false]
+        );
     }
 }
 
@@ -91,7 +113,10 @@ fn an_entry_under_another_ones_name_is_not_served() {
     (0..2).for_each(|body| assert!(compiles(DRIVER, folder.path(), body)));
     let paths = entries(folder.path());
     let contents = [1, 0].map(|at| std::fs::read(&paths[at]).unwrap());
-    paths.iter().zip(contents).for_each(|(path, bytes)| std::fs::write(path, bytes).unwrap());
+    paths
+        .iter()
+        .zip(contents)
+        .for_each(|(path, bytes)| std::fs::write(path, bytes).unwrap());
     (0..2).for_each(|body| assert!(compiles(DRIVER, folder.path(), body)));
 }
 
@@ -101,7 +126,9 @@ fn the_number_of_files_is_bounded() {
     compiles(DRIVER, folder.path(), 0);
     let first = entries(folder.path()).remove(0);
     let name = first.file_name().unwrap().to_str().unwrap();
-    (0..2100).for_each(|at| _ = std::fs::copy(&first, folder.path().join(format!("{at:04}{}", &name[4..]))).unwrap());
+    (0..2100).for_each(|at| {
+        _ = std::fs::copy(&first, folder.path().join(format!("{at:04}{}", &name[4..]))).unwrap()
+    });
     compiles(DRIVER, folder.path(), 1);
     assert!(entries(folder.path()).len() <= 2000 && !compiles(DRIVER, folder.path(), 1));
 }
@@ -109,21 +136,40 @@ fn the_number_of_files_is_bounded() {
 /// `TEST_FUZZ_ROUNDS=1000000` fuzzes for longer.
 #[test]
 fn a_fuzzed_entry_is_a_miss_or_a_hit_and_never_an_error() {
-    let rounds = std::env::var("TEST_FUZZ_ROUNDS").map_or(10_000, |rounds| rounds.parse().unwrap()) / 20;
-    let (folder, mut random) = (tempfile::tempdir().unwrap(), rand_pcg::Pcg64::seed_from_u64(1));
+    let rounds =
+        std::env::var("TEST_FUZZ_ROUNDS").map_or(10_000, |rounds| rounds.parse().unwrap()) / 20;
+    let (folder, mut random) = (
+        tempfile::tempdir().unwrap(),
+        rand_pcg::Pcg64::seed_from_u64(1),
+    );
     compiles(DRIVER, folder.path(), 0);
     let path = entries(folder.path()).remove(0);
     let whole = std::fs::read(&path).unwrap();
     let body_start = whole.iter().position(|&byte| byte == b'\n').unwrap() + 1;
     let checksum = |bytes: &[u8]| septum_rtc::digest([&bytes[body_start..]]);
-    let checksum_start = String::from_utf8_lossy(&whole).find(&checksum(&whole)).unwrap();
+    let checksum_start = String::from_utf8_lossy(&whole)
+        .find(&checksum(&whole))
+        .unwrap();
     for round in 0..rounds {
         // Every second entry gets a right checksum, so that the fuzzing reaches what lies behind that.
         let (mut bytes, is_resealed) = (whole.clone(), round % 2 == 0);
         let start = random.random_range(if is_resealed { body_start } else { 0 }..bytes.len());
-        let end = bytes.len().min(start + [0, 1, 1, 9, 999][random.random_range(0..5)]);
-        let pieces: [&[u8]; 7] = [b"", b"\n", b"\"", b"[", b"-1e999", b"null", &[random.random()]];
-        bytes.splice(start..end, pieces[random.random_range(0..7)].iter().copied());
+        let end = bytes
+            .len()
+            .min(start + [0, 1, 1, 9, 999][random.random_range(0..5)]);
+        let pieces: [&[u8]; 7] = [
+            b"",
+            b"\n",
+            b"\"",
+            b"[",
+            b"-1e999",
+            b"null",
+            &[random.random()],
+        ];
+        bytes.splice(
+            start..end,
+            pieces[random.random_range(0..7)].iter().copied(),
+        );
         if is_resealed {
             let sum = checksum(&bytes);
             bytes[checksum_start..][..sum.len()].copy_from_slice(sum.as_bytes());

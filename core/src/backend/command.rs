@@ -50,7 +50,10 @@ impl Region {
     }
 
     pub(crate) fn skip(self, size_bytes: usize) -> Self {
-        Self { offset_bytes: self.offset_bytes + size_bytes, ..self }
+        Self {
+            offset_bytes: self.offset_bytes + size_bytes,
+            ..self
+        }
     }
 }
 
@@ -121,7 +124,10 @@ impl std::ops::Deref for Words {
 
 /// Something for a stream to do. A backend answers a kind that it does not know with [`Command::unsupported`].
 #[derive(Debug, Clone)]
-#[expect(clippy::large_enum_variant, reason = "boxing a launch would cost an allocation each time")]
+#[expect(
+    clippy::large_enum_variant,
+    reason = "boxing a launch would cost an allocation each time"
+)]
 #[non_exhaustive]
 pub enum Command {
     /// Runs a kernel.
@@ -154,7 +160,10 @@ impl Command {
     /// The error of a backend that does not know this kind of command.
     #[cold]
     pub fn unsupported(&self) -> Error {
-        Error::new(ErrorKind::Unsupported, format!("the backend cannot run {self:?}"))
+        Error::new(
+            ErrorKind::Unsupported,
+            format!("the backend cannot run {self:?}"),
+        )
     }
 }
 

@@ -70,7 +70,11 @@ pub trait Factory: Sync + 'static {
 
     /// Its compiler for `options.rtc.arch`. Where the architecture is named, no device need be there.
     fn precompiler(&self, _options: &Options) -> Result<Box<dyn Precompiler>> {
-        bail!(Unsupported, "backend `{}` cannot compile ahead of time", self.name())
+        bail!(
+            Unsupported,
+            "backend `{}` cannot compile ahead of time",
+            self.name()
+        )
     }
 }
 
@@ -78,7 +82,12 @@ pub trait Factory: Sync + 'static {
 pub trait Precompiler {
     /// Puts a module's code for these constants into the cache.
     /// A `bundle` folder gets it too, and the code with no constants folded in.
-    fn compile(&self, module: &Module, constants: &[(String, Scalar)], bundle: Option<&Path>) -> Result<()>;
+    fn compile(
+        &self,
+        module: &Module,
+        constants: &[(String, Scalar)],
+        bundle: Option<&Path>,
+    ) -> Result<()>;
 
     /// What that has cost so far.
     fn stats(&self) -> CompileStats;
@@ -96,7 +105,10 @@ macro_rules! register_backend {
 
 /// Every backend in this program, by name.
 pub fn factories() -> Vec<&'static dyn Factory> {
-    let mut all: Vec<_> = inventory::iter::<&'static dyn Factory>.into_iter().copied().collect();
+    let mut all: Vec<_> = inventory::iter::<&'static dyn Factory>
+        .into_iter()
+        .copied()
+        .collect();
     all.sort_by_key(|factory| factory.name());
     all
 }
@@ -105,18 +117,31 @@ pub fn factories() -> Vec<&'static dyn Factory> {
 pub(crate) fn open(options: &Options) -> Result<Arc<dyn DeviceBackend>> {
     let all = factories();
     if let Some(pair) = all.windows(2).find(|pair| pair[0].name() == pair[1].name()) {
-        bail!(Config, "two backends in this program are both called `{}`", pair[0].name());
+        bail!(
+            Config,
+            "two backends in this program are both called `{}`",
+            pair[0].name()
+        );
     }
     let find = |key: &str, name: &str| {
-        all.iter().copied().find(|factory| factory.name() == name).ok_or_else(|| {
-            let names = all.iter().map(|factory| factory.name());
-            let hint = match name {
-                // It is one letter from `cpu`.
-                "gpu" => "; `auto` takes a GPU if there is one, and `septum devices` lists them".to_owned(),
-                _ => did_you_mean(name, names),
-            };
-            Error::new(ErrorKind::Config, format!("`{key}`: there is no backend `{name}` in this program{hint}"))
-        })
+        all.iter()
+            .copied()
+            .find(|factory| factory.name() == name)
+            .ok_or_else(|| {
+                let names = all.iter().map(|factory| factory.name());
+                let hint = match name {
+                    // It is one letter from `cpu`.
+                    "gpu" => {
+                        "; `auto` takes a GPU if there is one, and `septum devices` lists them"
+                            .to_owned()
+                    }
+                    _ => did_you_mean(name, names),
+                };
+                Error::new(
+                    ErrorKind::Config,
+                    format!("`{key}`: there is no backend `{name}` in this program{hint}"),
+                )
+            })
     };
     for name in options.backends.keys() {
         // One file may serve programs with different backends, so a table for an absent one is no error.
@@ -128,10 +153,16 @@ pub(crate) fn open(options: &Options) -> Result<Arc<dyn DeviceBackend>> {
     for name in options.backend.names() {
         if name == "auto" {
             let has = |is_wanted: fn(&DeviceInfo) -> bool| {
-                move |factory: &&dyn Factory| factory.devices(options).is_ok_and(|all| all.iter().any(is_wanted))
+                move |factory: &&dyn Factory| {
+                    factory
+                        .devices(options)
+                        .is_ok_and(|all| all.iter().any(is_wanted))
+                }
             };
             let automatic = all.iter().copied().filter(|factory| factory.is_automatic());
-            let accelerators = automatic.clone().filter(has(|device| device.is_accelerator));
+            let accelerators = automatic
+                .clone()
+                .filter(has(|device| device.is_accelerator));
             let cpus = automatic.clone().filter(has(|device| device.is_cpu_device));
             candidates.extend(accelerators.map(|factory| (factory, true)));
             candidates.extend(cpus.chain(automatic).map(|factory| (factory, false)));
@@ -147,7 +178,10 @@ pub(crate) fn open(options: &Options) -> Result<Arc<dyn DeviceBackend>> {
             .and_then(|index| factory.open(index, options));
         match opened {
             Err(error)
-                if matches!(error.kind(), ErrorKind::Unavailable | ErrorKind::Unsupported | ErrorKind::Backend) =>
+                if matches!(
+                    error.kind(),
+                    ErrorKind::Unavailable | ErrorKind::Unsupported | ErrorKind::Backend
+                ) =>
             {
                 let reason = format!("backend `{}` is unavailable: {error}", factory.name());
                 tracing::info!("{reason}");
@@ -169,20 +203,37 @@ impl DeviceChoice {
     }
 }
 
-fn choose(devices: &[DeviceInfo], choice: &DeviceChoice, prefers_accelerator: bool) -> Result<usize> {
+fn choose(
+    devices: &[DeviceInfo],
+    choice: &DeviceChoice,
+    prefers_accelerator: bool,
+) -> Result<usize> {
     let mut indices: Vec<usize> = (0..devices.len()).collect();
     // Under `auto`, an index counts the accelerators first.
     indices.sort_by_key(|&index| prefers_accelerator && !devices[index].is_accelerator);
     let found = match choice {
         DeviceChoice::Index(index) => indices.get(*index),
-        DeviceChoice::Name(part) => {
-            indices.iter().find(|&&index| devices[index].name.to_lowercase().contains(&part.to_lowercase()))
-        }
+        DeviceChoice::Name(part) => indices.iter().find(|&&index| {
+            devices[index]
+                .name
+                .to_lowercase()
+                .contains(&part.to_lowercase())
+        }),
     };
     found.copied().ok_or_else(|| {
-        let listed: Vec<String> =
-            devices.iter().enumerate().map(|(at, device)| format!("{at} ({})", device.name)).collect();
-        let listed = if listed.is_empty() { "none".to_owned() } else { listed.join(", ") };
-        Error::new(ErrorKind::Unavailable, format!("it has no device `{choice}`; its devices: {listed}"))
+        let listed: Vec<String> = devices
+            .iter()
+            .enumerate()
+            .map(|(at, device)| format!("{at} ({})", device.name))
+            .collect();
+        let listed = if listed.is_empty() {
+            "none".to_owned()
+        } else {
+            listed.join(", ")
+        };
+        Error::new(
+            ErrorKind::Unavailable,
+            format!("it has no device `{choice}`; its devices: {listed}"),
+        )
     })
 }

@@ -37,13 +37,17 @@ mod register {
     pub fn read() -> Word {
         let mut word: Word = 0;
         // SAFETY: it stores MXCSR into `word`.
-        unsafe { std::arch::asm!("stmxcsr [{}]", in(reg) &raw mut word, options(nostack, preserves_flags)) };
+        unsafe {
+            std::arch::asm!("stmxcsr [{}]", in(reg) &raw mut word, options(nostack, preserves_flags))
+        };
         word
     }
 
     pub fn write(word: Word) {
         // SAFETY: the mode is either the standard one, or the one that the thread came with.
-        unsafe { std::arch::asm!("ldmxcsr [{}]", in(reg) &raw const word, options(nostack, readonly)) };
+        unsafe {
+            std::arch::asm!("ldmxcsr [{}]", in(reg) &raw const word, options(nostack, readonly))
+        };
     }
 }
 
@@ -57,13 +61,17 @@ mod register {
     pub fn read() -> Word {
         let word;
         // SAFETY: it only reads FPCR.
-        unsafe { std::arch::asm!("mrs {}, fpcr", out(reg) word, options(nomem, nostack, preserves_flags)) };
+        unsafe {
+            std::arch::asm!("mrs {}, fpcr", out(reg) word, options(nomem, nostack, preserves_flags))
+        };
         word
     }
 
     pub fn write(word: Word) {
         // SAFETY: the mode is either the standard one, or the one that the thread came with.
-        unsafe { std::arch::asm!("msr fpcr, {}", in(reg) word, options(nomem, nostack, preserves_flags)) };
+        unsafe {
+            std::arch::asm!("msr fpcr, {}", in(reg) word, options(nomem, nostack, preserves_flags))
+        };
     }
 }
 

@@ -63,7 +63,11 @@ pub unsafe trait DeviceBackend: Send + Sync {
     ///
     /// `handle` is a live in-order stream of this device's context, and outlives the result.
     unsafe fn adopt_stream(&self, _handle: u64) -> Result<Arc<dyn Stream>> {
-        bail!(Unsupported, "backend `{}` has no native streams to adopt", self.info().backend)
+        bail!(
+            Unsupported,
+            "backend `{}` has no native streams to adopt",
+            self.info().backend
+        )
     }
 
     /// Turns a graph into a form that [`Stream::replay`] launches at once, if the backend has one.
@@ -114,7 +118,9 @@ pub trait Stream: Send + Sync {
     /// As for [`Stream::submit`], for each command.
     unsafe fn replay(&self, nodes: &[Node], _native: Option<&dyn Replayable>) -> Result<()> {
         // SAFETY: the caller's duties are the same.
-        nodes.iter().try_for_each(|node| unsafe { self.submit(&node.command) })
+        nodes
+            .iter()
+            .try_for_each(|node| unsafe { self.submit(&node.command) })
     }
 
     /// Queues a call of host code. Later commands start after it has returned.
@@ -206,7 +212,12 @@ pub trait KernelRegistry: Send + Sync {
     /// Loads kernel number `index` of `module`, with `constants` folded in if it is compiled.
     ///
     /// It stays loaded as long as the device. `core` asks once for each kernel and set of constants.
-    fn load(&self, module: &Module, index: usize, constants: &[(String, Scalar)]) -> Result<LoadedKernel>;
+    fn load(
+        &self,
+        module: &Module,
+        index: usize,
+        constants: &[(String, Scalar)],
+    ) -> Result<LoadedKernel>;
 
     /// What loading has cost so far.
     fn stats(&self) -> CompileStats;

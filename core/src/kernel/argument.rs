@@ -27,13 +27,32 @@ pub(super) struct Span<'a> {
 impl<'a> Arg<'a> {
     #[inline]
     fn span<T: Element>(view: &'a View, len: usize, count: Option<&'a View>) -> Self {
-        Self(Kind::Span(Span { view, len, layout: T::LAYOUT, type_name: T::NAME, count }))
+        Self(Kind::Span(Span {
+            view,
+            len,
+            layout: T::LAYOUT,
+            type_name: T::NAME,
+            count,
+        }))
     }
 
     /// A buffer or a uniform as a span of `element`, and with `count` as in [`Buffer::counted`].
-    pub fn untyped(bytes: &'a Buffer<u8, impl Place>, element: ElementInfo, count: Option<&'a Buffer<u8>>) -> Self {
-        let (len, count) = (bytes.len() / element.size_bytes(), count.map(|count| &count.view));
-        Self(Kind::Span(Span { view: &bytes.view, len, layout: element.layout, type_name: element.name, count }))
+    pub fn untyped(
+        bytes: &'a Buffer<u8, impl Place>,
+        element: ElementInfo,
+        count: Option<&'a Buffer<u8>>,
+    ) -> Self {
+        let (len, count) = (
+            bytes.len() / element.size_bytes(),
+            count.map(|count| &count.view),
+        );
+        Self(Kind::Span(Span {
+            view: &bytes.view,
+            len,
+            layout: element.layout,
+            type_name: element.name,
+            count,
+        }))
     }
 
     pub(crate) fn view(&self) -> Option<&'a View> {
@@ -60,7 +79,11 @@ impl<'a, T: Element> From<&'a Uniform<T>> for Arg<'a> {
 
 impl<'a, T: Element> From<Counted<'a, T>> for Arg<'a> {
     fn from(counted: Counted<'a, T>) -> Self {
-        Self::span::<T>(&counted.buffer.view, counted.buffer.len(), Some(&counted.count.view))
+        Self::span::<T>(
+            &counted.buffer.view,
+            counted.buffer.len(),
+            Some(&counted.count.view),
+        )
     }
 }
 
@@ -89,7 +112,10 @@ impl<T: Element> Buffer<T> {
     ///
     /// The kernel reads the count when it starts, so a chain with outputs of unknown size needs no trip to the host.
     pub fn counted<'a>(&'a self, count: &'a Buffer<u32>) -> Counted<'a, T> {
-        Counted { buffer: self, count }
+        Counted {
+            buffer: self,
+            count,
+        }
     }
 }
 

@@ -17,11 +17,17 @@ impl Catalog {
     pub fn linked() -> Result<Self> {
         static LINKED: OnceLock<Result<Catalog>> = OnceLock::new();
         let collect = || {
-            let mut modules =
-                inventory::iter::<LinkedModule>.into_iter().map(|linked| linked.0()).collect::<Result<Vec<_>>>()?;
-            modules.sort_by(|a, b| (a.origin(), a.source().name()).cmp(&(b.origin(), b.source().name())));
+            let mut modules = inventory::iter::<LinkedModule>
+                .into_iter()
+                .map(|linked| linked.0())
+                .collect::<Result<Vec<_>>>()?;
+            modules.sort_by(|a, b| {
+                (a.origin(), a.source().name()).cmp(&(b.origin(), b.source().name()))
+            });
             let mut catalog = Self::default();
-            modules.into_iter().try_for_each(|module| catalog.add(Arc::new(module)))?;
+            modules
+                .into_iter()
+                .try_for_each(|module| catalog.add(Arc::new(module)))?;
             Ok(catalog)
         };
         LINKED.get_or_init(collect).clone()
@@ -29,7 +35,9 @@ impl Catalog {
 
     /// Adds a module's kernels, or none of them if a name is taken. Adding the same source again changes nothing.
     pub fn add(&mut self, module: Arc<Module>) -> Result<()> {
-        let names: Vec<String> = (0..module.kernels().len()).map(|index| module.kernel_name(index)).collect();
+        let names: Vec<String> = (0..module.kernels().len())
+            .map(|index| module.kernel_name(index))
+            .collect();
         if let Some((name, (other, _))) = names.iter().find_map(|name| self.0.get_key_value(name)) {
             if other.source().text() == module.source().text() {
                 return Ok(());
@@ -41,7 +49,12 @@ impl Catalog {
                 module.origin()
             );
         }
-        self.0.extend(names.into_iter().enumerate().map(|(index, name)| (name, (module.clone(), index))));
+        self.0.extend(
+            names
+                .into_iter()
+                .enumerate()
+                .map(|(index, name)| (name, (module.clone(), index))),
+        );
         Ok(())
     }
 
@@ -51,21 +64,36 @@ impl Catalog {
         if let Some(found) = self.0.get(name) {
             return Ok(found.clone());
         }
-        let mut matches: Vec<_> =
-            self.0.iter().filter(|(_, (module, index))| module.kernels()[*index].name == name).collect();
-        if !matches.iter().all(|(_, (module, _))| is_built_in(module.origin())) {
+        let mut matches: Vec<_> = self
+            .0
+            .iter()
+            .filter(|(_, (module, index))| module.kernels()[*index].name == name)
+            .collect();
+        if !matches
+            .iter()
+            .all(|(_, (module, _))| is_built_in(module.origin()))
+        {
             matches.retain(|(_, (module, _))| !is_built_in(module.origin()));
         }
         match matches.as_slice() {
             [(_, found)] => Ok((*found).clone()),
-            [] => bail!(NotFound, "there is no kernel `{name}`{}", did_you_mean(name, self.0.keys())),
-            [(first, _), (second, _), ..] => bail!(NotFound, "`{name}` could be `{first}` or `{second}`; say which"),
+            [] => bail!(
+                NotFound,
+                "there is no kernel `{name}`{}",
+                did_you_mean(name, self.0.keys())
+            ),
+            [(first, _), (second, _), ..] => bail!(
+                NotFound,
+                "`{name}` could be `{first}` or `{second}`; say which"
+            ),
         }
     }
 
     /// Every kernel in the order of names: its name, its module and its index there.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &Arc<Module>, usize)> {
-        self.0.iter().map(|(name, (module, index))| (name.as_str(), module, *index))
+        self.0
+            .iter()
+            .map(|(name, (module, index))| (name.as_str(), module, *index))
     }
 }
 

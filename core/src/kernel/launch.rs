@@ -28,7 +28,10 @@ pub struct Grid {
 impl Grid {
     /// For `FOR_EACH` and `FOR_EACH_LANES` over `count` items.
     pub fn items(count: usize) -> Self {
-        Self { count, in_blocks: false }
+        Self {
+            count,
+            in_blocks: false,
+        }
     }
 
     /// For `FOR_EACH_2D`.
@@ -43,7 +46,10 @@ impl Grid {
 
     /// For `FOR_EACH_BLOCK` over `count` blocks.
     pub fn blocks(count: usize) -> Self {
-        Self { count, in_blocks: true }
+        Self {
+            count,
+            in_blocks: true,
+        }
     }
 
     /// The number of items or blocks.
@@ -78,7 +84,8 @@ impl Stream {
             );
         }
         if arguments.len() != kernel.arguments {
-            let (wanted, given, signature) = (kernel.arguments, arguments.len(), &kernel.descriptor);
+            let (wanted, given, signature) =
+                (kernel.arguments, arguments.len(), &kernel.descriptor);
             bail!(
                 InvalidArgument,
                 "kernel `{name}` takes {wanted} arguments, but was given {given}; it has {signature}"
@@ -92,7 +99,11 @@ impl Stream {
             );
         }
         let block_size = kernel.block_size;
-        let blocks = if grid.in_blocks { grid.count as u32 } else { (grid.count as u32).div_ceil(block_size) };
+        let blocks = if grid.in_blocks {
+            grid.count as u32
+        } else {
+            (grid.count as u32).div_ceil(block_size)
+        };
         let blocks = blocks.min(MAX_THREADS as u32 / block_size.next_power_of_two());
         let mut command = Command::Launch(Launch {
             kernel: kernel.native.id,
@@ -105,7 +116,10 @@ impl Stream {
         let mut accesses = SmallVec::new();
         if let Command::Launch(launch) = &mut command {
             launch.words[SHAPE_WORD] = u64::from(blocks) | u64::from(block_size) << 32;
-            launch.bindings.push(Binding { word: STATUS_WORD, handle: self.device().0.status.device.handle });
+            launch.bindings.push(Binding {
+                word: STATUS_WORD,
+                handle: self.device().0.status.device.handle,
+            });
             Packer {
                 stream: self,
                 kernel,
@@ -119,7 +133,8 @@ impl Stream {
         if blocks == 0 {
             return self.device().0.check_usable();
         }
-        let fallible = Some(&kernel.descriptor).filter(|descriptor| !descriptor.failures.is_empty());
+        let fallible =
+            Some(&kernel.descriptor).filter(|descriptor| !descriptor.failures.is_empty());
         self.enqueue(name, &accesses, Work::Device(&mut command, fallible))
     }
 }
@@ -138,22 +153,38 @@ impl<'a> Packer<'a> {
     #[inline]
     fn pack(&mut self, arguments: &'a [Arg<'a>]) -> Result<()> {
         let mut arguments = arguments.iter();
-        for (index, (param, &Slot { layout, constant, .. })) in
-            self.kernel.descriptor.params.iter().zip(&self.kernel.params).enumerate()
+        for (
+            index,
+            (
+                param,
+                &Slot {
+                    layout, constant, ..
+                },
+            ),
+        ) in self
+            .kernel
+            .descriptor
+            .params
+            .iter()
+            .zip(&self.kernel.params)
+            .enumerate()
         {
             if let Some(value) = constant {
                 self.launch.words.push(value.bits());
                 continue;
             }
             match arguments.next().map(|argument| &argument.0) {
-                Some(Kind::Number(value)) if param.kind == ParamKind::Value && Layout::of(value.ty()) == layout => {
+                Some(Kind::Number(value))
+                    if param.kind == ParamKind::Value && Layout::of(value.ty()) == layout =>
+                {
                     self.launch.words.push(value.bits());
                 }
                 Some(Kind::Span(span))
                     if param.kind.is_span()
                         && span.layout == layout
                         && span.view.space() != Space::Host
-                        && (span.view.space() == Space::Constant) == (param.kind == ParamKind::Uniform) =>
+                        && (span.view.space() == Space::Constant)
+                            == (param.kind == ParamKind::Uniform) =>
                 {
                     self.span(index, param, span)?;
                 }
@@ -167,7 +198,10 @@ impl<'a> Packer<'a> {
     fn refuse(&self, param: &Param, message: String) -> Error {
         Error::new(
             ErrorKind::InvalidArgument,
-            format!("argument `{}` of kernel `{}` {message}", param.name, self.kernel.name),
+            format!(
+                "argument `{}` of kernel `{}` {message}",
+                param.name, self.kernel.name
+            ),
         )
     }
 
@@ -186,38 +220,64 @@ impl<'a> Packer<'a> {
             Some(Kind::Number(value)) => format!("a number of type `{}`", value.ty()),
             None => "missing".to_owned(),
         };
-        self.refuse(param, format!("must be {wanted} `{}`, but is {given}", param.element))
+        self.refuse(
+            param,
+            format!("must be {wanted} `{}`, but is {given}", param.element),
+        )
     }
 
     #[inline]
     fn span(&mut self, index: usize, param: &Param, span: &'a Span<'a>) -> Result<()> {
         span.view.check_device(self.stream, self.kernel.name)?;
         if span.len > MAX_ITEMS {
-            return Err(self
-                .refuse(param, format!("has {} elements, and the limit is {MAX_ITEMS}; launch on slices", span.len)));
+            return Err(self.refuse(
+                param,
+                format!(
+                    "has {} elements, and the limit is {MAX_ITEMS}; launch on slices",
+                    span.len
+                ),
+            ));
         }
-        let Slot { size_bytes, align_bytes, .. } = self.kernel.params[index];
-        if span.len * size_bytes > span.view.size_bytes() || span.view.region().offset_bytes & (align_bytes - 1) != 0 {
-            return Err(self.refuse(param, format!("is not whole and aligned elements of `{}`", param.element)));
+        let Slot {
+            size_bytes,
+            align_bytes,
+            ..
+        } = self.kernel.params[index];
+        if span.len * size_bytes > span.view.size_bytes()
+            || span.view.region().offset_bytes & (align_bytes - 1) != 0
+        {
+            return Err(self.refuse(
+                param,
+                format!("is not whole and aligned elements of `{}`", param.element),
+            ));
         }
         for &(other_index, other) in &self.spans {
             let other_param = &self.kernel.descriptor.params[other_index];
             let other_name = &other_param.name;
-            if (param.kind.writes() || other_param.kind.writes()) && span.view.overlaps(other.view) {
+            if (param.kind.writes() || other_param.kind.writes()) && span.view.overlaps(other.view)
+            {
                 return Err(self.refuse(
                     param,
-                    format!("overlaps `{other_name}` in buffer `{}`, and one is written", span.view.name()),
+                    format!(
+                        "overlaps `{other_name}` in buffer `{}`, and one is written",
+                        span.view.name()
+                    ),
                 ));
             }
             if param.same_len_as == Some(other_index) {
                 if span.len != other.len {
                     return Err(self.refuse(
                         param,
-                        format!("has {} elements, but must have the {} of `{other_name}`", span.len, other.len),
+                        format!(
+                            "has {} elements, but must have the {} of `{other_name}`",
+                            span.len, other.len
+                        ),
                     ));
                 }
                 if span.count.map(View::region) != other.count.map(View::region) {
-                    return Err(self.refuse(param, format!("must have the same count as `{other_name}`")));
+                    return Err(
+                        self.refuse(param, format!("must have the same count as `{other_name}`"))
+                    );
                 }
             }
         }
@@ -244,20 +304,36 @@ impl<'a> Packer<'a> {
     #[inline]
     fn bind(&mut self, word: usize, region: Region) {
         self.launch.words[word] = region.offset_bytes as u64;
-        self.launch.bindings.push(Binding { word, handle: region.allocation.handle });
+        self.launch.bindings.push(Binding {
+            word,
+            handle: region.allocation.handle,
+        });
     }
 
     /// The number, from 1, that the launch knows this count by.
     fn count(&mut self, param: &Param, count: &'a View) -> Result<u64> {
         count.check_device(self.stream, self.kernel.name)?;
-        if count.size_bytes() != size_of::<u32>() || !count.region().offset_bytes.is_multiple_of(size_of::<u32>()) {
-            return Err(
-                self.refuse(param, format!("has `{}` as its count, which is not one element long", count.name()))
-            );
+        if count.size_bytes() != size_of::<u32>()
+            || !count.region().offset_bytes.is_multiple_of(size_of::<u32>())
+        {
+            return Err(self.refuse(
+                param,
+                format!(
+                    "has `{}` as its count, which is not one element long",
+                    count.name()
+                ),
+            ));
         }
-        let index = self.counts.iter().position(|other| other.overlaps(count)).unwrap_or(self.counts.len());
+        let index = self
+            .counts
+            .iter()
+            .position(|other| other.overlaps(count))
+            .unwrap_or(self.counts.len());
         if index == MAX_COUNTS {
-            return Err(self.refuse(param, format!("has one count too many: a launch can have {MAX_COUNTS}")));
+            return Err(self.refuse(
+                param,
+                format!("has one count too many: a launch can have {MAX_COUNTS}"),
+            ));
         }
         if index == self.counts.len() {
             self.counts.push(count);
@@ -274,9 +350,13 @@ impl<'a> Packer<'a> {
             for &(index, span) in &self.spans {
                 let param = &self.kernel.descriptor.params[index];
                 if param.kind.writes() && span.view.overlaps(count) {
-                    return Err(
-                        self.refuse(param, format!("is written, and overlaps the count in buffer `{}`", count.name()))
-                    );
+                    return Err(self.refuse(
+                        param,
+                        format!(
+                            "is written, and overlaps the count in buffer `{}`",
+                            count.name()
+                        ),
+                    ));
                 }
             }
         }
@@ -288,7 +368,11 @@ impl Stream {
     /// Like [`Stream::launch`], for a kernel that is safe Rust. It refuses any other.
     pub fn launch_safe(&self, kernel: &Kernel, grid: Grid, arguments: &[Arg<'_>]) -> Result<()> {
         if !kernel.is_safe() {
-            bail!(InvalidArgument, "kernel `{}` is C, so launching it is `unsafe`; use `launch`", kernel.name());
+            bail!(
+                InvalidArgument,
+                "kernel `{}` is C, so launching it is `unsafe`; use `launch`",
+                kernel.name()
+            );
         }
         // SAFETY: the kernel is sound for any arguments that fit its signature, which the launch checks.
         unsafe { self.launch(kernel, grid, arguments) }

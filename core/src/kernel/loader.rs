@@ -39,8 +39,14 @@ impl Constants {
     /// Those that a kernel of `module` declares, in the order of their names.
     pub fn of_module(&self, module: &Module) -> Vec<(String, Scalar)> {
         let params = || module.kernels().iter().flat_map(|kernel| &kernel.params);
-        let is_declared = |name: &str| params().any(|param| param.kind == ParamKind::Constant && param.name == name);
-        self.0.iter().filter(|(name, _)| is_declared(name)).map(|(name, value)| (name.clone(), *value)).collect()
+        let is_declared = |name: &str| {
+            params().any(|param| param.kind == ParamKind::Constant && param.name == name)
+        };
+        self.0
+            .iter()
+            .filter(|(name, _)| is_declared(name))
+            .map(|(name, value)| (name.clone(), *value))
+            .collect()
     }
 }
 
@@ -98,7 +104,10 @@ pub(crate) struct Loader {
 
 impl Loader {
     pub fn new() -> Result<Self> {
-        Ok(Self { catalog: Mutex::new(Catalog::linked()?), slots: Mutex::default() })
+        Ok(Self {
+            catalog: Mutex::new(Catalog::linked()?),
+            slots: Mutex::default(),
+        })
     }
 }
 
@@ -135,7 +144,10 @@ impl Device {
         self.0.check_usable()?;
         let (module, index) = lock(&self.0.loader.catalog).find(name)?;
         let key = (module.id(), index, constants.of_module(&module));
-        let slot = lock(&self.0.loader.slots).entry(key.clone()).or_default().clone();
+        let slot = lock(&self.0.loader.slots)
+            .entry(key.clone())
+            .or_default()
+            .clone();
         let mut slot = lock(&slot);
         match &*slot {
             Some(kernel) => Ok(kernel.clone()),
@@ -143,7 +155,12 @@ impl Device {
         }
     }
 
-    fn load(&self, module: &Module, index: usize, constants: &[(String, Scalar)]) -> Result<Kernel> {
+    fn load(
+        &self,
+        module: &Module,
+        index: usize,
+        constants: &[(String, Scalar)],
+    ) -> Result<Kernel> {
         let (name, descriptor) = (intern(module.kernel_name(index)), &module.kernels()[index]);
         let mut params = Vec::new();
         for param in &descriptor.params {
@@ -158,7 +175,10 @@ impl Device {
                         value.ty()
                     )
                 }
-                None => bail!(InvalidArgument, "kernel `{name}` needs a value for its constant `{constant}`"),
+                None => bail!(
+                    InvalidArgument,
+                    "kernel `{name}` needs a value for its constant `{constant}`"
+                ),
             };
             params.push(Slot {
                 layout: ty.layout(),
@@ -169,14 +189,29 @@ impl Device {
         }
         // Keys from variables come in lower case.
         let sizes = &self.0.options.rtc.launch;
-        let configured = sizes.get(name).or_else(|| sizes.get(&name.to_lowercase())).copied();
-        if let Some(size) = configured.filter(|&size| descriptor.block_size.is_some_and(|fixed| fixed != size)) {
-            bail!(Config, "`rtc.launch` gives kernel `{name}` blocks of {size}, but its signature fixes another size");
+        let configured = sizes
+            .get(name)
+            .or_else(|| sizes.get(&name.to_lowercase()))
+            .copied();
+        if let Some(size) =
+            configured.filter(|&size| descriptor.block_size.is_some_and(|fixed| fixed != size))
+        {
+            bail!(
+                Config,
+                "`rtc.launch` gives kernel `{name}` blocks of {size}, but its signature fixes another size"
+            );
         }
-        let native =
-            self.0.backend.kernels().load(module, index, constants).map_err(|error| self.0.note_fault(error))?;
+        let native = self
+            .0
+            .backend
+            .kernels()
+            .load(module, index, constants)
+            .map_err(|error| self.0.note_fault(error))?;
         let most = native.max_block_size.min(MAX_BLOCK_SIZE);
-        let block_size = descriptor.block_size.or(configured).unwrap_or(DEFAULT_BLOCK_SIZE.min(most));
+        let block_size = descriptor
+            .block_size
+            .or(configured)
+            .unwrap_or(DEFAULT_BLOCK_SIZE.min(most));
         if !(1..=most).contains(&block_size) {
             bail!(
                 Unsupported,

@@ -24,8 +24,15 @@ impl Module {
     pub fn new(plugin: &str, origin: impl Into<String>, source: Source) -> Result<Self> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let origin = origin.into();
-        if plugin.is_empty() || !plugin.chars().all(|c| c.is_alphanumeric() || matches!(c, '_' | '-')) {
-            bail!(Plugin, "{origin}: `{plugin}` cannot be a plugin's name; use letters, digits, `_` and `-`");
+        if plugin.is_empty()
+            || !plugin
+                .chars()
+                .all(|c| c.is_alphanumeric() || matches!(c, '_' | '-'))
+        {
+            bail!(
+                Plugin,
+                "{origin}: `{plugin}` cannot be a plugin's name; use letters, digits, `_` and `-`"
+            );
         }
         Ok(Self {
             id: NEXT_ID.fetch_add(1, Relaxed),
@@ -41,13 +48,30 @@ impl Module {
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
-        let plugin: String = stem.chars().map(|c| if c.is_alphanumeric() || c == '-' { c } else { '_' }).collect();
-        Self::new(&plugin, path.display().to_string(), Source::from_file(path)?)
+        let plugin: String = stem
+            .chars()
+            .map(|c| {
+                if c.is_alphanumeric() || c == '-' {
+                    c
+                } else {
+                    '_'
+                }
+            })
+            .collect();
+        Self::new(
+            &plugin,
+            path.display().to_string(),
+            Source::from_file(path)?,
+        )
     }
 
     /// The kernels of a text, as `plugin.NAME`.
     pub fn from_text(plugin: &str, text: &str) -> Result<Self> {
-        Self::new(plugin, "a text in the program", Source::from_text(&format!("{plugin}.c"), text)?)
+        Self::new(
+            plugin,
+            "a text in the program",
+            Source::from_text(&format!("{plugin}.c"), text)?,
+        )
     }
 
     /// Says that the source holds only signatures. The kernels are the prebuilt code, and run on the CPU device alone.
@@ -57,7 +81,10 @@ impl Module {
     /// That code is sound for any arguments that fit its signature, as safe Rust is.
     #[must_use]
     pub unsafe fn into_native(self) -> Self {
-        Self { is_native: true, ..self }
+        Self {
+            is_native: true,
+            ..self
+        }
     }
 
     /// Whether its kernels are Rust functions, and not source.

@@ -11,7 +11,8 @@ use crate::order::{Point, Points};
 use crate::state::State;
 use crate::wait::Patience;
 use crate::{
-    Buffer, Device, Element, Error, ErrorKind, HostBuffer, MemoryReport, Place, Result, Stream, Uniform, bail,
+    Buffer, Device, Element, Error, ErrorKind, HostBuffer, MemoryReport, Place, Result, Stream,
+    Uniform, bail,
 };
 
 const ALIGN_BYTES: usize = 256;
@@ -70,7 +71,9 @@ impl Device {
         stream: Option<usize>,
     ) -> Result<Buffer<T, P>> {
         const { assert!(size_of::<T>() > 0 && align_of::<T>() <= ALIGN_BYTES) };
-        let size_bytes = len.checked_mul(size_of::<T>()).filter(|&size_bytes| size_bytes < isize::MAX as usize / 2);
+        let size_bytes = len
+            .checked_mul(size_of::<T>())
+            .filter(|&size_bytes| size_bytes < isize::MAX as usize / 2);
         let Some(size_bytes) = size_bytes else {
             bail!(
                 OutOfMemory,
@@ -78,16 +81,40 @@ impl Device {
                 size_of::<T>()
             );
         };
-        let view = self.allocate_bytes(name, size_bytes, pool, stream).map_err(|error| self.0.note_fault(error))?;
+        let view = self
+            .allocate_bytes(name, size_bytes, pool, stream)
+            .map_err(|error| self.0.note_fault(error))?;
         Ok(Buffer::new(view))
     }
 
-    fn allocate_bytes(&self, name: &str, size_bytes: usize, pool: Pool, stream: Option<usize>) -> Result<View> {
+    fn allocate_bytes(
+        &self,
+        name: &str,
+        size_bytes: usize,
+        pool: Pool,
+        stream: Option<usize>,
+    ) -> Result<View> {
         let shared = &*self.0;
-        let view = |block, name, region| View::whole(Handle { block, name, region, device: self.clone() }, size_bytes);
+        let view = |block, name, region| {
+            View::whole(
+                Handle {
+                    block,
+                    name,
+                    region,
+                    device: self.clone(),
+                },
+                size_bytes,
+            )
+        };
         if size_bytes == 0 {
             shared.check_usable()?;
-            let region = Region { allocation: Allocation { space: pool.space(), handle: 0 }, offset_bytes: 0 };
+            let region = Region {
+                allocation: Allocation {
+                    space: pool.space(),
+                    handle: 0,
+                },
+                offset_bytes: 0,
+            };
             return Ok(view(None, Arc::from(name), region));
         }
         if pool == Pool::Constant && size_bytes > CONSTANT_BYTES {
@@ -109,8 +136,13 @@ impl Device {
                 break found;
             }
             let mut awaited = Points::new();
-            let pending = pool.family().iter().flat_map(|&pool| state.memory.arenas[pool as usize].pending());
-            for point in pending.filter(|point| !state.finished.covers(point) && !state.is_gated(point)) {
+            let pending = pool
+                .family()
+                .iter()
+                .flat_map(|&pool| state.memory.arenas[pool as usize].pending());
+            for point in
+                pending.filter(|point| !state.finished.covers(point) && !state.is_gated(point))
+            {
                 Point::keep_latest(&mut awaited, point);
             }
             if awaited.is_empty() {
@@ -120,10 +152,19 @@ impl Device {
             shared.wait_for_points(&awaited, Patience::Unlimited)?;
             state = shared.lock()?;
         };
-        let (block, name) = state.memory.insert(name, pool, region, request.size_bytes, inherited);
+        let (block, name) = state
+            .memory
+            .insert(name, pool, region, request.size_bytes, inherited);
         let view = view(Some(block), name, region);
         if shared.options.debug.poison {
-            poison(&mut state, block, region, size_bytes, stream, shared.options.debug.poison_byte)?;
+            poison(
+                &mut state,
+                block,
+                region,
+                size_bytes,
+                stream,
+                shared.options.debug.poison_byte,
+            )?;
         }
         Ok(view)
     }
@@ -135,12 +176,15 @@ impl Stream {
     /// It may take the memory of buffers that were dropped while this stream's earlier commands still use them, so a
     /// pipeline needs no more memory for running ahead of the device. Any stream may use it.
     pub fn alloc<T: Element>(&self, name: &str, len: usize) -> Result<Buffer<T>> {
-        self.device().allocate(name, len, Pool::Batch, Some(self.0.index))
+        self.device()
+            .allocate(name, len, Pool::Batch, Some(self.0.index))
     }
 
     /// A block of constant memory, with a copy of `values` queued into it.
     pub fn uniform<T: Element>(&self, name: &str, values: &[T]) -> Result<Uniform<T>> {
-        let uniform = self.device().allocate(name, values.len(), Pool::Constant, Some(self.0.index))?;
+        let uniform =
+            self.device()
+                .allocate(name, values.len(), Pool::Constant, Some(self.0.index))?;
         self.write(&uniform, values)?;
         Ok(uniform)
     }
@@ -162,7 +206,14 @@ fn poison(
     }
     let timeline = &mut state.timelines[stream.unwrap_or(SERVICE_STREAM)];
     // SAFETY: the block is new and has this size. Earlier uses of its memory have finished or are behind this stream.
-    unsafe { timeline.outlet.get().submit(&Command::Fill { to, size_bytes, bits: byte.into(), width_bytes: 1 }) }?;
+    unsafe {
+        timeline.outlet.get().submit(&Command::Fill {
+            to,
+            size_bytes,
+            bits: byte.into(),
+            width_bytes: 1,
+        })
+    }?;
     timeline.tail.sequence += 1;
     state.memory.block_mut(block).inherited = Points::from([timeline.tail.clone()]);
     Ok(())
@@ -196,7 +247,9 @@ impl Request<'_> {
         }
         if !self.grow(state)? {
             // Freeing waits for the whole device on a GPU, which a closed gate would never let end.
-            if !(self.backend.info().is_accelerator && state.tails().iter().any(|tail| state.is_gated(tail))) {
+            if !(self.backend.info().is_accelerator
+                && state.tails().iter().any(|tail| state.is_gated(tail)))
+            {
                 self.free_idle_slabs(state, self.pool.family());
             }
             self.grow(state)?;
@@ -206,27 +259,36 @@ impl Request<'_> {
 
     fn take(&self, state: &mut State) -> Option<(Region, Points)> {
         let tail = self.stream.map(|stream| &state.timelines[stream].tail);
-        let is_behind = |point: &Point| tail.is_some_and(|tail| tail.follows(point.stream, point.sequence));
+        let is_behind =
+            |point: &Point| tail.is_some_and(|tail| tail.follows(point.stream, point.sequence));
         state.memory.arenas[self.pool as usize].take(self.size_bytes, &state.finished, is_behind)
     }
 
     fn grow(&mut self, state: &mut State) -> Result<bool> {
         let memory = &mut state.memory;
         let limit_bytes = memory.limit_bytes(self.pool);
-        let room_bytes = limit_bytes.saturating_sub(memory.sum(self.pool, |arena| arena.reserved_bytes));
+        let room_bytes =
+            limit_bytes.saturating_sub(memory.sum(self.pool, |arena| arena.reserved_bytes));
         if self.size_bytes > room_bytes {
             return Ok(false);
         }
         let usual_bytes = match self.pool {
             Pool::Constant => CONSTANT_BYTES,
-            pool => (memory.arenas[pool as usize].reserved_bytes / 8).clamp(SMALLEST_SLAB_BYTES, LARGEST_SPARE_BYTES),
+            pool => (memory.arenas[pool as usize].reserved_bytes / 8)
+                .clamp(SMALLEST_SLAB_BYTES, LARGEST_SPARE_BYTES),
         };
         // Room to spare in one arena must not be what another lacks.
-        let roomy_bytes = self.size_bytes.max(usual_bytes.min(room_bytes / 16) / ALIGN_BYTES * ALIGN_BYTES);
+        let roomy_bytes = self
+            .size_bytes
+            .max(usual_bytes.min(room_bytes / 16) / ALIGN_BYTES * ALIGN_BYTES);
         for slab_bytes in [roomy_bytes, self.size_bytes] {
             match self.backend.allocate(self.pool.space(), slab_bytes) {
                 Ok(allocation) => {
-                    tracing::debug!("the {} arena grows by {}", self.pool.name(), ByteSize(slab_bytes as u64));
+                    tracing::debug!(
+                        "the {} arena grows by {}",
+                        self.pool.name(),
+                        ByteSize(slab_bytes as u64)
+                    );
                     memory.system_allocations += 1;
                     memory.arenas[self.pool as usize].add_slab(allocation, slab_bytes);
                     return Ok(true);
@@ -240,7 +302,9 @@ impl Request<'_> {
 
     fn free_idle_slabs(&self, state: &mut State, pools: &[Pool]) {
         for &pool in pools {
-            for (allocation, size_bytes) in state.memory.arenas[pool as usize].remove_idle_slabs(&state.finished) {
+            for (allocation, size_bytes) in
+                state.memory.arenas[pool as usize].remove_idle_slabs(&state.finished)
+            {
                 // SAFETY: the slab came from this backend with this size, holds no buffer, and its uses have finished.
                 unsafe { self.backend.free(allocation, size_bytes) };
             }
@@ -252,7 +316,9 @@ impl Request<'_> {
         let (memory, pool) = (&state.memory, self.pool);
         let place = if pool == Pool::Host { "host" } else { "device" };
         let mut holders = memory.report().buffers;
-        holders.retain(|holder| holder.used_bytes > 0 && (holder.arena == Pool::Host.name()) == (pool == Pool::Host));
+        holders.retain(|holder| {
+            holder.used_bytes > 0 && (holder.arena == Pool::Host.name()) == (pool == Pool::Host)
+        });
         holders.sort_by_key(|holder| std::cmp::Reverse(holder.used_bytes));
         let mut message = format!(
             "out of {place} memory: buffer `{name}` needs {}, with {} in use and {} reserved of the {} that `memory.{place}` allows",
@@ -265,7 +331,11 @@ impl Request<'_> {
             message += &format!(" ({refusal})");
         }
         for (at, holder) in holders.iter().take(5).enumerate() {
-            message += if at == 0 { "; the largest holders: " } else { ", " };
+            message += if at == 0 {
+                "; the largest holders: "
+            } else {
+                ", "
+            };
             message += &format!("`{}` {}", holder.name, size(holder.used_bytes));
         }
         Error::new(ErrorKind::OutOfMemory, message)

@@ -29,7 +29,9 @@ impl Hole {
 
     fn absorb(&mut self, next: &Self) {
         self.size_bytes += next.size_bytes;
-        next.pending.iter().for_each(|point| Point::keep_latest(&mut self.pending, point));
+        next.pending
+            .iter()
+            .for_each(|point| Point::keep_latest(&mut self.pending, point));
     }
 }
 
@@ -57,7 +59,11 @@ impl Arena {
         self.slabs.push(Slab {
             allocation,
             size_bytes,
-            holes: vec![Hole { offset_bytes: 0, size_bytes, pending: Points::new() }],
+            holes: vec![Hole {
+                offset_bytes: 0,
+                size_bytes,
+                pending: Points::new(),
+            }],
             regular: None,
         });
     }
@@ -74,18 +80,32 @@ impl Arena {
         let thread = Some(std::thread::current().id());
         let mut search = |is_own: bool| {
             let slabs = self.slabs.iter_mut().enumerate();
-            (slabs.filter(|(_, slab)| slab.size_bytes >= size_bytes && (slab.regular == thread) == is_own))
-                .filter_map(|(index, slab)| Some((slab.best_run(size_bytes, finished, &behind)?, index)))
-                .min_by_key(|&((run_bytes, _), _)| run_bytes)
+            (slabs.filter(|(_, slab)| {
+                slab.size_bytes >= size_bytes && (slab.regular == thread) == is_own
+            }))
+            .filter_map(|(index, slab)| {
+                Some((slab.best_run(size_bytes, finished, &behind)?, index))
+            })
+            .min_by_key(|&((run_bytes, _), _)| run_bytes)
         };
         let ((_, first), slab_index) = search(true).or_else(|| search(false))?;
-        let Slab { allocation, holes, regular, .. } = &mut self.slabs[slab_index];
+        let Slab {
+            allocation,
+            holes,
+            regular,
+            ..
+        } = &mut self.slabs[slab_index];
         *regular = thread;
-        let region = Region { allocation: *allocation, offset_bytes: holes[first].offset_bytes };
+        let region = Region {
+            allocation: *allocation,
+            offset_bytes: holes[first].offset_bytes,
+        };
         let (mut pending, mut left_bytes) = (Points::new(), size_bytes);
         while left_bytes > 0 {
             let hole = &mut holes[first];
-            hole.pending.iter().for_each(|point| Point::keep_latest(&mut pending, point));
+            hole.pending
+                .iter()
+                .for_each(|point| Point::keep_latest(&mut pending, point));
             let taken_bytes = hole.size_bytes.min(left_bytes);
             left_bytes -= taken_bytes;
             hole.offset_bytes += taken_bytes;
@@ -100,10 +120,22 @@ impl Arena {
     }
 
     pub fn give_back(&mut self, region: Region, size_bytes: usize, pending: Points) {
-        let Some(slab) = self.slabs.iter_mut().find(|slab| slab.allocation == region.allocation) else { return };
+        let Some(slab) = self
+            .slabs
+            .iter_mut()
+            .find(|slab| slab.allocation == region.allocation)
+        else {
+            return;
+        };
         self.used_bytes -= size_bytes;
-        let hole = Hole { offset_bytes: region.offset_bytes, size_bytes, pending };
-        let index = slab.holes.partition_point(|other| other.offset_bytes < hole.offset_bytes);
+        let hole = Hole {
+            offset_bytes: region.offset_bytes,
+            size_bytes,
+            pending,
+        };
+        let index = slab
+            .holes
+            .partition_point(|other| other.offset_bytes < hole.offset_bytes);
         match slab.holes[..index].last_mut() {
             Some(before)
                 if before.end_bytes() == hole.offset_bytes
@@ -118,7 +150,10 @@ impl Arena {
 
     /// The uses that keep holes from being free for all.
     pub fn pending(&self) -> impl Iterator<Item = &Point> {
-        self.slabs.iter().flat_map(|slab| &slab.holes).flat_map(|hole| &hole.pending)
+        self.slabs
+            .iter()
+            .flat_map(|slab| &slab.holes)
+            .flat_map(|hole| &hole.pending)
     }
 
     /// Takes out the slabs that nothing uses any more.
@@ -134,8 +169,15 @@ impl Arena {
     }
 
     fn remove_slabs(&mut self, which: impl FnMut(&mut Slab) -> bool) -> Vec<(Allocation, usize)> {
-        let removed: Vec<_> = self.slabs.extract_if(.., which).map(|slab| (slab.allocation, slab.size_bytes)).collect();
-        self.reserved_bytes -= removed.iter().map(|(_, size_bytes)| size_bytes).sum::<usize>();
+        let removed: Vec<_> = self
+            .slabs
+            .extract_if(.., which)
+            .map(|slab| (slab.allocation, slab.size_bytes))
+            .collect();
+        self.reserved_bytes -= removed
+            .iter()
+            .map(|(_, size_bytes)| size_bytes)
+            .sum::<usize>();
         removed
     }
 }
@@ -151,9 +193,15 @@ impl Slab {
         self.tidy(finished);
         let is_usable = |hole: &Hole| hole.pending.iter().all(&behind);
         let (mut best, mut first) = (None, 0);
-        for run in self.holes.chunk_by(|a, b| a.end_bytes() == b.offset_bytes && is_usable(a) && is_usable(b)) {
+        for run in self
+            .holes
+            .chunk_by(|a, b| a.end_bytes() == b.offset_bytes && is_usable(a) && is_usable(b))
+        {
             let run_bytes = run.iter().map(|hole| hole.size_bytes).sum();
-            if is_usable(&run[0]) && run_bytes >= size_bytes && best.is_none_or(|(bytes, _)| run_bytes < bytes) {
+            if is_usable(&run[0])
+                && run_bytes >= size_bytes
+                && best.is_none_or(|(bytes, _)| run_bytes < bytes)
+            {
                 best = Some((run_bytes, first));
             }
             first += run.len();
@@ -164,14 +212,21 @@ impl Slab {
     /// Forgets the uses that have finished, and merges the neighbours that this frees.
     fn tidy(&mut self, finished: &Clock) {
         // Looking first keeps the holes that do not change in every thread's cache.
-        for hole in self.holes.iter_mut().filter(|hole| hole.pending.iter().any(|point| finished.covers(point))) {
+        for hole in self
+            .holes
+            .iter_mut()
+            .filter(|hole| hole.pending.iter().any(|point| finished.covers(point)))
+        {
             hole.pending.retain(|point| !finished.covers(point));
         }
         let merges = |hole: &Hole, next: &Hole| {
-            hole.end_bytes() == next.offset_bytes && hole.pending.is_empty() && next.pending.is_empty()
+            hole.end_bytes() == next.offset_bytes
+                && hole.pending.is_empty()
+                && next.pending.is_empty()
         };
         if self.holes.windows(2).any(|pair| merges(&pair[0], &pair[1])) {
-            self.holes.dedup_by(|next, hole| merges(hole, next).then(|| hole.absorb(next)).is_some());
+            self.holes
+                .dedup_by(|next, hole| merges(hole, next).then(|| hole.absorb(next)).is_some());
         }
     }
 }

@@ -37,7 +37,11 @@ impl Pool {
 
     /// The pools that share a limit with this one.
     pub(super) fn family(self) -> &'static [Self] {
-        if self == Self::Host { &Self::ALL[3..] } else { &Self::ALL[..3] }
+        if self == Self::Host {
+            &Self::ALL[3..]
+        } else {
+            &Self::ALL[..3]
+        }
     }
 }
 
@@ -60,10 +64,16 @@ impl Block {
     #[inline]
     pub fn check_access(&self, access: &Access, label: &str) -> Result<()> {
         if self.region.is_none() {
-            bail!(InvalidArgument, "`{label}` uses buffer `{}` after the end of its scratch frame", self.name);
+            bail!(
+                InvalidArgument,
+                "`{label}` uses buffer `{}` after the end of its scratch frame",
+                self.name
+            );
         }
         let conflicts = |(range, mode): &(Range<usize>, Mode)| {
-            (mode.writes() || access.mode.writes()) && range.start < access.range.end && access.range.start < range.end
+            (mode.writes() || access.mode.writes())
+                && range.start < access.range.end
+                && access.range.start < range.end
         };
         if self.borrows.iter().any(conflicts) {
             bail!(
@@ -98,7 +108,12 @@ pub(crate) struct Memory {
 impl Memory {
     pub fn new(options: &options::Memory, device: &DeviceInfo) -> Self {
         let bytes = |limit, all: &dyn Fn() -> u64| {
-            usize::try_from(if let Limit::Bytes(bytes) = limit { bytes } else { all() }).unwrap_or(usize::MAX)
+            usize::try_from(if let Limit::Bytes(bytes) = limit {
+                bytes
+            } else {
+                all()
+            })
+            .unwrap_or(usize::MAX)
         };
         Self {
             arenas: Default::default(),
@@ -123,12 +138,19 @@ impl Memory {
     }
 
     pub(super) fn limit_bytes(&self, pool: Pool) -> usize {
-        if pool == Pool::Host { self.host_limit_bytes } else { self.device_limit_bytes }
+        if pool == Pool::Host {
+            self.host_limit_bytes
+        } else {
+            self.device_limit_bytes
+        }
     }
 
     /// A sum over the arenas that share `pool`'s limit.
     pub(super) fn sum(&self, pool: Pool, of: impl Fn(&Arena) -> usize) -> usize {
-        pool.family().iter().map(|&pool| of(&self.arenas[pool as usize])).sum()
+        pool.family()
+            .iter()
+            .map(|&pool| of(&self.arenas[pool as usize]))
+            .sum()
     }
 
     /// Enters a piece that was just taken from `pool`'s arena.
@@ -154,19 +176,30 @@ impl Memory {
         account.used_bytes += size_bytes;
         account.peak_bytes = account.peak_bytes.max(account.used_bytes);
         account.allocations += 1;
-        self.peak_bytes = self.peak_bytes.max(self.arenas.iter().map(|arena| arena.used_bytes).sum());
+        self.peak_bytes = self
+            .peak_bytes
+            .max(self.arenas.iter().map(|arena| arena.used_bytes).sum());
 
         let (id, region) = (self.vacant.pop().unwrap_or(self.blocks.len()), Some(region));
         match self.blocks.get_mut(id) {
             Some(block) => {
-                (block.name, block.pool, block.region, block.size_bytes) = (name.clone(), pool, region, size_bytes);
+                (block.name, block.pool, block.region, block.size_bytes) =
+                    (name.clone(), pool, region, size_bytes);
                 block.inherited = inherited;
                 block.history.reset(size_bytes);
                 block.borrows.clear();
             }
             None => {
                 let (name, history, borrows) = (name.clone(), History::new(size_bytes), Vec::new());
-                self.blocks.push(Block { name, pool, region, size_bytes, history, inherited, borrows });
+                self.blocks.push(Block {
+                    name,
+                    pool,
+                    region,
+                    size_bytes,
+                    history,
+                    inherited,
+                    borrows,
+                });
             }
         }
         (id, name)
@@ -175,10 +208,17 @@ impl Memory {
     /// Gives a block's memory back to its arena, for whoever comes after its uses.
     pub fn release(&mut self, id: usize, finished: &Clock) {
         let block = &mut self.blocks[id];
-        let Some(region) = block.region.take() else { return };
+        let Some(region) = block.region.take() else {
+            return;
+        };
         let mut pending = Points::new();
-        let uses = block.history.uses().map(|used| &used.point).chain(&block.inherited);
-        uses.filter(|point| !finished.covers(point)).for_each(|point| Point::keep_latest(&mut pending, point));
+        let uses = block
+            .history
+            .uses()
+            .map(|used| &used.point)
+            .chain(&block.inherited);
+        uses.filter(|point| !finished.covers(point))
+            .for_each(|point| Point::keep_latest(&mut pending, point));
         block.history.reset(0);
         self.arenas[block.pool as usize].give_back(region, block.size_bytes, pending);
         if let Some(account) = self.accounts[block.pool as usize].get_mut(&block.name) {
@@ -204,21 +244,43 @@ impl Memory {
 
     pub fn report(&self) -> MemoryReport {
         let arenas = Pool::ALL.map(|pool| {
-            let Arena { used_bytes, peak_bytes, reserved_bytes, .. } = self.arenas[pool as usize];
-            ArenaUse { name: pool.name(), used_bytes, peak_bytes, reserved_bytes, limit_bytes: self.limit_bytes(pool) }
+            let Arena {
+                used_bytes,
+                peak_bytes,
+                reserved_bytes,
+                ..
+            } = self.arenas[pool as usize];
+            ArenaUse {
+                name: pool.name(),
+                used_bytes,
+                peak_bytes,
+                reserved_bytes,
+                limit_bytes: self.limit_bytes(pool),
+            }
         });
         let mut buffers: Vec<BufferUse> = (Pool::ALL.iter().zip(&self.accounts))
             .flat_map(|(pool, accounts)| {
-                accounts.iter().map(|(name, &Account { used_bytes, peak_bytes, allocations })| BufferUse {
-                    name: name.to_string(),
-                    arena: pool.name(),
-                    used_bytes,
-                    peak_bytes,
-                    allocations,
-                })
+                accounts.iter().map(
+                    |(
+                        name,
+                        &Account {
+                            used_bytes,
+                            peak_bytes,
+                            allocations,
+                        },
+                    )| BufferUse {
+                        name: name.to_string(),
+                        arena: pool.name(),
+                        used_bytes,
+                        peak_bytes,
+                        allocations,
+                    },
+                )
             })
             .collect();
-        buffers.sort_by(|a, b| (b.peak_bytes, &a.name, a.arena).cmp(&(a.peak_bytes, &b.name, b.arena)));
+        buffers.sort_by(|a, b| {
+            (b.peak_bytes, &a.name, a.arena).cmp(&(a.peak_bytes, &b.name, b.arena))
+        });
         MemoryReport {
             peak_bytes: self.peak_bytes,
             reserved_bytes: arenas.iter().map(|arena| arena.reserved_bytes).sum(),

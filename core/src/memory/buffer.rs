@@ -49,7 +49,10 @@ impl View {
     }
 
     pub(super) fn whole(handle: Handle, size_bytes: usize) -> Self {
-        Self { handle: Arc::new(handle), range: 0..size_bytes }
+        Self {
+            handle: Arc::new(handle),
+            range: 0..size_bytes,
+        }
     }
 
     pub fn name(&self) -> &str {
@@ -75,7 +78,12 @@ impl View {
     #[inline]
     pub fn access(&self, mode: Mode) -> Option<Access> {
         let block = self.handle.block.filter(|_| !self.range.is_empty())?;
-        Some(Access { block, range: self.range.clone(), mode, owner: Arc::as_ptr(&self.handle) as usize })
+        Some(Access {
+            block,
+            range: self.range.clone(),
+            mode,
+            owner: Arc::as_ptr(&self.handle) as usize,
+        })
     }
 
     #[inline]
@@ -141,7 +149,10 @@ pub struct Buffer<T, P = OnDevice> {
 
 impl<T: Element, P: Place> Buffer<T, P> {
     pub(super) fn new(view: View) -> Self {
-        Self { view, marker: PhantomData }
+        Self {
+            view,
+            marker: PhantomData,
+        }
     }
 
     /// The number of elements.
@@ -186,15 +197,22 @@ impl<T: Element, P: Place> Buffer<T, P> {
             );
         }
         let offset_bytes = |index: usize| self.view.range.start + index * size_of::<T>();
-        Ok(Self::new(View { handle: self.view.handle.clone(), range: offset_bytes(start)..offset_bytes(end) }))
+        Ok(Self::new(View {
+            handle: self.view.handle.clone(),
+            range: offset_bytes(start)..offset_bytes(end),
+        }))
     }
 
     /// This slice and the next as one, if `next` starts where it ends.
     #[doc(hidden)]
     pub fn joined(&self, next: &Self) -> Option<Self> {
         let (View { handle, range }, next) = (&self.view, &next.view);
-        (Arc::ptr_eq(handle, &next.handle) && range.end == next.range.start)
-            .then(|| Self::new(View { handle: handle.clone(), range: range.start..next.range.end }))
+        (Arc::ptr_eq(handle, &next.handle) && range.end == next.range.start).then(|| {
+            Self::new(View {
+                handle: handle.clone(),
+                range: range.start..next.range.end,
+            })
+        })
     }
 
     /// The same bytes as elements of another type, which they must fit in size and alignment.
@@ -225,7 +243,10 @@ impl<T: Element, P: Place> Buffer<T, P> {
 
 impl<T, P> Clone for Buffer<T, P> {
     fn clone(&self) -> Self {
-        Self { view: self.view.clone(), marker: PhantomData }
+        Self {
+            view: self.view.clone(),
+            marker: PhantomData,
+        }
     }
 }
 

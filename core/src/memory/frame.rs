@@ -18,7 +18,11 @@ pub struct Frame<'a> {
 impl Stream {
     /// Opens a scratch frame. Reports call its buffers `name/…`.
     pub fn frame<'a>(&'a self, name: &'a str) -> Frame<'a> {
-        Frame { stream: self, name, buffers: RefCell::default() }
+        Frame {
+            stream: self,
+            name,
+            buffers: RefCell::default(),
+        }
     }
 }
 
@@ -33,9 +37,16 @@ impl Frame<'_> {
 
 impl Drop for Frame<'_> {
     fn drop(&mut self) {
-        let Ok(mut state) = self.stream.device().0.lock() else { return };
+        let Ok(mut state) = self.stream.device().0.lock() else {
+            return;
+        };
         let state = &mut *state;
-        for block in self.buffers.get_mut().iter().filter_map(|view| view.handle.block) {
+        for block in self
+            .buffers
+            .get_mut()
+            .iter()
+            .filter_map(|view| view.handle.block)
+        {
             state.memory.release(block, &state.finished);
         }
     }

@@ -57,9 +57,24 @@ pub struct BufferUse {
 impl fmt::Display for MemoryReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let size = |bytes: usize| ByteSize(bytes as u64).to_string();
-        let width = self.buffers.iter().map(|buffer| buffer.name.chars().count()).fold("buffer".len(), usize::max);
-        writeln!(f, "{:width$}  {:10}  {:>10}  {:>10}  {:>7}", "buffer", "arena", "peak", "now", "count")?;
-        for BufferUse { name, arena, used_bytes, peak_bytes, allocations } in &self.buffers {
+        let width = self
+            .buffers
+            .iter()
+            .map(|buffer| buffer.name.chars().count())
+            .fold("buffer".len(), usize::max);
+        writeln!(
+            f,
+            "{:width$}  {:10}  {:>10}  {:>10}  {:>7}",
+            "buffer", "arena", "peak", "now", "count"
+        )?;
+        for BufferUse {
+            name,
+            arena,
+            used_bytes,
+            peak_bytes,
+            allocations,
+        } in &self.buffers
+        {
             writeln!(
                 f,
                 "{name:width$}  {arena:10}  {:>10}  {:>10}  {allocations:>7}",
@@ -67,6 +82,11 @@ impl fmt::Display for MemoryReport {
                 size(*used_bytes)
             )?;
         }
-        write!(f, "peak {}, reserved {}", size(self.peak_bytes), size(self.reserved_bytes))
+        write!(
+            f,
+            "peak {}, reserved {}",
+            size(self.peak_bytes),
+            size(self.reserved_bytes)
+        )
     }
 }

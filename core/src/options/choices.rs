@@ -24,7 +24,8 @@ pub(super) fn from_word<'de, D: Deserializer<'de>, T>(
         }
 
         fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
-            self.1(text.trim()).ok_or_else(|| E::custom(format!("expected {}, found `{text}`", self.0)))
+            self.1(text.trim())
+                .ok_or_else(|| E::custom(format!("expected {}, found `{text}`", self.0)))
         }
 
         fn visit_i64<E: de::Error>(self, number: i64) -> Result<T, E> {
@@ -44,14 +45,24 @@ pub(super) fn from_word<'de, D: Deserializer<'de>, T>(
 }
 
 fn parse_count<const MOST: u64>(text: &str) -> Option<usize> {
-    text.parse().ok().filter(|&count| (1..=MOST as usize).contains(&count))
+    text.parse()
+        .ok()
+        .filter(|&count| (1..=MOST as usize).contains(&count))
 }
 
-pub(super) fn count<'de, D: Deserializer<'de>, const MOST: u64>(deserializer: D) -> Result<usize, D::Error> {
-    from_word(deserializer, &format!("a number from 1 to {MOST}"), parse_count::<MOST>)
+pub(super) fn count<'de, D: Deserializer<'de>, const MOST: u64>(
+    deserializer: D,
+) -> Result<usize, D::Error> {
+    from_word(
+        deserializer,
+        &format!("a number from 1 to {MOST}"),
+        parse_count::<MOST>,
+    )
 }
 
-pub(super) fn one_or_many<'de, D: Deserializer<'de>, T: From<String>>(deserializer: D) -> Result<Vec<T>, D::Error> {
+pub(super) fn one_or_many<'de, D: Deserializer<'de>, T: From<String>>(
+    deserializer: D,
+) -> Result<Vec<T>, D::Error> {
     struct Texts;
 
     impl<'de> Visitor<'de> for Texts {
@@ -62,7 +73,11 @@ pub(super) fn one_or_many<'de, D: Deserializer<'de>, T: From<String>>(deserializ
         }
 
         fn visit_str<E: de::Error>(self, text: &str) -> Result<Self::Value, E> {
-            Ok(if text.is_empty() { Vec::new() } else { vec![text.to_owned()] })
+            Ok(if text.is_empty() {
+                Vec::new()
+            } else {
+                vec![text.to_owned()]
+            })
         }
 
         fn visit_seq<A: SeqAccess<'de>>(self, texts: A) -> Result<Self::Value, A::Error> {
@@ -70,7 +85,11 @@ pub(super) fn one_or_many<'de, D: Deserializer<'de>, T: From<String>>(deserializ
         }
     }
 
-    Ok(deserializer.deserialize_any(Texts)?.into_iter().map(T::from).collect())
+    Ok(deserializer
+        .deserialize_any(Texts)?
+        .into_iter()
+        .map(T::from)
+        .collect())
 }
 
 /// The backends to try, in order. The name `auto` stands for all of them, those with a GPU first.
@@ -87,7 +106,12 @@ impl BackendChoice {
 /// Reads one name, or several with commas between them.
 impl From<&str> for BackendChoice {
     fn from(names: &str) -> Self {
-        Self(names.split(',').map(|name| name.trim().to_lowercase()).collect())
+        Self(
+            names
+                .split(',')
+                .map(|name| name.trim().to_lowercase())
+                .collect(),
+        )
     }
 }
 
@@ -104,7 +128,9 @@ impl<'de> Deserialize<'de> for BackendChoice {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let choice = Self::from(one_or_many::<_, String>(deserializer)?.join(",").as_str());
         if choice.0.iter().any(String::is_empty) {
-            return Err(de::Error::custom("expected the name of a backend, found nothing"));
+            return Err(de::Error::custom(
+                "expected the name of a backend, found nothing",
+            ));
         }
         Ok(choice)
     }
@@ -132,10 +158,14 @@ impl fmt::Display for DeviceChoice {
 
 impl<'de> Deserialize<'de> for DeviceChoice {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        from_word(deserializer, "an index from 0, or part of a device's name", |text| match text.parse::<i64>() {
-            Ok(index) => usize::try_from(index).ok().map(Self::Index),
-            Err(_) => (!text.is_empty()).then(|| Self::Name(text.to_owned())),
-        })
+        from_word(
+            deserializer,
+            "an index from 0, or part of a device's name",
+            |text| match text.parse::<i64>() {
+                Ok(index) => usize::try_from(index).ok().map(Self::Index),
+                Err(_) => (!text.is_empty()).then(|| Self::Name(text.to_owned())),
+            },
+        )
     }
 }
 
@@ -152,13 +182,15 @@ pub enum Threads {
 impl Threads {
     /// The number that this comes to in this process.
     pub fn count(self) -> usize {
-        const BATCH_LIMITS: [&str; 4] = ["SLURM_CPUS_PER_TASK", "NSLOTS", "LSB_DJOB_NUMPROC", "NCPUS"];
+        const BATCH_LIMITS: [&str; 4] =
+            ["SLURM_CPUS_PER_TASK", "NSLOTS", "LSB_DJOB_NUMPROC", "NCPUS"];
         match self {
             Self::Exactly(count) => count.get(),
             Self::Auto => {
                 let allowed = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-                let granted =
-                    BATCH_LIMITS.iter().find_map(|name| std::env::var(name).ok()?.parse::<NonZeroUsize>().ok());
+                let granted = BATCH_LIMITS
+                    .iter()
+                    .find_map(|name| std::env::var(name).ok()?.parse::<NonZeroUsize>().ok());
                 granted.map_or(allowed, |granted| granted.get().min(allowed))
             }
         }
@@ -183,12 +215,16 @@ impl Serialize for Threads {
 
 impl<'de> Deserialize<'de> for Threads {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        from_word(deserializer, &format!("`auto` or a number from 1 to {MAX_THREADS}"), |text| {
-            if text.eq_ignore_ascii_case("auto") {
-                Some(Self::Auto)
-            } else {
-                parse_count::<MAX_THREADS>(text).map(Self::from)
-            }
-        })
+        from_word(
+            deserializer,
+            &format!("`auto` or a number from 1 to {MAX_THREADS}"),
+            |text| {
+                if text.eq_ignore_ascii_case("auto") {
+                    Some(Self::Auto)
+                } else {
+                    parse_count::<MAX_THREADS>(text).map(Self::from)
+                }
+            },
+        )
     }
 }

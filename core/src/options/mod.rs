@@ -74,9 +74,17 @@ impl Options {
 
     /// Sets a key of `[backends.NAME]`.
     pub fn set_backend_key(&mut self, name: &str, key: &str, value: impl Serialize) -> Result<()> {
-        let value = serde_json::to_value(value)
-            .map_err(|cause| Error::new(ErrorKind::Config, format!("`backends.{name}.{key}`: {cause}")))?;
-        self.backends.entry(name.to_owned()).or_default().0.insert(key.to_owned(), value);
+        let value = serde_json::to_value(value).map_err(|cause| {
+            Error::new(
+                ErrorKind::Config,
+                format!("`backends.{name}.{key}`: {cause}"),
+            )
+        })?;
+        self.backends
+            .entry(name.to_owned())
+            .or_default()
+            .0
+            .insert(key.to_owned(), value);
         Ok(())
     }
 }
@@ -147,7 +155,10 @@ impl Default for Rtc {
     fn default() -> Self {
         Self {
             mode: RtcMode::Auto,
-            compiler: std::env::var("CC").ok().filter(|cc| !cc.trim().is_empty()).unwrap_or_else(|| "cc".to_owned()),
+            compiler: std::env::var("CC")
+                .ok()
+                .filter(|cc| !cc.trim().is_empty())
+                .unwrap_or_else(|| "cc".to_owned()),
             flags: Vec::new(),
             arch: "native".to_owned(),
             specialize: true,
@@ -177,7 +188,9 @@ pub struct Cache {
 
 impl Default for Cache {
     fn default() -> Self {
-        let base = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|base| base.is_absolute());
+        let base = std::env::var_os("XDG_CACHE_HOME")
+            .map(PathBuf::from)
+            .filter(|base| base.is_absolute());
         Self {
             enabled: true,
             dir: base.unwrap_or_else(|| "~/.cache".into()).join("septum"),

@@ -10,7 +10,8 @@ use super::choices::from_word;
 /// Reads a number that is not negative, times the value of the unit after it.
 fn quantity(text: &str, unit_value: impl Fn(&str) -> Option<f64>) -> Option<f64> {
     let number = text.trim_end_matches(char::is_alphabetic);
-    let value = number.trim().replace('_', "").parse::<f64>().ok()? * unit_value(&text[number.len()..].to_lowercase())?;
+    let value = number.trim().replace('_', "").parse::<f64>().ok()?
+        * unit_value(&text[number.len()..].to_lowercase())?;
     (value.is_finite() && value >= 0.0).then_some(value)
 }
 
@@ -56,7 +57,11 @@ impl fmt::Display for ByteSize {
 impl Serialize for ByteSize {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let text = self.to_string();
-        if Self::parse(&text) == Some(*self) { text.serialize(serializer) } else { self.0.serialize(serializer) }
+        if Self::parse(&text) == Some(*self) {
+            text.serialize(serializer)
+        } else {
+            self.0.serialize(serializer)
+        }
     }
 }
 
@@ -88,13 +93,17 @@ impl Serialize for Limit {
 
 impl<'de> Deserialize<'de> for Limit {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        from_word(deserializer, "`auto` or a size such as \"512 MiB\"", |text| {
-            if text.eq_ignore_ascii_case("auto") {
-                Some(Self::Auto)
-            } else {
-                ByteSize::parse(text).map(|size| Self::Bytes(size.0))
-            }
-        })
+        from_word(
+            deserializer,
+            "`auto` or a size such as \"512 MiB\"",
+            |text| {
+                if text.eq_ignore_ascii_case("auto") {
+                    Some(Self::Auto)
+                } else {
+                    ByteSize::parse(text).map(|size| Self::Bytes(size.0))
+                }
+            },
+        )
     }
 }
 
@@ -130,19 +139,31 @@ impl Timeout {
             _ => None,
         };
         let duration = Duration::try_from_secs_f64(quantity(text, unit_value)?).ok()?;
-        Some(if duration.is_zero() { Self::Off } else { Self::After(duration) })
+        Some(if duration.is_zero() {
+            Self::Off
+        } else {
+            Self::After(duration)
+        })
     }
 }
 
 impl Serialize for Timeout {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.duration().map_or("off".to_owned(), |limit| format!("{} s", limit.as_secs_f64())).serialize(serializer)
+        self.duration()
+            .map_or("off".to_owned(), |limit| {
+                format!("{} s", limit.as_secs_f64())
+            })
+            .serialize(serializer)
     }
 }
 
 impl<'de> Deserialize<'de> for Timeout {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        from_word(deserializer, "`off` or a time such as \"30 s\"", Self::parse)
+        from_word(
+            deserializer,
+            "`off` or a time such as \"30 s\"",
+            Self::parse,
+        )
     }
 }
 
@@ -152,9 +173,13 @@ mod tests {
 
     #[test]
     fn sizes_are_read_in_binary_and_decimal_units() {
-        for (text, bytes) in
-            [("4096", 4096), ("1 GiB", 1 << 30), ("2GB", 2_000_000_000), ("1.5k", 1536), ("1e3 B", 1000)]
-        {
+        for (text, bytes) in [
+            ("4096", 4096),
+            ("1 GiB", 1 << 30),
+            ("2GB", 2_000_000_000),
+            ("1.5k", 1536),
+            ("1e3 B", 1000),
+        ] {
             assert_eq!(ByteSize::parse(text), Some(ByteSize(bytes)), "{text}");
         }
         for text in ["", "-1", "1 parsec", "GiB", "inf", "1 kµ"] {
@@ -164,8 +189,17 @@ mod tests {
 
     #[test]
     fn times_are_seconds_unless_they_say_otherwise() {
-        for (text, millis) in [("2", 2000), ("1e-3", 1), ("250ms", 250), ("1.5 min", 90_000)] {
-            assert_eq!(Timeout::parse(text), Some(Timeout::After(Duration::from_millis(millis))), "{text}");
+        for (text, millis) in [
+            ("2", 2000),
+            ("1e-3", 1),
+            ("250ms", 250),
+            ("1.5 min", 90_000),
+        ] {
+            assert_eq!(
+                Timeout::parse(text),
+                Some(Timeout::After(Duration::from_millis(millis))),
+                "{text}"
+            );
         }
         assert_eq!(Timeout::parse("off"), Some(Timeout::Off));
         assert_eq!(Timeout::parse("1e300"), None);

@@ -59,7 +59,9 @@ impl Point {
         if stream == self.stream {
             self.sequence >= sequence
         } else {
-            self.upstream.as_ref().is_some_and(|upstream| upstream.get(stream) >= sequence)
+            self.upstream
+                .as_ref()
+                .is_some_and(|upstream| upstream.get(stream) >= sequence)
         }
     }
 

@@ -45,14 +45,26 @@ pub(crate) struct Segment {
 
 impl Segment {
     fn untouched(range: Range<usize>) -> Self {
-        Self { range, write: None, taint: Taint::default(), reads: SmallVec::new() }
+        Self {
+            range,
+            write: None,
+            taint: Taint::default(),
+            reads: SmallVec::new(),
+        }
     }
 
     /// The commands that must come before one in `mode`, each with whether it wrote.
     #[inline]
     pub fn conflicts(&self, mode: Mode) -> impl Iterator<Item = (&Use, bool)> {
-        let reads = if mode.writes() { self.reads.as_slice() } else { &[] };
-        self.write.iter().map(|write| (write, true)).chain(reads.iter().map(|read| (read, false)))
+        let reads = if mode.writes() {
+            self.reads.as_slice()
+        } else {
+            &[]
+        };
+        self.write
+            .iter()
+            .map(|write| (write, true))
+            .chain(reads.iter().map(|read| (read, false)))
     }
 }
 
@@ -77,20 +89,31 @@ impl History {
         if self.0.len() == 1 {
             return &self.0;
         }
-        let first = self.0.partition_point(|segment| segment.range.end <= range.start);
-        let end = self.0.partition_point(|segment| segment.range.start < range.end);
+        let first = self
+            .0
+            .partition_point(|segment| segment.range.end <= range.start);
+        let end = self
+            .0
+            .partition_point(|segment| segment.range.start < range.end);
         &self.0[first..end]
     }
 
     pub fn uses(&self) -> impl Iterator<Item = &Use> {
-        self.0.iter().flat_map(|segment| segment.conflicts(Mode::Write)).map(|(used, _)| used)
+        self.0
+            .iter()
+            .flat_map(|segment| segment.conflicts(Mode::Write))
+            .map(|(used, _)| used)
     }
 
     #[inline]
     pub fn read(&mut self, range: &Range<usize>, read: &Use) {
         let indices = self.isolate(range);
         for segment in &mut self.0[indices] {
-            match segment.reads.iter_mut().find(|other| other.point.stream == read.point.stream) {
+            match segment
+                .reads
+                .iter_mut()
+                .find(|other| other.point.stream == read.point.stream)
+            {
                 Some(other) => other.clone_from(read),
                 None => segment.reads.push(read.clone()),
             }
@@ -114,14 +137,29 @@ impl History {
     /// Splits segments at the ends of `range`, and gives the indices of those inside it.
     #[inline]
     fn isolate(&mut self, range: &Range<usize>) -> Range<usize> {
-        if self.0[0].range == *range { 0..1 } else { self.split_at(range.start)..self.split_at(range.end) }
+        if self.0[0].range == *range {
+            0..1
+        } else {
+            self.split_at(range.start)..self.split_at(range.end)
+        }
     }
 
     /// Gives the index of the segment that starts at `offset` afterwards.
     fn split_at(&mut self, offset: usize) -> usize {
-        let index = self.0.partition_point(|segment| segment.range.end <= offset);
-        let Some(segment) = self.0.get_mut(index).filter(|segment| segment.range.start < offset) else { return index };
-        let rest = Segment { range: offset..segment.range.end, ..segment.clone() };
+        let index = self
+            .0
+            .partition_point(|segment| segment.range.end <= offset);
+        let Some(segment) = self
+            .0
+            .get_mut(index)
+            .filter(|segment| segment.range.start < offset)
+        else {
+            return index;
+        };
+        let rest = Segment {
+            range: offset..segment.range.end,
+            ..segment.clone()
+        };
         segment.range.end = offset;
         self.0.insert(index + 1, rest);
         index + 1

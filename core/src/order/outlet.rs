@@ -15,7 +15,10 @@ pub(crate) struct Outlet {
 
 impl Outlet {
     pub fn new(native: Arc<dyn backend::Stream>, device: &backend::DeviceInfo) -> Arc<Self> {
-        Arc::new(Self { native, turn: device.is_accelerator.then(Mutex::default) })
+        Arc::new(Self {
+            native,
+            turn: device.is_accelerator.then(Mutex::default),
+        })
     }
 
     /// The stream, once it has every command that was ordered before this call.

@@ -26,7 +26,10 @@ pub(crate) struct Hold {
 
 pub(crate) enum Holder {
     Stream(Checkpoint),
-    Gate { name: String, is_open: Arc<AtomicBool> },
+    Gate {
+        name: String,
+        is_open: Arc<AtomicBool>,
+    },
 }
 
 impl Hold {
@@ -69,7 +72,11 @@ impl Timeline {
             name: name.into(),
             outlet,
             owner,
-            tail: Point { stream: index, sequence: 0, upstream: None },
+            tail: Point {
+                stream: index,
+                sequence: 0,
+                upstream: None,
+            },
             label: "its start",
             taint: Taint::default(),
             checkpoints: VecDeque::new(),
@@ -79,9 +86,16 @@ impl Timeline {
 
     /// Records a new event at the tail.
     pub fn record(&mut self, timing: Timing) -> Result<Checkpoint> {
-        let checkpoint =
-            Checkpoint { point: self.tail.clone(), event: self.outlet.get().record(timing)?, label: self.label };
-        if self.checkpoints.back().is_none_or(|last| last.point.sequence < self.tail.sequence) {
+        let checkpoint = Checkpoint {
+            point: self.tail.clone(),
+            event: self.outlet.get().record(timing)?,
+            label: self.label,
+        };
+        if self
+            .checkpoints
+            .back()
+            .is_none_or(|last| last.point.sequence < self.tail.sequence)
+        {
             self.checkpoints.push_back(checkpoint.clone());
         }
         Ok(checkpoint)
@@ -89,8 +103,13 @@ impl Timeline {
 
     /// The earliest checkpoint that covers command `sequence`, recorded now if there is none.
     pub fn checkpoint(&mut self, sequence: u64) -> Result<Checkpoint> {
-        let index = self.checkpoints.partition_point(|checkpoint| checkpoint.point.sequence < sequence);
-        self.checkpoints.get(index).cloned().map_or_else(|| self.record(Timing::Off), Ok)
+        let index = self
+            .checkpoints
+            .partition_point(|checkpoint| checkpoint.point.sequence < sequence);
+        self.checkpoints
+            .get(index)
+            .cloned()
+            .map_or_else(|| self.record(Timing::Off), Ok)
     }
 
     /// Notes that later commands come after `point`.
@@ -101,10 +120,18 @@ impl Timeline {
     /// Forgets what has finished.
     #[inline]
     pub fn prune(&mut self, finished: &Clock) {
-        while self.checkpoints.front().is_some_and(|checkpoint| finished.covers(&checkpoint.point)) {
+        while self
+            .checkpoints
+            .front()
+            .is_some_and(|checkpoint| finished.covers(&checkpoint.point))
+        {
             self.checkpoints.pop_front();
         }
-        while self.holds.front().is_some_and(|hold| hold.sequence <= finished.get(self.tail.stream)) {
+        while self
+            .holds
+            .front()
+            .is_some_and(|hold| hold.sequence <= finished.get(self.tail.stream))
+        {
             self.holds.pop_front();
         }
     }

@@ -30,7 +30,10 @@ pub(super) fn host_call(
             let _running = timer.start();
             match catch_unwind(AssertUnwindSafe(callback)) {
                 Ok(result) => result.map_err(|error| error.to_string()),
-                Err(panic) => Err(format!("it panicked: {}", crate::error::panic_message(&*panic))),
+                Err(panic) => Err(format!(
+                    "it panicked: {}",
+                    crate::error::panic_message(&*panic)
+                )),
             }
         });
         IN_CALLBACK.set(outer);
@@ -42,7 +45,11 @@ impl Stream {
     ///
     /// An error or a panic fails the stream, as a kernel's error would. The callback must not wait for the device or
     /// queue work on it.
-    pub fn call(&self, name: &'static str, callback: impl FnOnce() -> Result<()> + Send + 'static) -> Result<()> {
+    pub fn call(
+        &self,
+        name: &'static str,
+        callback: impl FnOnce() -> Result<()> + Send + 'static,
+    ) -> Result<()> {
         self.enqueue(name, &[], Work::Callback(Box::new(callback)))
     }
 
@@ -57,8 +64,13 @@ impl Stream {
         let (address, len) = (buffer.host_address(), buffer.len());
         // SAFETY: the callback is a command that writes these bytes, so they stay allocated and nothing else touches
         // them while it runs. Any bits are a `T`.
-        let callback = move || callback(unsafe { std::slice::from_raw_parts_mut(address as *mut T, len) });
-        self.enqueue(name, buffer.view.access(Mode::ReadWrite).as_slice(), Work::Callback(Box::new(callback)))
+        let callback =
+            move || callback(unsafe { std::slice::from_raw_parts_mut(address as *mut T, len) });
+        self.enqueue(
+            name,
+            buffer.view.access(Mode::ReadWrite).as_slice(),
+            Work::Callback(Box::new(callback)),
+        )
     }
 
     /// Lets another library, such as Thrust or ONNX Runtime, queue work on the native stream as one command.
@@ -78,7 +90,11 @@ impl Stream {
         queue: impl FnOnce(u64),
     ) -> Result<()> {
         let Some(handle) = self.0.outlet.get().native() else {
-            crate::bail!(Unsupported, "backend `{}` has no native streams", self.device().info().backend);
+            crate::bail!(
+                Unsupported,
+                "backend `{}` has no native streams",
+                self.device().info().backend
+            );
         };
         let mut accesses: Vec<Access> = Vec::new();
         for (arguments, mode) in [(reads, Mode::Read), (writes, Mode::ReadWrite)] {
@@ -88,6 +104,10 @@ impl Stream {
             }
         }
         let mut queue = Some(queue);
-        self.enqueue(name, &accesses, Work::External(&mut || queue.take().into_iter().for_each(|queue| queue(handle))))
+        self.enqueue(
+            name,
+            &accesses,
+            Work::External(&mut || queue.take().into_iter().for_each(|queue| queue(handle))),
+        )
     }
 }

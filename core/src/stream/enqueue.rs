@@ -42,29 +42,47 @@ pub(crate) enum Work<'a> {
 
 impl Stream {
     #[inline]
-    pub(crate) fn enqueue(&self, label: &'static str, accesses: &[Access], work: Work<'_>) -> Result<()> {
+    pub(crate) fn enqueue(
+        &self,
+        label: &'static str,
+        accesses: &[Access],
+        work: Work<'_>,
+    ) -> Result<()> {
         let shared = &*self.device().0;
         let mut state = shared.lock()?;
         if !state.tickets.has_room() {
             drop(state);
             state = shared.lock_with_tickets()?;
         }
-        let tape = state.tapes.iter().position(|(streams, _)| streams.contains(&self.0.index));
+        let tape = state
+            .tapes
+            .iter()
+            .position(|(streams, _)| streams.contains(&self.0.index));
         let taped = tape.map(|tape| (tape, Taped::new(label, accesses, &work)));
-        let mut queue = Queue { shared, state: &mut state, stream: self.0.index, label };
-        let left = queue.push(accesses, work).map_err(|error| shared.note_fault(error))?;
+        let mut queue = Queue {
+            shared,
+            state: &mut state,
+            stream: self.0.index,
+            label,
+        };
+        let left = queue
+            .push(accesses, work)
+            .map_err(|error| shared.note_fault(error))?;
         if let Some((tape, taped)) = taped {
             state.tapes[tape].1.push(*taped);
         }
         // Behind a closed gate the wait would never end.
-        let waits = shared.options.debug.serialize && !state.is_gated(&state.timelines[self.0.index].tail);
+        let waits =
+            shared.options.debug.serialize && !state.is_gated(&state.timelines[self.0.index].tail);
         let turn = left.as_ref().and_then(|_| self.0.outlet.take_turn());
         drop(state);
         if let (Some((command, verdict)), Some((native, _turn))) = (left, turn) {
             // SAFETY: as in `submit_own`. Nothing else reaches the stream until the turn ends.
             let submit = |command: &Command| unsafe { native.submit(command) };
             let fetch = || verdict.map_or(Ok(()), |verdict| submit(&shared.status.fetch(&verdict)));
-            submit(command).and_then(|()| fetch()).map_err(|error| shared.note_fault(error))?;
+            submit(command)
+                .and_then(|()| fetch())
+                .map_err(|error| shared.note_fault(error))?;
         }
         tracing::trace!(stream = self.name(), "queued `{label}`");
         if waits { self.synchronize() } else { Ok(()) }
@@ -79,8 +97,17 @@ impl Taped {
             _ => (None, None),
         };
         // SAFETY: the caller of `enqueue` holds each of these buffers.
-        let buffers = accesses.iter().map(|access| unsafe { crate::memory::View::share(access.owner) }).collect();
-        Box::new(Self { label, command, fallible, accesses: accesses.to_vec(), _buffers: buffers })
+        let buffers = accesses
+            .iter()
+            .map(|access| unsafe { crate::memory::View::share(access.owner) })
+            .collect();
+        Box::new(Self {
+            label,
+            command,
+            fallible,
+            accesses: accesses.to_vec(),
+            _buffers: buffers,
+        })
     }
 }
 
@@ -141,9 +168,15 @@ impl Queue<'_> {
     #[inline]
     fn queue<'w>(&mut self, work: Work<'w>, taint: &mut Taint) -> Result<Option<Left<'w>>> {
         let mut left = None;
-        let (has_failed, mut guards) =
-            if taint.is_clean() { (false, Some(Default::default())) } else { taint.guards() };
-        if !has_failed && guards.is_none() && matches!(work, Work::Device(Command::Launch(_), _) | Work::Graph(_)) {
+        let (has_failed, mut guards) = if taint.is_clean() {
+            (false, Some(Default::default()))
+        } else {
+            taint.guards()
+        };
+        if !has_failed
+            && guards.is_none()
+            && matches!(work, Work::Device(Command::Launch(_), _) | Work::Graph(_))
+        {
             // A callback checks any number of failures, and then stands for them all.
             *taint = self.call(taint.clone(), Box::new(|| Ok(())))?;
             self.state.timelines[self.stream].tail.sequence += 1;
@@ -153,12 +186,16 @@ impl Queue<'_> {
             // The command's buffers are noted all the same, as invalid.
             _ if has_failed => {}
             Work::Device(command, fallible) => {
-                let verdict = fallible.map(|kernel| self.issue(Some(kernel.clone()), taint.clone())).transpose()?;
+                let verdict = fallible
+                    .map(|kernel| self.issue(Some(kernel.clone()), taint.clone()))
+                    .transpose()?;
                 if verdict.is_some() || !taint.is_clean() {
                     let own = verdict.as_ref().map_or(0, |verdict| verdict.ticket());
                     stamp(command, [own].into_iter().chain(guards.unwrap_or_default()));
                 }
-                if self.state.timelines[self.stream].outlet.has_turns() && !self.shared.timers.is_on() {
+                if self.state.timelines[self.stream].outlet.has_turns()
+                    && !self.shared.timers.is_on()
+                {
                     left = Some((&*command, verdict.clone()));
                 } else {
                     self.submit(command)?;
@@ -175,15 +212,23 @@ impl Queue<'_> {
                 self.state.timelines[self.stream].outlet.get();
                 queue();
             }
-            Work::Graph(graph) if guards.is_some_and(|guards| guards.iter().all(|&ticket| ticket == 0)) => {
+            Work::Graph(graph)
+                if guards.is_some_and(|guards| guards.iter().all(|&ticket| ticket == 0)) =>
+            {
                 // SAFETY: the graph's accesses are ordered now, and it keeps their memory.
                 unsafe {
-                    self.state.timelines[self.stream].outlet.get().replay(&graph.nodes, graph.native.as_deref())
+                    self.state.timelines[self.stream]
+                        .outlet
+                        .get()
+                        .replay(&graph.nodes, graph.native.as_deref())
                 }?;
             }
             Work::Graph(graph) => {
                 for mut command in graph.nodes.iter().map(|node| node.command.clone()) {
-                    stamp(&mut command, [0].into_iter().chain(guards.unwrap_or_default()));
+                    stamp(
+                        &mut command,
+                        [0].into_iter().chain(guards.unwrap_or_default()),
+                    );
                     self.submit_own(&command)?;
                 }
             }
@@ -194,11 +239,23 @@ impl Queue<'_> {
     /// Makes the stream wait for the commands that conflict with this one, and gives the failures that it depends on.
     #[inline]
     fn order(&mut self, accesses: &[Access]) -> Result<Taint> {
-        let State { timelines, memory, synchronized, finished, .. } = &mut *self.state;
+        let State {
+            timelines,
+            memory,
+            synchronized,
+            finished,
+            ..
+        } = &mut *self.state;
         let timeline = &timelines[self.stream];
         let is_strict = self.shared.options.ordering == Ordering::Strict;
-        let known = if is_strict { &*synchronized } else { &*finished };
-        let is_missing = |point: &Point| !timeline.tail.follows(point.stream, point.sequence) && !known.covers(point);
+        let known = if is_strict {
+            &*synchronized
+        } else {
+            &*finished
+        };
+        let is_missing = |point: &Point| {
+            !timeline.tail.follows(point.stream, point.sequence) && !known.covers(point)
+        };
         let mut taint = Taint::default();
         taint.merge(&timeline.taint);
         let mut missing = Points::new();
@@ -212,7 +269,9 @@ impl Queue<'_> {
                 .filter(|point| is_missing(point))
                 .for_each(|point| Point::keep_latest(&mut missing, point));
             for segment in block.history.overlapping(&access.range) {
-                for (earlier, wrote) in segment.conflicts(access.mode).filter(|(earlier, _)| is_missing(&earlier.point))
+                for (earlier, wrote) in segment
+                    .conflicts(access.mode)
+                    .filter(|(earlier, _)| is_missing(&earlier.point))
                 {
                     if is_strict {
                         let verb = |writes| if writes { "writes" } else { "reads" };
@@ -223,7 +282,8 @@ impl Queue<'_> {
                              nothing orders the two; record an event on `{other}` and make `{this}` wait for it",
                             self.label,
                             verb(access.mode.writes()),
-                            access.range.start.max(segment.range.start)..access.range.end.min(segment.range.end),
+                            access.range.start.max(segment.range.start)
+                                ..access.range.end.min(segment.range.end),
                             block.name,
                             earlier.label,
                             verb(wrote),
@@ -237,7 +297,9 @@ impl Queue<'_> {
             }
         }
         for point in &missing {
-            let Some(checkpoint) = self.state.checkpoint(point)? else { continue };
+            let Some(checkpoint) = self.state.checkpoint(point)? else {
+                continue;
+            };
             self.state.queue_wait(self.stream, &checkpoint)?;
             if !is_strict {
                 self.state.timelines[self.stream].follow(&checkpoint.point);
@@ -254,7 +316,9 @@ impl Queue<'_> {
         let timeline = &self.state.timelines[self.stream];
         // SAFETY: as in `submit_own`.
         let events = unsafe { timeline.outlet.get().submit_timed(command) }?;
-        self.shared.timers.note_command(self.label, &timeline.name, command, events);
+        self.shared
+            .timers
+            .note_command(self.label, &timeline.name, command, events);
         Ok(())
     }
 
@@ -264,14 +328,24 @@ impl Queue<'_> {
         // outlives all commands; 2. `order` has put the command after each one that it conflicts with, and refused it
         // if the host has the bytes borrowed; 3. `Stream::launch` checked the arguments, and its caller vouches for
         // the kernel.
-        unsafe { self.state.timelines[self.stream].outlet.get().submit(command) }
+        unsafe {
+            self.state.timelines[self.stream]
+                .outlet
+                .get()
+                .submit(command)
+        }
     }
 
     fn issue(&mut self, kernel: Option<Arc<Descriptor>>, parents: Taint) -> Result<Arc<Verdict>> {
         let timeline = &self.state.timelines[self.stream];
-        let end = Point { sequence: timeline.tail.sequence + 1, ..timeline.tail.clone() };
+        let end = Point {
+            sequence: timeline.tail.sequence + 1,
+            ..timeline.tail.clone()
+        };
         let Some((verdict, is_dirty)) =
-            self.state.tickets.issue(end, self.label, timeline.name.clone(), kernel, parents)
+            self.state
+                .tickets
+                .issue(end, self.label, timeline.name.clone(), kernel, parents)
         else {
             bail!(Backend, "the status table is full");
         };
@@ -285,7 +359,13 @@ impl Queue<'_> {
         self.state.seal(self.stream)?;
         let verdict = self.issue(None, parents)?;
         let timeline = &self.state.timelines[self.stream];
-        timeline.outlet.get().call(host_call(self.shared, self.label, &timeline.name, verdict.clone(), callback))?;
+        timeline.outlet.get().call(host_call(
+            self.shared,
+            self.label,
+            &timeline.name,
+            verdict.clone(),
+            callback,
+        ))?;
         self.submit_own(&self.shared.status.publish(&verdict))?;
         Ok(Taint::of(verdict))
     }
@@ -295,7 +375,10 @@ impl Queue<'_> {
         let timeline = &mut self.state.timelines[self.stream];
         timeline.tail.sequence += 1;
         timeline.label = self.label;
-        let used = Use { point: timeline.tail.clone(), label: self.label };
+        let used = Use {
+            point: timeline.tail.clone(),
+            label: self.label,
+        };
         for access in accesses {
             let history = &mut self.state.memory.block_mut(access.block).history;
             if access.mode.writes() {

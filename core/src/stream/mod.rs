@@ -102,18 +102,30 @@ impl Stream {
     pub fn record(&self) -> Result<Event> {
         self.with_state(|state| {
             let checkpoint = state.record(self.0.index, Timing::On)?;
-            Ok(Event { checkpoint, taint: state.timelines[self.0.index].taint.clone(), device: self.device().clone() })
+            Ok(Event {
+                checkpoint,
+                taint: state.timelines[self.0.index].taint.clone(),
+                device: self.device().clone(),
+            })
         })
     }
 
     /// Holds back later commands until `event` has completed. If the work before it fails, they are skipped.
     pub fn wait(&self, event: &Event) -> Result<()> {
         if event.device.0.id != self.device().0.id {
-            bail!(InvalidArgument, "stream `{}` cannot wait for an event of another device", self.name());
+            bail!(
+                InvalidArgument,
+                "stream `{}` cannot wait for an event of another device",
+                self.name()
+            );
         }
         let (index, point) = (self.0.index, &event.checkpoint.point);
         self.with_state(|state| {
-            if !state.timelines[index].tail.follows(point.stream, point.sequence) && !state.finished.covers(point) {
+            if !state.timelines[index]
+                .tail
+                .follows(point.stream, point.sequence)
+                && !state.finished.covers(point)
+            {
                 state.queue_wait(index, &event.checkpoint)?;
             }
             state.timelines[index].follow(point);
@@ -123,8 +135,13 @@ impl Stream {
     }
 
     /// [`Stream::wait`] for each of `events`.
-    pub fn wait_all<E: std::borrow::Borrow<Event>>(&self, events: impl IntoIterator<Item = E>) -> Result<()> {
-        events.into_iter().try_for_each(|event| self.wait(event.borrow()))
+    pub fn wait_all<E: std::borrow::Borrow<Event>>(
+        &self,
+        events: impl IntoIterator<Item = E>,
+    ) -> Result<()> {
+        events
+            .into_iter()
+            .try_for_each(|event| self.wait(event.borrow()))
     }
 
     /// Holds back later commands until the host opens the gate. No thread is taken up meanwhile.
@@ -137,8 +154,18 @@ impl Stream {
             state.seal(self.0.index)?;
             let release = Some(self.0.outlet.get().hold()?);
             let is_open = Arc::new(AtomicBool::new(false));
-            state.note_hold(self.0.index, Holder::Gate { name: name.to_owned(), is_open: is_open.clone() });
-            Ok(Gate { release, is_open, device: self.device().clone() })
+            state.note_hold(
+                self.0.index,
+                Holder::Gate {
+                    name: name.to_owned(),
+                    is_open: is_open.clone(),
+                },
+            );
+            Ok(Gate {
+                release,
+                is_open,
+                device: self.device().clone(),
+            })
         })
     }
 
@@ -148,7 +175,9 @@ impl Stream {
             state.poll_stream(self.0.index)?;
             Ok(Some(state.tail(self.0.index)).filter(|(point, _)| state.finished.covers(point)))
         })?;
-        tail.map_or(Ok(false), |(point, taint)| self.device().0.conclude(&point, &taint).map(|()| true))
+        tail.map_or(Ok(false), |(point, taint)| {
+            self.device().0.conclude(&point, &taint).map(|()| true)
+        })
     }
 
     /// Blocks until everything queued so far has finished. On the CPU device this thread helps with the work.
@@ -176,7 +205,10 @@ impl Stream {
 
     /// Like [`Stream::synchronize`], as a future.
     pub fn completed(&self) -> Completion {
-        Completion::of(self.device(), self.with_state(|state| Ok(vec![state.tail(self.0.index)])))
+        Completion::of(
+            self.device(),
+            self.with_state(|state| Ok(vec![state.tail(self.0.index)])),
+        )
     }
 
     /// Waits for the stream, and takes its failure, if it has one. Commands queued from now on run again.
@@ -185,7 +217,8 @@ impl Stream {
     /// skipped commands were to write, until they are overwritten.
     pub fn take_error(&self) -> Result<Option<Error>> {
         loop {
-            let sequence = self.with_state(|state| Ok(state.timelines[self.0.index].tail.sequence))?;
+            let sequence =
+                self.with_state(|state| Ok(state.timelines[self.0.index].tail.sequence))?;
             match self.synchronize() {
                 Err(error) if error.kind() == ErrorKind::Failed => {
                     let mut state = self.device().0.lock()?;

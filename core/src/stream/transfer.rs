@@ -8,7 +8,11 @@ use crate::{Buffer, Element, HostBuffer, Number, Place, Result, Scalar, bail};
 
 impl Stream {
     /// Queues a copy between buffers of the same length, in any direction. They must not overlap.
-    pub fn copy<T: Element>(&self, from: &Buffer<T, impl Place>, to: &Buffer<T, impl Place>) -> Result<()> {
+    pub fn copy<T: Element>(
+        &self,
+        from: &Buffer<T, impl Place>,
+        to: &Buffer<T, impl Place>,
+    ) -> Result<()> {
         if from.len() != to.len() {
             let (source, target) = (from.name(), to.name());
             bail!(
@@ -30,9 +34,15 @@ impl Stream {
         };
         from.check_device(self, label)?;
         to.check_device(self, label)?;
-        let (Some(read), Some(write)) = (from.access(Mode::Read), to.access(Mode::Write)) else { return Ok(()) };
+        let (Some(read), Some(write)) = (from.access(Mode::Read), to.access(Mode::Write)) else {
+            return Ok(());
+        };
         if from.overlaps(to) {
-            bail!(InvalidArgument, "the two sides of a copy overlap in buffer `{}`", from.name());
+            bail!(
+                InvalidArgument,
+                "the two sides of a copy overlap in buffer `{}`",
+                from.name()
+            );
         }
         let (source, target, size_bytes) = (from.region(), to.region(), from.size_bytes());
         if from.space() == Space::Host && to.space() == Space::Host {
@@ -52,7 +62,14 @@ impl Stream {
         self.enqueue(
             label,
             &[read, write],
-            Work::Device(&mut Command::Copy { from: source, to: target, size_bytes }, None),
+            Work::Device(
+                &mut Command::Copy {
+                    from: source,
+                    to: target,
+                    size_bytes,
+                },
+                None,
+            ),
         )
     }
 
@@ -105,7 +122,12 @@ impl Stream {
     pub fn fill_untyped(&self, to: &Buffer<u8, impl Place>, value: Scalar) -> Result<()> {
         let width_bytes = value.ty().size_bytes();
         if !(to.len() | to.view.region().offset_bytes).is_multiple_of(width_bytes) {
-            bail!(InvalidArgument, "these bytes of buffer `{}` are not whole elements of `{}`", to.name(), value.ty());
+            bail!(
+                InvalidArgument,
+                "these bytes of buffer `{}` are not whole elements of `{}`",
+                to.name(),
+                value.ty()
+            );
         }
         self.fill_bytes(&to.view, value)
     }
@@ -113,18 +135,37 @@ impl Stream {
     fn fill_bytes(&self, view: &View, value: Scalar) -> Result<()> {
         const LABEL: &str = "fill";
         view.check_device(self, LABEL)?;
-        let Some(write) = view.access(Mode::Write) else { return Ok(()) };
-        let (to, size_bytes, bits, width_bytes) =
-            (view.region(), view.size_bytes(), value.bits(), value.ty().size_bytes());
+        let Some(write) = view.access(Mode::Write) else {
+            return Ok(());
+        };
+        let (to, size_bytes, bits, width_bytes) = (
+            view.region(),
+            view.size_bytes(),
+            value.bits(),
+            value.ty().size_bytes(),
+        );
         if view.space() == Space::Host {
             let fill = move || {
                 // SAFETY: the callback is a command that writes these bytes.
-                let bytes = unsafe { std::slice::from_raw_parts_mut(to.address() as *mut u8, size_bytes) };
+                let bytes =
+                    unsafe { std::slice::from_raw_parts_mut(to.address() as *mut u8, size_bytes) };
                 crate::backend::fill(bytes, bits, width_bytes);
                 Ok(())
             };
             return self.enqueue(LABEL, &[write], Work::Callback(Box::new(fill)));
         }
-        self.enqueue(LABEL, &[write], Work::Device(&mut Command::Fill { to, size_bytes, bits, width_bytes }, None))
+        self.enqueue(
+            LABEL,
+            &[write],
+            Work::Device(
+                &mut Command::Fill {
+                    to,
+                    size_bytes,
+                    bits,
+                    width_bytes,
+                },
+                None,
+            ),
+        )
     }
 }

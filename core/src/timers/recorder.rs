@@ -46,7 +46,10 @@ pub(super) struct Log {
 
 impl Log {
     pub fn add(&mut self, interval: Interval) {
-        let row = self.rows.entry((interval.kind, interval.name.clone())).or_insert_with(|| Row::new(&interval));
+        let row = self
+            .rows
+            .entry((interval.kind, interval.name.clone()))
+            .or_insert_with(|| Row::new(&interval));
         row.add(&interval);
         if !self.keeps_only_sums && self.intervals.len() < MAX_INTERVALS {
             self.intervals.push(interval);
@@ -78,16 +81,33 @@ impl Timers {
     }
 
     pub fn host_step(&self, name: &str, stream: Option<Arc<str>>) -> HostStep {
-        HostStep(self.is_on().then(|| (self.log.clone(), Interval::new(Kind::Host, name, stream))))
+        HostStep(
+            self.is_on()
+                .then(|| (self.log.clone(), Interval::new(Kind::Host, name, stream))),
+        )
     }
 
-    pub fn note_command(&self, label: &str, stream: &Arc<str>, command: &Command, events: [Arc<dyn Event>; 2]) {
+    pub fn note_command(
+        &self,
+        label: &str,
+        stream: &Arc<str>,
+        command: &Command,
+        events: [Arc<dyn Event>; 2],
+    ) {
         let (kind, size_bytes) = match command {
             Command::Launch(_) => (Kind::Kernel, 0),
-            Command::Copy { size_bytes, .. } | Command::Fill { size_bytes, .. } => (Kind::Copy, *size_bytes as u64),
+            Command::Copy { size_bytes, .. } | Command::Fill { size_bytes, .. } => {
+                (Kind::Copy, *size_bytes as u64)
+            }
         };
-        let interval = Interval { size_bytes, ..Interval::new(kind, label, Some(stream.clone())) };
-        self.note(Pending { interval, events: vec![events] });
+        let interval = Interval {
+            size_bytes,
+            ..Interval::new(kind, label, Some(stream.clone()))
+        };
+        self.note(Pending {
+            interval,
+            events: vec![events],
+        });
     }
 
     pub(super) fn note(&self, pending: Pending) {
@@ -102,19 +122,29 @@ impl Timers {
 
     /// Turns measurements into intervals, oldest first, for as long as `is_over` says that they have ended.
     fn resolve(&self, is_over: impl Fn(&dyn Event) -> Result<bool>) -> Result<()> {
-        let Some((_, origin)) = lock(&self.log).origin.clone() else { return Ok(()) };
+        let Some((_, origin)) = lock(&self.log).origin.clone() else {
+            return Ok(());
+        };
         let next = || lock(&self.log).pending.pop_front();
         while let Some(pending) = next() {
-            if !pending.events.iter().try_fold(true, |all, [_, end]| Ok::<_, crate::Error>(all && is_over(&**end)?))? {
+            if !pending.events.iter().try_fold(true, |all, [_, end]| {
+                Ok::<_, crate::Error>(all && is_over(&**end)?)
+            })? {
                 lock(&self.log).pending.push_front(pending);
                 break;
             }
-            let Pending { mut interval, events } = pending;
+            let Pending {
+                mut interval,
+                events,
+            } = pending;
             let (mut first, mut last) = (Duration::MAX, Duration::ZERO);
             for [start, end] in &events {
                 // The short time is measured by itself, since a GPU gives times as `f32`.
                 let from = start.elapsed_since(&*origin)?;
-                (first, last) = (first.min(from), last.max(from + end.elapsed_since(&**start)?));
+                (first, last) = (
+                    first.min(from),
+                    last.max(from + end.elapsed_since(&**start)?),
+                );
                 interval.cpu_time += end.cpu_time_since(&**start);
             }
             (interval.start, interval.duration) = (first.min(last), last.saturating_sub(first));
@@ -131,7 +161,9 @@ impl Device {
         if on && lock(&timers.log).origin.is_none() {
             let origin = self.0.lock()?.record(SERVICE_STREAM, Timing::On)?.event;
             self.0.wait_for_event(&*origin, Patience::Unlimited)?;
-            lock(&timers.log).origin.get_or_insert((Instant::now(), origin));
+            lock(&timers.log)
+                .origin
+                .get_or_insert((Instant::now(), origin));
         }
         timers.is_on.store(on, Relaxed);
         Ok(())
@@ -145,8 +177,15 @@ impl Device {
     /// Waits for the timed work, and takes all that was measured since the last report.
     pub fn timer_report(&self) -> Result<TimerReport> {
         self.0.check_usable()?;
-        self.0.timers.resolve(|event| self.0.wait_for_event(event, Patience::Unlimited).map(|()| true))?;
+        self.0.timers.resolve(|event| {
+            self.0
+                .wait_for_event(event, Patience::Unlimited)
+                .map(|()| true)
+        })?;
         let mut log = lock(&self.0.timers.log);
-        Ok(TimerReport::new(std::mem::take(&mut log.rows).into_values().collect(), std::mem::take(&mut log.intervals)))
+        Ok(TimerReport::new(
+            std::mem::take(&mut log.rows).into_values().collect(),
+            std::mem::take(&mut log.intervals),
+        ))
     }
 }

@@ -51,7 +51,15 @@ pub struct Interval {
 impl Interval {
     pub(super) fn new(kind: Kind, name: &str, stream: Option<Arc<str>>) -> Self {
         let zero = Duration::ZERO;
-        Self { kind, name: name.into(), stream, start: zero, duration: zero, cpu_time: zero, size_bytes: 0 }
+        Self {
+            kind,
+            name: name.into(),
+            stream,
+            start: zero,
+            duration: zero,
+            cpu_time: zero,
+            size_bytes: 0,
+        }
     }
 }
 
@@ -97,7 +105,8 @@ impl Row {
 
     /// The rate in 10⁹ bytes a second, if bytes were moved.
     pub fn gb_per_s(&self) -> Option<f64> {
-        (self.size_bytes > 0 && !self.time.is_zero()).then(|| self.size_bytes as f64 / self.time.as_secs_f64() / 1e9)
+        (self.size_bytes > 0 && !self.time.is_zero())
+            .then(|| self.size_bytes as f64 / self.time.as_secs_f64() / 1e9)
     }
 }
 
@@ -149,15 +158,24 @@ impl TimerReport {
 
 impl fmt::Display for TimerReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let width = self.rows.iter().map(|row| row.name.chars().count()).fold("name".len(), usize::max);
+        let width = self
+            .rows
+            .iter()
+            .map(|row| row.name.chars().count())
+            .fold("name".len(), usize::max);
         write!(
             f,
             "{:6}  {:width$}  {:>6}  {:>10}  {:>10}  {:>9}  {:>7}",
             "kind", "name", "calls", "ms", "CPU ms", "MB", "GB/s"
         )?;
         for row in &self.rows {
-            let cell =
-                |value: f64, decimals: usize| if value > 0.0 { format!("{value:.decimals$}") } else { String::new() };
+            let cell = |value: f64, decimals: usize| {
+                if value > 0.0 {
+                    format!("{value:.decimals$}")
+                } else {
+                    String::new()
+                }
+            };
             let line = format!(
                 "{:6}  {:width$}  {:>6}  {:>10.3}  {:>10}  {:>9}  {:>7}",
                 row.kind.name(),

@@ -33,13 +33,16 @@ impl TimerReport {
                 (None, Kind::Stage) => "stages".to_owned(),
                 (None, _) => "host".to_owned(),
             };
-            let is_free = |lane: &Lane| lane.name == name && lane.busy_until <= interval.start + JITTER;
+            let is_free =
+                |lane: &Lane| lane.name == name && lane.busy_until <= interval.start + JITTER;
             let index = lanes.iter().position(is_free).unwrap_or(lanes.len());
             if index == lanes.len() {
-                let lane =
-                    json!({"ph": "M", "pid": 1, "tid": index + 1, "name": "thread_name", "args": {"name": name}});
+                let lane = json!({"ph": "M", "pid": 1, "tid": index + 1, "name": "thread_name", "args": {"name": name}});
                 write!(out, ",\n{lane}")?;
-                lanes.push(Lane { name, busy_until: Duration::ZERO });
+                lanes.push(Lane {
+                    name,
+                    busy_until: Duration::ZERO,
+                });
             }
             let start = interval.start.max(lanes[index].busy_until);
             let end = start.max(interval.start + interval.duration);

@@ -37,21 +37,41 @@ pub fn kernels_of<P: AsRef<Path>>(plugin: &str, sources: &[P]) {
 }
 
 fn build<P: AsRef<Path>>(plugin: &str, sources: &[P]) -> Result<()> {
-    let out = PathBuf::from(env::var_os("OUT_DIR").ok_or("this is for build scripts, and `OUT_DIR` is not set")?);
-    let package = format!("{} {}", env::var("CARGO_PKG_NAME")?, env::var("CARGO_PKG_VERSION")?);
-    let isas = if env::var("CARGO_CFG_TARGET_ARCH")? == "x86_64" { Isa::ALL } else { &Isa::ALL[..1] };
+    let out = PathBuf::from(
+        env::var_os("OUT_DIR").ok_or("this is for build scripts, and `OUT_DIR` is not set")?,
+    );
+    let package = format!(
+        "{} {}",
+        env::var("CARGO_PKG_NAME")?,
+        env::var("CARGO_PKG_VERSION")?
+    );
+    let isas = if env::var("CARGO_CFG_TARGET_ARCH")? == "x86_64" {
+        Isa::ALL
+    } else {
+        &Isa::ALL[..1]
+    };
     let mut code = String::from("{\n");
     for (index, path) in sources.iter().enumerate() {
         let source = Source::from_file(path)?;
-        source.files().iter().for_each(|file| println!("cargo::rerun-if-changed={}", file.display()));
+        source
+            .files()
+            .iter()
+            .for_each(|file| println!("cargo::rerun-if-changed={}", file.display()));
         let (name, text) = (source.name(), source.text());
-        writeln!(code, "septum_link! {{ {plugin:?}, \"crate {package}\", {name:?}, {text:?},")?;
+        writeln!(
+            code,
+            "septum_link! {{ {plugin:?}, \"crate {package}\", {name:?}, {text:?},"
+        )?;
         for &isa in isas {
             // Two versions of a plugin may meet in one program.
-            let prefix = format!("{package} {index} {}", isa.name()).replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+            let prefix = format!("{package} {index} {}", isa.name())
+                .replace(|c: char| !c.is_ascii_alphanumeric(), "_");
             compile(&source, isa, &prefix, &out)?;
-            let symbols: Vec<String> =
-                source.kernels().iter().map(|kernel| entry_symbol(&prefix, &kernel.name)).collect();
+            let symbols: Vec<String> = source
+                .kernels()
+                .iter()
+                .map(|kernel| entry_symbol(&prefix, &kernel.name))
+                .collect();
             writeln!(code, "    {isa:?} [{}]", symbols.join(" "))?;
         }
         code += "}\n";
@@ -60,19 +80,42 @@ fn build<P: AsRef<Path>>(plugin: &str, sources: &[P]) -> Result<()> {
 }
 
 fn compile(source: &Source, isa: Isa, prefix: &str, out: &Path) -> Result<()> {
-    let unit = out.join(prefix).with_extension(if source.is_cpp() { "cpp" } else { "c" });
-    fs::write(&unit, source.translate(&Translation::new(Target::Cpu, prefix)))?;
+    let unit = out
+        .join(prefix)
+        .with_extension(if source.is_cpp() { "cpp" } else { "c" });
+    fs::write(
+        &unit,
+        source.translate(&Translation::new(Target::Cpu, prefix)),
+    )?;
     let mut build = cc::Build::new();
-    build.opt_level(3).warnings(false).cpp(source.is_cpp()).cpp_link_stdlib(None);
+    build
+        .opt_level(3)
+        .warnings(false)
+        .cpp(source.is_cpp())
+        .cpp_link_stdlib(None);
     // `CFLAGS` may ask for this machine's instructions, or for fast maths. The first would crash on an older machine,
     // and the second change the bits, so those are left out or overruled.
-    let (usual, is_x86) = (build.try_get_compiler()?.to_command(), env::var("CARGO_CFG_TARGET_ARCH")? == "x86_64");
-    let is_machine_flag = |flag: &OsStr| is_x86 && flag != "-m64" && flag.as_encoded_bytes().starts_with(b"-m");
+    let (usual, is_x86) = (
+        build.try_get_compiler()?.to_command(),
+        env::var("CARGO_CFG_TARGET_ARCH")? == "x86_64",
+    );
+    let is_machine_flag =
+        |flag: &OsStr| is_x86 && flag != "-m64" && flag.as_encoded_bytes().starts_with(b"-m");
     let (mut command, object) = (Command::new(usual.get_program()), unit.with_extension("o"));
-    command.args(usual.get_args().filter(|flag| !is_machine_flag(flag))).args(["-O3", "-fno-fast-math"]);
-    command.args(EXACT_C_FLAGS.iter().chain(isa.c_flags()).chain(language_flags(source.is_cpp())));
+    command
+        .args(usual.get_args().filter(|flag| !is_machine_flag(flag)))
+        .args(["-O3", "-fno-fast-math"]);
+    command.args(
+        EXACT_C_FLAGS
+            .iter()
+            .chain(isa.c_flags())
+            .chain(language_flags(source.is_cpp())),
+    );
     let status = command.arg("-c").arg(&unit).arg("-o").arg(&object).status();
-    if !status.map_err(|cause| format!("cannot start `{}`: {cause}", usual.get_program().display()))?.success() {
+    if !status
+        .map_err(|cause| format!("cannot start `{}`: {cause}", usual.get_program().display()))?
+        .success()
+    {
         return Err(format!("`{}` does not compile", source.name()).into());
     }
     Ok(build.object(object).try_compile(prefix)?)

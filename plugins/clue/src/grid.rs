@@ -53,15 +53,26 @@ pub(crate) struct CellGrid {
 fn reach(radius: f32, period: f64) -> f64 {
     // Squares vanish below the first limit and overflow past the second. A distance across the period's seam is only
     // as exact as the period is.
-    f64::from(radius).clamp(2_f64.powi(-60), 2_f64.powi(65)).max(period / 16384.0) * MARGIN
+    f64::from(radius)
+        .clamp(2_f64.powi(-60), 2_f64.powi(65))
+        .max(period / 16384.0)
+        * MARGIN
 }
 
 impl CellGrid {
     /// A grid for searches up to `radius`, along axes with these periods.
     pub fn new(points: usize, radius: f32, periods: &[f32]) -> Self {
-        let cells = points.max((4 * points).clamp(1 << 10, 1 << 18)).next_power_of_two().min(1 << 30);
+        let cells = points
+            .max((4 * points).clamp(1 << 10, 1 << 18))
+            .next_power_of_two()
+            .min(1 << 30);
         let periods: Vec<f64> = periods.iter().map(|&period| period.into()).collect();
-        let mut axes = Axes { scale: [0.0; 3], steps: [0.0; 3], far: [0.0; 3], stride: [0; 3] };
+        let mut axes = Axes {
+            scale: [0.0; 3],
+            steps: [0.0; 3],
+            far: [0.0; 3],
+            stride: [0; 3],
+        };
         for (axis, &period) in periods.iter().enumerate() {
             let cells_per_unit = CELLS_PER_RADIUS[axis] / reach(radius, period);
             let scale = 2_f64.powi(cells_per_unit.log2().floor() as i32 - 11);
@@ -71,14 +82,20 @@ impl CellGrid {
             axes.far[axis] = (2_f64.powi(26) * (reach(radius, period) + period)) as f32;
             axes.stride[axis] = (STRIDES[axis] * cells as f64) as u32 | 1;
         }
-        Self { cells, axes, periods }
+        Self {
+            cells,
+            axes,
+            periods,
+        }
     }
 
     /// The first and last offsets of each stretch of cells along `axis` that can hold a neighbour.
     fn stretches(&self, axis: usize, radius: f32) -> Vec<(i64, i64)> {
         let cells_per_unit = f64::from(self.axes.scale[axis]) * f64::from(self.axes.steps[axis]);
         let period = self.periods[axis];
-        let near = (reach(radius, period) * cells_per_unit).ceil().min(CELLS_PER_RADIUS[axis]) as i64;
+        let near = (reach(radius, period) * cells_per_unit)
+            .ceil()
+            .min(CELLS_PER_RADIUS[axis]) as i64;
         let mut stretches = vec![(-near, near)];
         if period > 0.0 {
             let seam = period * cells_per_unit;
@@ -94,15 +111,21 @@ impl CellGrid {
         let lead = -along_first[0].0;
         let mut shifts = vec![lead];
         for axis in 1..self.periods.len() {
-            let offsets: Vec<i64> =
-                self.stretches(axis, radius).into_iter().flat_map(|(first, last)| first..=last).collect();
+            let offsets: Vec<i64> = self
+                .stretches(axis, radius)
+                .into_iter()
+                .flat_map(|(first, last)| first..=last)
+                .collect();
             let stride = i64::from(self.axes.stride[axis]);
-            shifts =
-                shifts.iter().flat_map(|shift| offsets.iter().map(move |offset| shift + offset * stride)).collect();
+            shifts = shifts
+                .iter()
+                .flat_map(|shift| offsets.iter().map(move |offset| shift + offset * stride))
+                .collect();
         }
         let mut ranges = Vec::new();
-        for (shift, (first, last)) in
-            shifts.iter().flat_map(|shift| along_first.iter().map(move |stretch| (shift, stretch)))
+        for (shift, (first, last)) in shifts
+            .iter()
+            .flat_map(|shift| along_first.iter().map(move |stretch| (shift, stretch)))
         {
             let begin = (shift + first).rem_euclid(cells);
             let end = begin + last - first + 1;
@@ -112,12 +135,25 @@ impl CellGrid {
         ranges.retain(|(begin, end)| begin < end);
         ranges.dedup_by(|next, range| {
             let touches = next.0 <= range.1;
-            range.1 = if touches { range.1.max(next.1) } else { range.1 };
+            range.1 = if touches {
+                range.1.max(next.1)
+            } else {
+                range.1
+            };
             touches
         });
-        let period = |dim: usize| periods.get(dim).copied().filter(|&period| period > 0.0).unwrap_or(f32::INFINITY);
+        let period = |dim: usize| {
+            periods
+                .get(dim)
+                .copied()
+                .filter(|&period| period > 0.0)
+                .unwrap_or(f32::INFINITY)
+        };
         let range = |index: usize| ranges.get(index).copied().unwrap_or_default();
-        assert!(ranges.len() <= MAX_RANGES, "`MAX_RANGES` covers the widest search");
+        assert!(
+            ranges.len() <= MAX_RANGES,
+            "`MAX_RANGES` covers the widest search"
+        );
         Search {
             cells: cells as u32,
             lead: lead as u32,

@@ -15,7 +15,11 @@ use septum_sdk::{BuiltinWorkflow, Generator, StageInfo, register};
 septum_sdk::include_kernels!();
 
 register!(BuiltinWorkflow::new("clue", include_str!("../clue.toml")));
-register!(Generator::new("clue.points", generate::PARAMETERS, generate::points));
+register!(Generator::new(
+    "clue.points",
+    generate::PARAMETERS,
+    generate::points
+));
 register!(StageInfo::new::<cluster::Cluster>(
     "clue.cluster",
     "Adds `cluster_id` and `is_seed`, and with `details` also `rho` and `delta`",

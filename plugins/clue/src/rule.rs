@@ -26,7 +26,10 @@ impl Falloff {
         let (is_gaussian, rate) = match setup.optional::<String>("density")?.as_deref() {
             None | Some("flat") if given_width.is_none() => return Ok(None),
             None | Some("flat") => {
-                bail!(InvalidArgument, "parameter `width` needs `density` to be `gaussian` or `exponential`")
+                bail!(
+                    InvalidArgument,
+                    "parameter `width` needs `density` to be `gaussian` or `exponential`"
+                )
             }
             Some("gaussian") => (true, -0.5 / (width * width)),
             Some("exponential") => (false, -1.0 / width),
@@ -36,7 +39,10 @@ impl Falloff {
             ),
         };
         if width <= 0.0 || !rate.is_normal() {
-            bail!(InvalidArgument, "parameter `width` must be from 1e-18 to 1e18, but is {width:?}");
+            bail!(
+                InvalidArgument,
+                "parameter `width` must be from 1e-18 to 1e18, but is {width:?}"
+            );
         }
         Ok(Some(Self { is_gaussian, rate }))
     }
@@ -46,7 +52,10 @@ impl Rule {
     pub fn new(setup: &Setup<'_>) -> Result<Self> {
         let dc = setup.required("dc")?;
         if dc <= 0.0 {
-            bail!(InvalidArgument, "parameter `dc` must be above 0, but is {dc}");
+            bail!(
+                InvalidArgument,
+                "parameter `dc` must be above 0, but is {dc}"
+            );
         }
         let rule = Self {
             dc,
@@ -56,8 +65,14 @@ impl Rule {
             neighbour_weight: setup.optional("neighbour_weight")?.unwrap_or(0.5),
             falloff: Falloff::new(setup, dc)?,
         };
-        if let Some((name, radius)) = [("dm", rule.dm), ("seed_dc", rule.seed_dc)].into_iter().find(|(_, r)| *r < 0.0) {
-            bail!(InvalidArgument, "parameter `{name}` must be 0 or more, but is {radius}");
+        if let Some((name, radius)) = [("dm", rule.dm), ("seed_dc", rule.seed_dc)]
+            .into_iter()
+            .find(|(_, r)| *r < 0.0)
+        {
+            bail!(
+                InvalidArgument,
+                "parameter `{name}` must be 0 or more, but is {radius}"
+            );
         }
         Ok(rule)
     }
@@ -68,7 +83,11 @@ pub(crate) fn most_square(radius: f32) -> f32 {
     let (mut passes, mut fails) = (0, f32::INFINITY.to_bits());
     while fails - passes > 1 {
         let middle = u32::midpoint(passes, fails);
-        *(if f32::from_bits(middle).sqrt() <= radius { &mut passes } else { &mut fails }) = middle;
+        *(if f32::from_bits(middle).sqrt() <= radius {
+            &mut passes
+        } else {
+            &mut fails
+        }) = middle;
     }
     f32::from_bits(passes)
 }

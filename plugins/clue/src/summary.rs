@@ -46,7 +46,11 @@ impl Stage for Summary {
                 .collect::<Result<_>>()?,
             sizes: setup.output_in(TABLE, "size")?,
             weights: setup.output_in(TABLE, "weight")?,
-            centroids: columns.coord_names.iter().map(|name| setup.output_in(TABLE, name)).collect::<Result<_>>()?,
+            centroids: columns
+                .coord_names
+                .iter()
+                .map(|name| setup.output_in(TABLE, name))
+                .collect::<Result<_>>()?,
             seeds: setup.output_in(TABLE, "seed")?,
             compact: Compact::new(setup)?,
             sort: Sort::new(setup)?,
@@ -58,18 +62,42 @@ impl Stage for Summary {
     }
 
     fn run(&self, cx: Context<'_>) -> Result<()> {
-        let [key_by_cluster, weigh_members, place_centroids, number_clusters] = self.kernels;
-        let seeds = self.compact.select(cx, &whole_column(cx, self.is_seed)?)?.exact()?;
-        let (count, all_rows, all_clusters) = (seeds.len(), Grid::items(cx.rows()), Grid::items(seeds.len()));
+        let [
+            key_by_cluster,
+            weigh_members,
+            place_centroids,
+            number_clusters,
+        ] = self.kernels;
+        let seeds = self
+            .compact
+            .select(cx, &whole_column(cx, self.is_seed)?)?
+            .exact()?;
+        let (count, all_rows, all_clusters) = (
+            seeds.len(),
+            Grid::items(cx.rows()),
+            Grid::items(seeds.len()),
+        );
         let keys = cx.scratch::<u32>("cluster keys", cx.rows())?;
         // SAFETY: the signature makes the lengths equal.
         unsafe {
-            cx.launch(key_by_cluster, all_rows, arguments![&whole_column(cx, self.cluster_ids)?, count as u32, &keys])
+            cx.launch(
+                key_by_cluster,
+                all_rows,
+                arguments![&whole_column(cx, self.cluster_ids)?, count as u32, &keys],
+            )
         }?;
-        let members = self.sort.by_low_bits(cx, &keys, usize::BITS - count.leading_zeros())?;
-        let offsets = self.histogram.offsets(cx, &keys, count + 1)?.slice(0..count + 1)?;
+        let members = self
+            .sort
+            .by_low_bits(cx, &keys, usize::BITS - count.leading_zeros())?;
+        let offsets = self
+            .histogram
+            .offsets(cx, &keys, count + 1)?
+            .slice(0..count + 1)?;
 
-        let (weights, terms) = (self.columns.weights(cx)?, cx.scratch::<f32>("terms", cx.rows())?);
+        let (weights, terms) = (
+            self.columns.weights(cx)?,
+            cx.scratch::<f32>("terms", cx.rows())?,
+        );
         let sum = |x: &Span<'_, f32>, period: f32| {
             let period = if period > 0.0 { period } else { f32::INFINITY };
             // SAFETY: the sorted rows and the seeds are rows of the table, and each column is empty or has every row.
@@ -77,24 +105,53 @@ impl Stage for Summary {
                 cx.launch(
                     weigh_members,
                     all_rows,
-                    arguments![&members.keys, &members.rows, &seeds, &weights, x, period, &terms],
+                    arguments![
+                        &members.keys,
+                        &members.rows,
+                        &seeds,
+                        &weights,
+                        x,
+                        period,
+                        &terms
+                    ],
                 )
             }?;
             self.reduce.segments(cx, &terms, &offsets, Operation::Sum)
         };
         let totals = sum(&cx.scratch("coordinates", 0)?, 0.0)?;
-        for ((x, &period), &output) in self.columns.coords(cx)?.iter().zip(&self.columns.periods).zip(&self.centroids) {
+        for ((x, &period), &output) in self
+            .columns
+            .coords(cx)?
+            .iter()
+            .zip(&self.columns.periods)
+            .zip(&self.centroids)
+        {
             let centroids = sum(x, period)?;
             // SAFETY: as above.
-            unsafe { cx.launch(place_centroids, all_clusters, arguments![&seeds, &totals, x, &centroids]) }?;
+            unsafe {
+                cx.launch(
+                    place_centroids,
+                    all_clusters,
+                    arguments![&seeds, &totals, x, &centroids],
+                )
+            }?;
             cx.output(output, &centroids)?;
         }
         for &(input, output) in &self.batch {
-            cx.output(output, &self.gather.run(cx, &whole_column(cx, input)?, &seeds)?)?;
+            cx.output(
+                output,
+                &self.gather.run(cx, &whole_column(cx, input)?, &seeds)?,
+            )?;
         }
         let (numbers, sizes) = (cx.scratch("cluster_id", count)?, cx.scratch("size", count)?);
         // SAFETY: a view checks its own range.
-        unsafe { cx.launch(number_clusters, all_clusters, arguments![&offsets, &numbers, &sizes]) }?;
+        unsafe {
+            cx.launch(
+                number_clusters,
+                all_clusters,
+                arguments![&offsets, &numbers, &sizes],
+            )
+        }?;
         cx.output(self.numbers, &numbers)?;
         cx.output(self.sizes, &sizes)?;
         cx.output(self.weights, &totals)?;

@@ -44,7 +44,13 @@ impl Compact {
     pub fn select<'a>(&self, cx: Context<'a>, keep: &Span<'_, u8>) -> Result<Selection<'a>> {
         let marks = cx.scratch("marks", keep.len() + 1)?;
         // SAFETY: the kernel tests its reads against the length.
-        unsafe { cx.launch(self.mark_kept, Grid::items(marks.len()), arguments![keep, &marks]) }?;
+        unsafe {
+            cx.launch(
+                self.mark_kept,
+                Grid::items(marks.len()),
+                arguments![keep, &marks],
+            )
+        }?;
         self.list(cx, marks)
     }
 
@@ -52,16 +58,33 @@ impl Compact {
     pub fn run_offsets<'a>(&self, cx: Context<'a>, keys: &Span<'_, u32>) -> Result<Span<'a, u32>> {
         let marks = cx.scratch("marks", keys.len() + 1)?;
         // SAFETY: the kernel tests its reads against the length.
-        unsafe { cx.launch(self.mark_runs, Grid::items(marks.len()), arguments![keys, &marks]) }?;
+        unsafe {
+            cx.launch(
+                self.mark_runs,
+                Grid::items(marks.len()),
+                arguments![keys, &marks],
+            )
+        }?;
         let starts = self.list(cx, marks)?;
-        starts.indices.slice(0..starts.count.read()?[0] as usize + 1)
+        starts
+            .indices
+            .slice(0..starts.count.read()?[0] as usize + 1)
     }
 
     fn list<'a>(&self, cx: Context<'a>, marks: Span<'a, u32>) -> Result<Selection<'a>> {
         self.scan.exclusive(cx, &marks)?;
         let indices = cx.scratch("kept rows", marks.len())?;
         // SAFETY: the scan of zeros and ones is at most its index, and each value is written by the last that has it.
-        unsafe { cx.launch(self.list, Grid::items(marks.len()), arguments![&marks, &indices]) }?;
-        Ok(Selection { indices, count: marks.slice(marks.len() - 1..marks.len())? })
+        unsafe {
+            cx.launch(
+                self.list,
+                Grid::items(marks.len()),
+                arguments![&marks, &indices],
+            )
+        }?;
+        Ok(Selection {
+            indices,
+            count: marks.slice(marks.len() - 1..marks.len())?,
+        })
     }
 }

@@ -11,11 +11,19 @@ pub struct Gather<T>(KernelRef, PhantomData<T>);
 impl<T: Number> Gather<T> {
     /// Asks for its kernel.
     pub fn new(setup: &mut Setup<'_>) -> Result<Self> {
-        Ok(Self(setup.kernel(&format!("primitives.gather_u{}", 8 * size_of::<T>()))?, PhantomData))
+        Ok(Self(
+            setup.kernel(&format!("primitives.gather_u{}", 8 * size_of::<T>()))?,
+            PhantomData,
+        ))
     }
 
     /// `values[indices[i]]` for each `i`.
-    pub fn run<'a>(&self, cx: Context<'a>, values: &Span<'_, T>, indices: &Span<'_, u32>) -> Result<Span<'a, T>> {
+    pub fn run<'a>(
+        &self,
+        cx: Context<'a>,
+        values: &Span<'_, T>,
+        indices: &Span<'_, u32>,
+    ) -> Result<Span<'a, T>> {
         let picked = cx.scratch("gathered", indices.len())?;
         self.run_into(cx, values, indices, &picked).map(|()| picked)
     }
@@ -32,7 +40,13 @@ impl<T: Number> Gather<T> {
             ($bits:ty) => {{
                 let (values, to) = (values.cast::<$bits>()?, to.cast::<$bits>()?);
                 // SAFETY: the kernel checks each index, and the launch checks the lengths.
-                unsafe { cx.launch(self.0, Grid::items(indices.len()), arguments![&values, indices, &to]) }
+                unsafe {
+                    cx.launch(
+                        self.0,
+                        Grid::items(indices.len()),
+                        arguments![&values, indices, &to],
+                    )
+                }
             }};
         }
         match size_of::<T>() {

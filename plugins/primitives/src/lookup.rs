@@ -1,7 +1,8 @@
 //! The stage that joins columns of a side table to a table's rows, by an integer key.
 
 use septum_sdk::{
-    Context, Grid, Input, KernelRef, Number, Output, Result, ScalarType, Setup, Span, Stage, arguments, bail, with_type,
+    Context, Grid, Input, KernelRef, Number, Output, Result, ScalarType, Setup, Span, Stage,
+    arguments, bail, with_type,
 };
 
 use crate::Gather;
@@ -24,14 +25,21 @@ pub(crate) struct Lookup {
 fn join<T: Number>(setup: &mut Setup<'_>, from: &str, name: &str) -> Result<Join> {
     let (input, output, gather): (Input<T>, Output<T>, _) =
         (setup.input(from)?, setup.output(name)?, Gather::new(setup)?);
-    Ok(Box::new(move |cx, rows| cx.output(output, &gather.run(cx, &cx.input(input)?, rows)?)))
+    Ok(Box::new(move |cx, rows| {
+        cx.output(output, &gather.run(cx, &cx.input(input)?, rows)?)
+    }))
 }
 
 impl Stage for Lookup {
     fn prepare(setup: &mut Setup<'_>) -> Result<Self> {
         let (table, key_name): (String, String) = (setup.required("from")?, setup.required("key")?);
-        let from_key = setup.optional::<String>("from_key")?.unwrap_or_else(|| key_name.clone());
-        let (keys, known_keys) = (setup.input(&key_name)?, setup.input(&format!("{table}.{from_key}"))?);
+        let from_key = setup
+            .optional::<String>("from_key")?
+            .unwrap_or_else(|| key_name.clone());
+        let (keys, known_keys) = (
+            setup.input(&key_name)?,
+            setup.input(&format!("{table}.{from_key}"))?,
+        );
         let named_type = |name: String| match ScalarType::from_name(&name) {
             Some(ty) => Ok(ty),
             None => bail!(
@@ -46,18 +54,39 @@ impl Stage for Lookup {
             // Whether a text file spells a gain `2` or `2.0` must not change its type.
             joins.push(with_type!(given_type.unwrap_or(ScalarType::F32), T => join::<T>(setup, &from, &name))?);
         }
-        let (enter, find) = (setup.kernel("primitives.enter_groups")?, setup.kernel("primitives.find_keys")?);
-        Ok(Self { table, key_name, keys, known_keys, joins, enter, find })
+        let (enter, find) = (
+            setup.kernel("primitives.enter_groups")?,
+            setup.kernel("primitives.find_keys")?,
+        );
+        Ok(Self {
+            table,
+            key_name,
+            keys,
+            known_keys,
+            joins,
+            enter,
+            find,
+        })
     }
 
     fn run(&self, cx: Context<'_>) -> Result<()> {
         let (keys, known) = (cx.input(self.keys)?, cx.input(self.known_keys)?);
         let slots = cx.filled("key table", 2 * known.len() + 1, u32::MAX)?;
-        let (rows, odd) = (cx.scratch::<u32>("rows", keys.len())?, cx.filled("first odd keys", 2, u32::MAX)?);
-        let (none, own_rows) = (cx.scratch::<u32>("groups", 0)?, cx.scratch::<u32>("rows", known.len())?);
+        let (rows, odd) = (
+            cx.scratch::<u32>("rows", keys.len())?,
+            cx.filled("first odd keys", 2, u32::MAX)?,
+        );
+        let (none, own_rows) = (
+            cx.scratch::<u32>("groups", 0)?,
+            cx.scratch::<u32>("rows", known.len())?,
+        );
         // SAFETY: `slots` starts vacant and has more slots than there are known keys, so each search ends inside it.
         unsafe {
-            cx.launch(self.enter, Grid::items(known.len()), arguments![&known, &none, &slots])?;
+            cx.launch(
+                self.enter,
+                Grid::items(known.len()),
+                arguments![&known, &none, &slots],
+            )?;
             cx.launch(
                 self.find,
                 Grid::items(known.len()),
@@ -69,12 +98,22 @@ impl Stage for Lookup {
                 arguments![&keys, &known, &slots, 0_u32, &rows, &odd.slice(1..2)?],
             )?;
         }
-        let (Self { table, key_name, .. }, odd) = (self, odd.read()?);
+        let (
+            Self {
+                table, key_name, ..
+            },
+            odd,
+        ) = (self, odd.read()?);
         let key_at = |keys: &Span<'_, i64>, row: u32| {
             Ok::<_, septum_sdk::Error>(keys.slice(row as usize..row as usize + 1)?.read()?[0])
         };
         if odd[0] != u32::MAX {
-            bail!(InvalidInput, "table `{table}` has the key {} again in row {}", key_at(&known, odd[0])?, odd[0] + 1);
+            bail!(
+                InvalidInput,
+                "table `{table}` has the key {} again in row {}",
+                key_at(&known, odd[0])?,
+                odd[0] + 1
+            );
         }
         if odd[1] != u32::MAX {
             bail!(

@@ -48,22 +48,46 @@ impl<T: Summable> Reduce<T> {
     /// Asks for its kernels.
     pub fn new(setup: &mut Setup<'_>) -> Result<Self> {
         let mut kernel = |name| setup.kernel(&format!("primitives.reduce_{name}_{}", T::NAME));
-        Ok(Self { tiles: kernel("tiles")?, segments: kernel("segments")?, marker: PhantomData })
+        Ok(Self {
+            tiles: kernel("tiles")?,
+            segments: kernel("segments")?,
+            marker: PhantomData,
+        })
     }
 
     /// The total of each tile, of which there is at least one.
-    fn tiles<'a>(&self, cx: Context<'a>, values: &Span<'_, T>, operation: Operation) -> Result<Span<'a, T>> {
+    fn tiles<'a>(
+        &self,
+        cx: Context<'a>,
+        values: &Span<'_, T>,
+        operation: Operation,
+    ) -> Result<Span<'a, T>> {
         let totals = cx.scratch("tile totals", values.len().div_ceil(TILE).max(1))?;
         let (grid, neutral) = (Grid::blocks(totals.len()), T::neutral(operation));
         // SAFETY: the kernel tests its reads against the length, and a block writes its own total.
-        unsafe { cx.launch(self.tiles, grid, arguments![values, &totals, operation as u32, neutral]) }?;
+        unsafe {
+            cx.launch(
+                self.tiles,
+                grid,
+                arguments![values, &totals, operation as u32, neutral],
+            )
+        }?;
         Ok(totals)
     }
 
     /// A span whose one element is the result for all `values`.
-    pub fn all<'a>(&self, cx: Context<'a>, values: &Span<'_, T>, operation: Operation) -> Result<Span<'a, T>> {
+    pub fn all<'a>(
+        &self,
+        cx: Context<'a>,
+        values: &Span<'_, T>,
+        operation: Operation,
+    ) -> Result<Span<'a, T>> {
         let totals = self.tiles(cx, values, operation)?;
-        if totals.len() == 1 { Ok(totals) } else { self.all(cx, &totals, operation) }
+        if totals.len() == 1 {
+            Ok(totals)
+        } else {
+            self.all(cx, &totals, operation)
+        }
     }
 
     /// The result for each segment: from one of `offsets` up to the next.
@@ -79,7 +103,11 @@ impl<T: Summable> Reduce<T> {
         let (grid, neutral) = (Grid::items(totals.len()), T::neutral(operation));
         // SAFETY: there is an offset after each total, the kernel checks the offsets, and `tiles` covers `values`.
         unsafe {
-            cx.launch(self.segments, grid, arguments![values, &tiles, offsets, &totals, operation as u32, neutral])
+            cx.launch(
+                self.segments,
+                grid,
+                arguments![values, &tiles, offsets, &totals, operation as u32, neutral],
+            )
         }?;
         Ok(totals)
     }
@@ -107,7 +135,11 @@ pub struct ReduceByKey<T> {
 impl<T: Summable> ReduceByKey<T> {
     /// Asks for its kernels.
     pub fn new(setup: &mut Setup<'_>) -> Result<Self> {
-        Ok(Self { reduce: Reduce::new(setup)?, compact: Compact::new(setup)?, gather: Gather::new(setup)? })
+        Ok(Self {
+            reduce: Reduce::new(setup)?,
+            compact: Compact::new(setup)?,
+            gather: Gather::new(setup)?,
+        })
     }
 
     /// The runs, in order. It waits once, to learn their number.
@@ -119,10 +151,21 @@ impl<T: Summable> ReduceByKey<T> {
         operation: Operation,
     ) -> Result<Runs<'a, T>> {
         if keys.len() != values.len() {
-            bail!(InvalidArgument, "cannot reduce {} values by {} keys", values.len(), keys.len());
+            bail!(
+                InvalidArgument,
+                "cannot reduce {} values by {} keys",
+                values.len(),
+                keys.len()
+            );
         }
         let offsets = self.compact.run_offsets(cx, keys)?;
-        let keys = self.gather.run(cx, keys, &offsets.slice(0..offsets.len() - 1)?)?;
-        Ok(Runs { keys, totals: self.reduce.segments(cx, values, &offsets, operation)?, offsets })
+        let keys = self
+            .gather
+            .run(cx, keys, &offsets.slice(0..offsets.len() - 1)?)?;
+        Ok(Runs {
+            keys,
+            totals: self.reduce.segments(cx, values, &offsets, operation)?,
+            offsets,
+        })
     }
 }

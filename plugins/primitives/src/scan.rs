@@ -23,7 +23,11 @@ impl<T: Summable> Scan<T> {
     /// Asks for its kernels.
     pub fn new(setup: &mut Setup<'_>) -> Result<Self> {
         let mut kernel = |name| setup.kernel(&format!("primitives.{name}_tiles_{}", T::NAME));
-        Ok(Self { sum: kernel("sum")?, scan: kernel("scan")?, marker: PhantomData })
+        Ok(Self {
+            sum: kernel("sum")?,
+            scan: kernel("scan")?,
+            marker: PhantomData,
+        })
     }
 
     /// Replaces each value with the sum of those before it. With one spare element at the end, that gets the total.
@@ -31,11 +35,23 @@ impl<T: Summable> Scan<T> {
         let tiles = values.len().div_ceil(TILE_BYTES / size_of::<T>());
         let totals = cx.scratch::<T>("tile totals", if tiles > 1 { tiles } else { 0 })?;
         // SAFETY: each total has a tile, and the kernel tests its reads in the last against the length.
-        unsafe { cx.launch(self.sum, Grid::blocks(totals.len()), arguments![values, &totals]) }?;
+        unsafe {
+            cx.launch(
+                self.sum,
+                Grid::blocks(totals.len()),
+                arguments![values, &totals],
+            )
+        }?;
         if tiles > FEW_TILES {
             self.exclusive(cx, &totals)?;
         }
         // SAFETY: each tile but a single one has a total, and a block writes its own tile.
-        unsafe { cx.launch(self.scan, Grid::blocks(tiles), arguments![values, &totals, u32::from(tiles > FEW_TILES)]) }
+        unsafe {
+            cx.launch(
+                self.scan,
+                Grid::blocks(tiles),
+                arguments![values, &totals, u32::from(tiles > FEW_TILES)],
+            )
+        }
     }
 }

@@ -47,7 +47,12 @@ impl<K: Summable> Sort<K> {
     }
 
     /// Like [`Sort::run`] and faster, for keys that differ in their lowest `bits` bits only.
-    pub fn by_low_bits<'a>(&self, cx: Context<'a>, keys: &Span<'_, K>, bits: u32) -> Result<Sorted<'a, K>> {
+    pub fn by_low_bits<'a>(
+        &self,
+        cx: Context<'a>,
+        keys: &Span<'_, K>,
+        bits: u32,
+    ) -> Result<Sorted<'a, K>> {
         let sign = 1_u64 << (Self::BITS - 1);
         let flips = match K::TYPE {
             ScalarType::U32 | ScalarType::U64 => [0, 0],
@@ -71,24 +76,55 @@ impl<K: Summable> Sort<K> {
     ) -> Result<Sorted<'a, K>> {
         let (input, len, [negative, other]) = (keys.cast::<U>()?, keys.len(), flips);
         let tiles = len.div_ceil(TILE);
-        let (grid, counts) = (Grid::blocks(tiles), cx.scratch::<u32>("digit counts", tiles * DIGITS)?);
+        let (grid, counts) = (
+            Grid::blocks(tiles),
+            cx.scratch::<u32>("digit counts", tiles * DIGITS)?,
+        );
         let pair = || {
-            Ok::<_, septum_sdk::Error>((cx.scratch::<U>("sorted keys", len)?, cx.scratch::<u32>("sorted rows", len)?))
+            Ok::<_, septum_sdk::Error>((
+                cx.scratch::<U>("sorted keys", len)?,
+                cx.scratch::<u32>("sorted rows", len)?,
+            ))
         };
         let (mut from, mut to, no_rows) = (pair()?, pair()?, cx.scratch::<u32>("rows", 0)?);
         for pass in 0..passes {
-            let ((keys, rows), shift) = (if pass == 0 { (&input, &no_rows) } else { (&from.0, &from.1) }, 8 * pass);
+            let ((keys, rows), shift) = (
+                if pass == 0 {
+                    (&input, &no_rows)
+                } else {
+                    (&from.0, &from.1)
+                },
+                8 * pass,
+            );
             // SAFETY: `counts` has a count for each digit of each tile.
-            unsafe { cx.launch(self.count, grid, arguments![keys, &counts, shift, negative, other]) }?;
+            unsafe {
+                cx.launch(
+                    self.count,
+                    grid,
+                    arguments![keys, &counts, shift, negative, other],
+                )
+            }?;
             if tiles > FEW_TILES {
                 self.scan.exclusive(cx, &counts)?;
             }
-            let list =
-                arguments![keys, rows, &counts, u32::from(tiles > FEW_TILES), &to.0, &to.1, shift, negative, other];
+            let list = arguments![
+                keys,
+                rows,
+                &counts,
+                u32::from(tiles > FEW_TILES),
+                &to.0,
+                &to.1,
+                shift,
+                negative,
+                other
+            ];
             // SAFETY: the scan of these keys' counts gives each key a place of its own, and it has a row if any has.
             unsafe { cx.launch(self.place, grid, list) }?;
             std::mem::swap(&mut from, &mut to);
         }
-        Ok(Sorted { keys: from.0.cast()?, rows: from.1 })
+        Ok(Sorted {
+            keys: from.0.cast()?,
+            rows: from.1,
+        })
     }
 }

@@ -66,7 +66,11 @@ impl Column {
     pub fn from_bytes(ty: ScalarType, bytes: &[u8]) -> Self {
         let mut words = vec![0_u64; bytes.len().div_ceil(size_of::<u64>())];
         bytemuck::cast_slice_mut(&mut words)[..bytes.len()].copy_from_slice(bytes);
-        Self(Data::Heap(ty, Arc::new(words), bytes.len() - bytes.len() % ty.size_bytes()))
+        Self(Data::Heap(
+            ty,
+            Arc::new(words),
+            bytes.len() - bytes.len() % ty.size_bytes(),
+        ))
     }
 
     /// The numbers in a host buffer, which is not copied. A workflow on that device uploads straight from it.
@@ -103,7 +107,11 @@ impl Column {
 
     /// The texts, if it has texts.
     pub fn texts(&self) -> Option<&Texts> {
-        if let Data::Texts(texts) = &self.0 { Some(texts) } else { None }
+        if let Data::Texts(texts) = &self.0 {
+            Some(texts)
+        } else {
+            None
+        }
     }
 
     /// Lends the bytes of the numbers, aligned for their type. A column of texts has none.
@@ -116,7 +124,11 @@ impl Column {
     }
 
     /// Hands each cell of `rows` to `visit`, with its row, until that fails.
-    pub fn visit(&self, rows: Range<usize>, mut visit: impl FnMut(usize, Cell<'_>) -> Result<()>) -> Result<()> {
+    pub fn visit(
+        &self,
+        rows: Range<usize>,
+        mut visit: impl FnMut(usize, Cell<'_>) -> Result<()>,
+    ) -> Result<()> {
         let mut rows = rows.start..rows.end.min(self.len());
         match &self.0 {
             Data::Texts(texts) => rows.try_for_each(|row| visit(row, Cell::Text(texts.get(row)))),
@@ -132,8 +144,15 @@ impl Column {
     /// Converts every value into `to`, which is as long. An error names the row, from 1.
     fn convert_into<T: Numeric>(&self, to: &mut [T]) -> Result<()> {
         self.visit(0..to.len(), |row, cell| {
-            let refuse = |why| Error::new(ErrorKind::InvalidInput, format!("row {}: `{cell}` {why}", row + 1));
-            T::from_cell(cell).map(|value| to[row] = value).map_err(refuse)
+            let refuse = |why| {
+                Error::new(
+                    ErrorKind::InvalidInput,
+                    format!("row {}: `{cell}` {why}", row + 1),
+                )
+            };
+            T::from_cell(cell)
+                .map(|value| to[row] = value)
+                .map_err(refuse)
         })
     }
 
@@ -150,7 +169,9 @@ impl Column {
     pub fn to_host(&self, device: &Device, name: &str, ty: ScalarType) -> Result<HostBuffer<u8>> {
         match &self.0 {
             Data::Arena(own, bytes) if *own == ty && bytes.device() == device => Ok(bytes.clone()),
-            _ if self.ty() == Some(ty) => self.with_bytes(|bytes| device.host_buffer_from(name, bytes))?,
+            _ if self.ty() == Some(ty) => {
+                self.with_bytes(|bytes| device.host_buffer_from(name, bytes))?
+            }
             _ => with_type!(ty, T => {
                 let buffer = device.host_buffer::<T>(name, self.len())?;
                 self.convert_into(&mut buffer.write()?)?;
@@ -167,7 +188,13 @@ impl Column {
             _ => None,
         })?;
         first.map_or(Ok(()), |row| {
-            self.visit(row..row + 1, |_, cell| bail!(InvalidInput, "row {}: `{cell}` is not a finite number", row + 1))
+            self.visit(row..row + 1, |_, cell| {
+                bail!(
+                    InvalidInput,
+                    "row {}: `{cell}` is not a finite number",
+                    row + 1
+                )
+            })
         })
     }
 }
@@ -175,5 +202,9 @@ impl Column {
 /// The first pass has no early exit, so it is vectorised.
 fn first_failing<T: Copy>(values: &[T], test: impl Fn(T) -> bool) -> Option<usize> {
     let all_pass = values.iter().fold(true, |all, &value| all & test(value));
-    if all_pass { None } else { values.iter().position(|&value| !test(value)) }
+    if all_pass {
+        None
+    } else {
+        values.iter().position(|&value| !test(value))
+    }
 }

@@ -35,7 +35,12 @@ impl<'a> Context<'a> {
     }
 
     pub(crate) fn span<T>(self, id: SpanId, len: usize) -> Span<'a, T> {
-        Span { host: self.0, id, len, marker: PhantomData }
+        Span {
+            host: self.0,
+            id,
+            len,
+            marker: PhantomData,
+        }
     }
 
     /// The number of rows in the step's table.
@@ -57,43 +62,60 @@ impl<'a> Context<'a> {
     }
 
     /// The values of several columns.
-    pub fn inputs<T: Number, const N: usize>(self, inputs: [Input<T>; N]) -> Result<[Span<'a, T>; N]> {
+    pub fn inputs<T: Number, const N: usize>(
+        self,
+        inputs: [Input<T>; N],
+    ) -> Result<[Span<'a, T>; N]> {
         crate::all_or_error(inputs.map(|input| self.input(input)))
     }
 
     /// Several columns, one after another: for a kernel whose number of columns is a parameter. They are copied unless
     /// they lie so already, and must not be written.
     pub fn input_columns<T: Number>(self, inputs: &[Input<T>]) -> Result<Span<'a, T>> {
-        let columns = inputs.iter().map(|&input| self.input(input)).collect::<Result<Vec<_>>>()?;
+        let columns = inputs
+            .iter()
+            .map(|&input| self.input(input))
+            .collect::<Result<Vec<_>>>()?;
         let rows = columns.first().map_or(0, Span::len);
         if columns.iter().all(|column| column.len == rows)
-            && let Some(all) = self.0.join(&columns.iter().map(|column| column.id).collect::<Vec<_>>())
+            && let Some(all) = self
+                .0
+                .join(&columns.iter().map(|column| column.id).collect::<Vec<_>>())
         {
             return Ok(self.span(all, rows * columns.len()));
         }
         let all = self.scratch("columns", rows * columns.len())?;
-        columns
-            .iter()
-            .enumerate()
-            .try_for_each(|(at, column)| all.slice(at * rows..(at + 1) * rows)?.copy_from(column))?;
+        columns.iter().enumerate().try_for_each(|(at, column)| {
+            all.slice(at * rows..(at + 1) * rows)?.copy_from(column)
+        })?;
         Ok(all)
     }
 
     /// Hands over several promised columns, which `values` has one after another. Nothing is copied.
-    pub fn output_columns<T: Number>(self, outputs: &[Output<T>], values: &Span<'_, T>) -> Result<()> {
+    pub fn output_columns<T: Number>(
+        self,
+        outputs: &[Output<T>],
+        values: &Span<'_, T>,
+    ) -> Result<()> {
         let rows = values.len() / outputs.len().max(1);
         if rows * outputs.len() != values.len() {
-            bail!(InvalidArgument, "{} values are not {} columns of one length", values.len(), outputs.len());
+            bail!(
+                InvalidArgument,
+                "{} values are not {} columns of one length",
+                values.len(),
+                outputs.len()
+            );
         }
-        outputs
-            .iter()
-            .enumerate()
-            .try_for_each(|(at, &output)| self.output(output, &values.slice(at * rows..(at + 1) * rows)?))
+        outputs.iter().enumerate().try_for_each(|(at, &output)| {
+            self.output(output, &values.slice(at * rows..(at + 1) * rows)?)
+        })
     }
 
     /// Memory whose contents are unspecified. Reports and errors call it `name`.
     pub fn scratch<T: Element>(self, name: &str, len: usize) -> Result<Span<'a, T>> {
-        self.0.scratch(name, ElementInfo::of::<T>(), len).map(|id| self.span(id, len))
+        self.0
+            .scratch(name, ElementInfo::of::<T>(), len)
+            .map(|id| self.span(id, len))
     }
 
     /// Memory with every element set to `value`.
@@ -105,12 +127,16 @@ impl<'a> Context<'a> {
     /// Memory with a copy of `values`.
     pub fn upload<T: Element>(self, name: &str, values: &[T]) -> Result<Span<'a, T>> {
         let span = self.scratch(name, values.len())?;
-        self.0.write(span.id, bytemuck::cast_slice(values)).map(|()| span)
+        self.0
+            .write(span.id, bytemuck::cast_slice(values))
+            .map(|()| span)
     }
 
     /// Constant memory with a copy of `values`, for a kernel's `UNIFORM`.
     pub fn uniform<T: Element>(self, name: &str, values: &[T]) -> Result<Span<'a, T>> {
-        self.0.uniform(name, ElementInfo::of::<T>(), bytemuck::cast_slice(values)).map(|id| self.span(id, values.len()))
+        self.0
+            .uniform(name, ElementInfo::of::<T>(), bytemuck::cast_slice(values))
+            .map(|id| self.span(id, values.len()))
     }
 
     /// Queues a kernel. [`arguments!`](crate::arguments) makes the list.
@@ -119,17 +145,35 @@ impl<'a> Context<'a> {
     ///
     /// With these arguments, the kernel stays inside its spans, writes only those that it declares `OUT` or `INOUT`,
     /// and has no data race.
-    pub unsafe fn launch(self, kernel: KernelRef, grid: Grid, arguments: &[Argument<'_>]) -> Result<()> {
-        arguments.iter().flat_map(|argument| argument.1).flatten().try_for_each(|host| check_same(host, self.0))?;
-        let arguments: SmallVec<[RawArgument; 16]> = arguments.iter().map(|argument| argument.0).collect();
+    pub unsafe fn launch(
+        self,
+        kernel: KernelRef,
+        grid: Grid,
+        arguments: &[Argument<'_>],
+    ) -> Result<()> {
+        arguments
+            .iter()
+            .flat_map(|argument| argument.1)
+            .flatten()
+            .try_for_each(|host| check_same(host, self.0))?;
+        let arguments: SmallVec<[RawArgument; 16]> =
+            arguments.iter().map(|argument| argument.0).collect();
         // SAFETY: the caller's duties are the same.
         unsafe { self.0.launch(kernel.0, grid, &arguments) }
     }
 
     /// Like [`Context::launch`], for a kernel that is safe Rust. It refuses any other.
-    pub fn launch_safe(self, kernel: KernelRef, grid: Grid, arguments: &[Argument<'_>]) -> Result<()> {
+    pub fn launch_safe(
+        self,
+        kernel: KernelRef,
+        grid: Grid,
+        arguments: &[Argument<'_>],
+    ) -> Result<()> {
         if !self.0.is_safe(kernel.0) {
-            bail!(InvalidArgument, "the kernel is C, so launching it is `unsafe`; use `launch`");
+            bail!(
+                InvalidArgument,
+                "the kernel is C, so launching it is `unsafe`; use `launch`"
+            );
         }
         // SAFETY: the kernel is sound for any arguments that fit its signature, which the launch checks.
         unsafe { self.launch(kernel, grid, arguments) }
@@ -161,7 +205,11 @@ impl<'a, T: Element> Span<'a, T> {
     /// The elements in `range`.
     pub fn slice(&self, range: Range<usize>) -> Result<Self> {
         if range.start > range.end || range.end > self.len {
-            bail!(InvalidArgument, "{range:?} is not a range in a span of {} elements", self.len);
+            bail!(
+                InvalidArgument,
+                "{range:?} is not a range in a span of {} elements",
+                self.len
+            );
         }
         self.view(range.start * size_of::<T>(), range.len())
     }
@@ -170,13 +218,21 @@ impl<'a, T: Element> Span<'a, T> {
     pub fn cast<U: Element>(&self) -> Result<Span<'a, U>> {
         let size_bytes = self.len * size_of::<T>();
         if !size_bytes.is_multiple_of(size_of::<U>()) {
-            bail!(InvalidArgument, "{size_bytes} bytes are not whole elements of `{}`", U::NAME);
+            bail!(
+                InvalidArgument,
+                "{size_bytes} bytes are not whole elements of `{}`",
+                U::NAME
+            );
         }
         self.view(0, size_bytes / size_of::<U>())
     }
 
     fn view<U: Element>(&self, start_bytes: usize, len: usize) -> Result<Span<'a, U>> {
-        Ok(Context(self.host).span(self.host.view(self.id, ElementInfo::of::<U>(), start_bytes, len)?, len))
+        Ok(Context(self.host).span(
+            self.host
+                .view(self.id, ElementInfo::of::<U>(), start_bytes, len)?,
+            len,
+        ))
     }
 
     /// Queues a copy from a span of the same length.
@@ -187,12 +243,17 @@ impl<'a, T: Element> Span<'a, T> {
     /// Waits for the commands so far, and gives the elements. It reports a failure of any of those commands.
     pub fn read(&self) -> Result<Vec<T>> {
         let mut values = vec![T::zeroed(); self.len];
-        self.host.read(self.id, bytemuck::cast_slice_mut(&mut values)).map(|()| values)
+        self.host
+            .read(self.id, bytemuck::cast_slice_mut(&mut values))
+            .map(|()| values)
     }
 
     /// The span as an argument of `count[0]` elements, or of all if that is more. The kernel reads the count itself.
     pub fn counted<'b>(&'b self, count: &'b Span<'_, u32>) -> Argument<'b> {
-        Argument(RawArgument::Span(self.id, Some(count.id)), [Some(self.host), Some(count.host)])
+        Argument(
+            RawArgument::Span(self.id, Some(count.id)),
+            [Some(self.host), Some(count.host)],
+        )
     }
 }
 
@@ -228,7 +289,10 @@ impl std::fmt::Debug for Argument<'_> {
 /// In another run, a span's number would stand for some other span.
 fn check_same(one: &dyn RunHost, other: &dyn RunHost) -> Result<()> {
     if !std::ptr::addr_eq(one, other) {
-        bail!(InvalidArgument, "a span of one session cannot be used in another; pass it on as a buffer");
+        bail!(
+            InvalidArgument,
+            "a span of one session cannot be used in another; pass it on as a buffer"
+        );
     }
     Ok(())
 }

@@ -53,7 +53,9 @@ pub trait Numeric: Number + Default {
 
 /// Reads `3`, `3.0` or `3e0` exactly, as programs that store integers in floats write them.
 fn whole_number(text: &str) -> Result<i128, &'static str> {
-    let approximate: f64 = text.parse().map_err(|_| if text.is_empty() { EMPTY } else { NO_NUMBER })?;
+    let approximate: f64 = text
+        .parse()
+        .map_err(|_| if text.is_empty() { EMPTY } else { NO_NUMBER })?;
     if !approximate.is_finite() {
         return Err(NOT_FINITE);
     }
@@ -68,8 +70,10 @@ fn whole_number(text: &str) -> Result<i128, &'static str> {
         return Ok(0);
     }
     let exponent = i64::from(exponent.parse::<i32>().map_err(|_| NOT_WHOLE)?);
-    let zeros = u32::try_from(exponent - fraction.len() as i64 + (all.len() - significant.len()) as i64);
-    let size = 10_i128.pow(zeros.map_err(|_| NOT_WHOLE)?) * significant.parse::<i128>().map_err(|_| NOT_WHOLE)?;
+    let zeros =
+        u32::try_from(exponent - fraction.len() as i64 + (all.len() - significant.len()) as i64);
+    let size = 10_i128.pow(zeros.map_err(|_| NOT_WHOLE)?)
+        * significant.parse::<i128>().map_err(|_| NOT_WHOLE)?;
     Ok(if approximate < 0.0 { -size } else { size })
 }
 
@@ -172,12 +176,27 @@ mod tests {
 
     #[test]
     fn integers_are_read_exactly_in_any_spelling() {
-        let cases =
-            [("+7", 7), ("-3.0", -3), ("1.200e+03", 1200), ("-0.0", 0), ("9007199254740993.0", 9_007_199_254_740_993)];
+        let cases = [
+            ("+7", 7),
+            ("-3.0", -3),
+            ("1.200e+03", 1200),
+            ("-0.0", 0),
+            ("9007199254740993.0", 9_007_199_254_740_993),
+        ];
         for (text, value) in cases {
             assert_eq!(i64::from_text(text), Ok(value), "{text}");
         }
-        for text in ["1.5", "1e-400", "1.00000000000000000001", "1e19", "1e300", "nan", "", "0x10", "1e-99999999999"] {
+        for text in [
+            "1.5",
+            "1e-400",
+            "1.00000000000000000001",
+            "1e19",
+            "1e300",
+            "nan",
+            "",
+            "0x10",
+            "1e-99999999999",
+        ] {
             assert!(i64::from_text(text).is_err(), "{text}");
         }
         assert_eq!(u8::from_text("256"), Err("does not fit `u8`"));

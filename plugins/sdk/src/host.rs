@@ -65,7 +65,13 @@ pub unsafe trait RunHost {
     fn scratch(&self, name: &str, element: ElementInfo, len: usize) -> Result<SpanId>;
     fn uniform(&self, name: &str, element: ElementInfo, bytes: &[u8]) -> Result<SpanId>;
     /// `len` elements from `start_bytes` on, as `element`.
-    fn view(&self, span: SpanId, element: ElementInfo, start_bytes: usize, len: usize) -> Result<SpanId>;
+    fn view(
+        &self,
+        span: SpanId,
+        element: ElementInfo,
+        start_bytes: usize,
+        len: usize,
+    ) -> Result<SpanId>;
     /// The spans as one that must not be written, if they lie end to end.
     fn join(&self, _spans: &[SpanId]) -> Option<SpanId> {
         None
@@ -85,8 +91,15 @@ pub unsafe trait RunHost {
 }
 
 /// Turns a panic in a plugin's or another crate's code into an error about `what`.
-pub fn catching<T>(kind: septum_core::ErrorKind, what: &str, call: impl FnOnce() -> Result<T>) -> Result<T> {
+pub fn catching<T>(
+    kind: septum_core::ErrorKind,
+    what: &str,
+    call: impl FnOnce() -> Result<T>,
+) -> Result<T> {
     std::panic::catch_unwind(std::panic::AssertUnwindSafe(call)).unwrap_or_else(|panic| {
-        Err(septum_core::Error::new(kind, format!("{what}: {}", septum_core::__private::panic_message(&*panic))))
+        Err(septum_core::Error::new(
+            kind,
+            format!("{what}: {}", septum_core::__private::panic_message(&*panic)),
+        ))
     })
 }

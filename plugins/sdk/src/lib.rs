@@ -26,7 +26,9 @@ pub use parameters::{FromParameter, Parameters};
 pub use ragged::Ragged;
 pub use registry::{BuiltinWorkflow, Generator, Registry, Stage, StageInfo};
 pub use rust_kernel::{InOut, Whole};
-pub use septum_core::{Constants, Element, Error, ErrorKind, Grid, Number, Result, ScalarType, bail, device_struct};
+pub use septum_core::{
+    Constants, Element, Error, ErrorKind, Grid, Number, Result, ScalarType, bail, device_struct,
+};
 pub use session::Session;
 pub use setup::{Input, KernelRef, Output, Setup};
 pub use table::Table;
@@ -37,7 +39,9 @@ pub const C_HEADER: &str = include_str!("../include/septum_plugin.h");
 
 fn all_or_error<T, const N: usize>(outcomes: [Result<T>; N]) -> Result<[T; N]> {
     let all = outcomes.into_iter().collect::<Result<Vec<T>>>()?;
-    Ok(all.try_into().unwrap_or_else(|_| unreachable!("collecting keeps the length")))
+    Ok(all
+        .try_into()
+        .unwrap_or_else(|_| unreachable!("collecting keeps the length")))
 }
 
 /// What the macros of this crate expand to. It is not part of the API.

@@ -38,14 +38,20 @@ impl Parameters {
 
     /// Each name with its text, in the order of the names.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.iter().map(|(name, text)| (name.as_str(), text.as_str()))
+        self.0
+            .iter()
+            .map(|(name, text)| (name.as_str(), text.as_str()))
     }
 }
 
 pub(crate) fn parse<T: FromParameter>(name: &str, text: &str) -> Result<T> {
     match T::from_parameter(text.trim()) {
         Some(value) => Ok(value),
-        None => bail!(InvalidArgument, "parameter `{name}` must be {}, but is `{text}`", T::expected()),
+        None => bail!(
+            InvalidArgument,
+            "parameter `{name}` must be {}, but is `{text}`",
+            T::expected()
+        ),
     }
 }
 
@@ -99,7 +105,14 @@ impl<T: FromParameter> FromParameter for Vec<T> {
     }
 
     fn from_parameter(text: &str) -> Option<Self> {
-        let items = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(text).trim();
-        items.split_terminator(',').map(|item| T::from_parameter(item.trim())).collect()
+        let items = text
+            .strip_prefix('[')
+            .and_then(|rest| rest.strip_suffix(']'))
+            .unwrap_or(text)
+            .trim();
+        items
+            .split_terminator(',')
+            .map(|item| T::from_parameter(item.trim()))
+            .collect()
     }
 }

@@ -26,19 +26,40 @@ pub struct Ragged<T> {
 impl<T> Ragged<T> {
     /// Offsets must not fall, or pass the end of the values.
     pub fn new(values: Vec<T>, offsets: Vec<u32>) -> Result<Self> {
-        if !offsets.is_sorted() || offsets.last().is_some_and(|&end| end as usize > values.len()) {
-            bail!(InvalidArgument, "offsets must not fall, or pass the end of the {} values", values.len());
+        if !offsets.is_sorted()
+            || offsets
+                .last()
+                .is_some_and(|&end| end as usize > values.len())
+        {
+            bail!(
+                InvalidArgument,
+                "offsets must not fall, or pass the end of the {} values",
+                values.len()
+            );
         }
         Ok(Self { values, offsets })
     }
 
     /// Deals values into `groups` by their keys, in order. One whose key is no group's, such as -1, is left out.
-    pub fn group_by(groups: usize, keyed: impl IntoIterator<Item = (impl TryInto<usize>, T)>) -> Self {
-        let in_range = |(key, value): (_, T)| Some((TryInto::try_into(key).ok().filter(|&key| key < groups)?, value));
+    pub fn group_by(
+        groups: usize,
+        keyed: impl IntoIterator<Item = (impl TryInto<usize>, T)>,
+    ) -> Self {
+        let in_range = |(key, value): (_, T)| {
+            Some((
+                TryInto::try_into(key).ok().filter(|&key| key < groups)?,
+                value,
+            ))
+        };
         let mut keyed: Vec<(usize, T)> = keyed.into_iter().filter_map(in_range).collect();
         keyed.sort_by_key(|(key, _)| *key);
-        let offsets = (0..=groups).map(|group| keyed.partition_point(|(key, _)| *key < group) as u32).collect();
-        Self { values: keyed.into_iter().map(|(_, value)| value).collect(), offsets }
+        let offsets = (0..=groups)
+            .map(|group| keyed.partition_point(|(key, _)| *key < group) as u32)
+            .collect();
+        Self {
+            values: keyed.into_iter().map(|(_, value)| value).collect(),
+            offsets,
+        }
     }
 
     /// The values of all groups.
@@ -68,6 +89,10 @@ impl<T> Ragged<T> {
 
     /// The values of one group, if `mask` has a `true` for it.
     pub fn view_masked(&self, group: usize, mask: &[bool]) -> &[T] {
-        if mask.get(group) == Some(&true) { self.view(group) } else { &[] }
+        if mask.get(group) == Some(&true) {
+            self.view(group)
+        } else {
+            &[]
+        }
     }
 }

@@ -55,18 +55,32 @@ pub struct StageInfo {
 
 impl StageInfo {
     /// The stage `S` as `plugin.name`, with a line about it and the names of the parameters that it may be given.
-    pub const fn new<S: Stage>(name: &'static str, about: &'static str, parameters: &'static [&'static str]) -> Self {
+    pub const fn new<S: Stage>(
+        name: &'static str,
+        about: &'static str,
+        parameters: &'static [&'static str],
+    ) -> Self {
         fn prepare<S: Stage>(setup: &mut Setup<'_>) -> Result<Box<dyn Stage>> {
             Ok(Box::new(S::prepare(setup)?))
         }
-        Self { name, about, parameters, origin: "", prepare: &prepare::<S>, continues: false }
+        Self {
+            name,
+            about,
+            parameters,
+            origin: "",
+            prepare: &prepare::<S>,
+            continues: false,
+        }
     }
 
     /// This stage as one that goes on with the work of its plugin's earlier steps, and so takes what it is not given
     /// from their `with`.
     #[doc(hidden)]
     pub const fn continuing(self) -> Self {
-        Self { continues: true, ..self }
+        Self {
+            continues: true,
+            ..self
+        }
     }
 
     /// See [`StageInfo::continuing`].
@@ -108,14 +122,26 @@ impl Generator {
         parameters: &'static [&'static str],
         generate: fn(&Parameters, u64) -> Result<Table>,
     ) -> Self {
-        Self { name, parameters, origin: "", generate }
+        Self {
+            name,
+            parameters,
+            origin: "",
+            generate,
+        }
     }
 
     /// Makes a sample.
     pub fn generate(&self, parameters: &Parameters, seed: u64) -> Result<Table> {
-        if let Some((name, _)) = parameters.iter().find(|(name, _)| !self.parameters.contains(name)) {
+        if let Some((name, _)) = parameters
+            .iter()
+            .find(|(name, _)| !self.parameters.contains(name))
+        {
             let hint = did_you_mean(name, self.parameters);
-            bail!(InvalidArgument, "generator `{}` has no parameter `{name}`{hint}", self.name);
+            bail!(
+                InvalidArgument,
+                "generator `{}` has no parameter `{name}`{hint}",
+                self.name
+            );
         }
         (self.generate)(parameters, seed)
     }
@@ -132,7 +158,11 @@ pub struct BuiltinWorkflow {
 impl BuiltinWorkflow {
     /// The file with this text, which `septum run` knows as `name`.
     pub const fn new(name: &'static str, text: &'static str) -> Self {
-        Self { name, text, origin: "" }
+        Self {
+            name,
+            text,
+            origin: "",
+        }
     }
 
     /// The file's text.
@@ -187,7 +217,9 @@ impl<T: Registered + inventory::Collect> Named<T> {
         let mut all: Vec<T> = inventory::iter::<T>.into_iter().copied().collect();
         all.sort_by_key(T::name_and_origin);
         let mut named = Self(BTreeMap::new());
-        all.into_iter().try_for_each(|item| named.add(item)).map(|()| named)
+        all.into_iter()
+            .try_for_each(|item| named.add(item))
+            .map(|()| named)
     }
 
     pub fn add(&mut self, item: T) -> Result<()> {
@@ -199,14 +231,21 @@ impl<T: Registered + inventory::Collect> Named<T> {
             .map(T::name_and_origin)
             .filter(|known| !std::ptr::eq(known.0, name) || origin.starts_with("crate "))
         {
-            bail!(Plugin, "{} `{name}` comes both from {other} and from {origin}; rename one", T::KIND);
+            bail!(
+                Plugin,
+                "{} `{name}` comes both from {other} and from {origin}; rename one",
+                T::KIND
+            );
         }
         self.0.insert(name, item);
         Ok(())
     }
 
     fn find(&self, name: &str) -> Result<T> {
-        let all = self.0.iter().filter(|(other, _)| other.split_once('.').is_some_and(|(_, own)| own == name));
+        let all = self
+            .0
+            .iter()
+            .filter(|(other, _)| other.split_once('.').is_some_and(|(_, own)| own == name));
         // As with kernels, septum's own plugins give way.
         let is_ours = |item: &T| septum_core::__private::is_built_in(item.name_and_origin().1);
         let are_all_ours = all.clone().all(|(_, item)| is_ours(item));
@@ -214,9 +253,17 @@ impl<T: Registered + inventory::Collect> Named<T> {
         match (self.0.get(name), unqualified.next(), unqualified.next()) {
             (Some(item), ..) | (None, Some((_, item)), None) => Ok(*item),
             (None, Some((one, _)), Some((other, _))) => {
-                bail!(NotFound, "`{name}` could be `{one}` or `{other}`; say which")
+                bail!(
+                    NotFound,
+                    "`{name}` could be `{one}` or `{other}`; say which"
+                )
             }
-            _ => bail!(NotFound, "there is no {} `{name}`{}", T::KIND, did_you_mean(name, self.0.keys())),
+            _ => bail!(
+                NotFound,
+                "there is no {} `{name}`{}",
+                T::KIND,
+                did_you_mean(name, self.0.keys())
+            ),
         }
     }
 }
@@ -234,8 +281,15 @@ pub struct Registry {
 impl Registry {
     /// What is linked into the program.
     pub fn linked() -> Result<Self> {
-        let (stages, generators, workflows) = (Named::linked()?, Named::linked()?, Named::linked()?);
-        Ok(Self { kernels: Catalog::linked()?, stages, generators, workflows, libraries: Vec::new() })
+        let (stages, generators, workflows) =
+            (Named::linked()?, Named::linked()?, Named::linked()?);
+        Ok(Self {
+            kernels: Catalog::linked()?,
+            stages,
+            generators,
+            workflows,
+            libraries: Vec::new(),
+        })
     }
 
     /// Adds the kernels of a module.

@@ -6,7 +6,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicI32, AtomicI64, AtomicU32, AtomicU64};
 
-use septum_core::lang::abi::{self, CpuEntry, PARAMS_WORD, RECORD_WORDS, RECORDS, SHAPE_WORD, STATUS_WORD};
+use septum_core::lang::abi::{
+    self, CpuEntry, PARAMS_WORD, RECORD_WORDS, RECORDS, SHAPE_WORD, STATUS_WORD,
+};
 use septum_core::lang::{Isa, Source};
 use septum_core::{Module, Number, Result};
 
@@ -121,7 +123,11 @@ pub unsafe trait KernelParam<'a> {
 /// As for [`KernelParam::take`].
 unsafe fn elements<T>(word: u64, range: Range<usize>) -> *mut [T] {
     // SAFETY: the range is inside the span. An empty span may have no address.
-    let start = if range.is_empty() { std::ptr::dangling_mut() } else { unsafe { (word as *mut T).add(range.start) } };
+    let start = if range.is_empty() {
+        std::ptr::dangling_mut()
+    } else {
+        unsafe { (word as *mut T).add(range.start) }
+    };
     std::ptr::slice_from_raw_parts_mut(start, range.len())
 }
 
@@ -185,12 +191,17 @@ impl<'a> Call<'a> {
     /// The length of the span whose address is in word `at`.
     fn len(&self, at: usize) -> usize {
         // SAFETY: a count that a span names is alive, and nothing writes it during the launch.
-        abi::span_len(self.word(at + 1), |count| unsafe { *(self.word(count) as *const u32) }) as usize
+        abi::span_len(self.word(at + 1), |count| unsafe {
+            *(self.word(count) as *const u32)
+        }) as usize
     }
 
     fn record(&self, ticket: u32) -> &[AtomicU32; RECORD_WORDS] {
         // SAFETY: the status table has this many records, and kernels write it with atomics only.
-        unsafe { &*(self.word(STATUS_WORD) as *const [AtomicU32; RECORD_WORDS]).add(ticket as usize % RECORDS) }
+        unsafe {
+            &*(self.word(STATUS_WORD) as *const [AtomicU32; RECORD_WORDS])
+                .add(ticket as usize % RECORDS)
+        }
     }
 
     /// # Safety
@@ -199,7 +210,11 @@ impl<'a> Call<'a> {
     pub unsafe fn next<P: KernelParam<'a>>(&mut self) -> P {
         let (at, is_span) = (self.next_word, P::SHAPE.kind != "VALUE");
         self.next_word += 1 + usize::from(is_span);
-        let range = if is_span && !P::SHAPE.has_rows { 0..self.len(at) } else { self.rows.clone() };
+        let range = if is_span && !P::SHAPE.has_rows {
+            0..self.len(at)
+        } else {
+            self.rows.clone()
+        };
         // SAFETY: the rows are inside every span that has rows.
         unsafe { P::take(self.word(at), range) }
     }
@@ -213,18 +228,33 @@ impl<'a> Call<'a> {
         shapes: &[Shape],
         body: impl for<'b> FnOnce(&mut Call<'b>),
     ) {
-        let mut call = Call { words, next_word: PARAMS_WORD, rows: 0..0, marker: PhantomData };
+        let mut call = Call {
+            words,
+            next_word: PARAMS_WORD,
+            rows: 0..0,
+            marker: PhantomData,
+        };
         // SAFETY: every launch has the words before its parameters.
         let head = unsafe { std::slice::from_raw_parts(words, PARAMS_WORD) };
         let own = abi::own_ticket(head);
         if abi::is_skipped(head, |record| call.record(record as u32)[0].load(Relaxed)) {
             return call.record(own)[0].store(own, Relaxed);
         }
-        let starts = shapes
-            .iter()
-            .scan(PARAMS_WORD, |at, shape| Some(std::mem::replace(at, *at + 1 + usize::from(shape.kind != "VALUE"))));
-        let len = starts.zip(shapes).filter(|(_, shape)| shape.has_rows).map(|(at, _)| call.len(at)).min().unwrap_or(0);
-        let share = len.div_ceil((call.word(SHAPE_WORD) as u32).max(1) as usize).next_multiple_of(64);
+        let starts = shapes.iter().scan(PARAMS_WORD, |at, shape| {
+            Some(std::mem::replace(
+                at,
+                *at + 1 + usize::from(shape.kind != "VALUE"),
+            ))
+        });
+        let len = starts
+            .zip(shapes)
+            .filter(|(_, shape)| shape.has_rows)
+            .map(|(at, _)| call.len(at))
+            .min()
+            .unwrap_or(0);
+        let share = len
+            .div_ceil((call.word(SHAPE_WORD) as u32).max(1) as usize)
+            .next_multiple_of(64);
         call.rows = len.min(share * blocks.start as usize)..len.min(share * blocks.end as usize);
         let first = call.rows.start as u32;
         if !call.rows.is_empty() && catch_unwind(AssertUnwindSafe(|| body(&mut call))).is_err() {
@@ -253,17 +283,29 @@ pub unsafe fn rust_module(
         );
     };
     let declare = |(at, (param, shape)): (usize, &(&str, Shape))| {
-        let len = if shape.has_rows && at != first { format!(", LEN({})", params[first].0) } else { String::new() };
+        let len = if shape.has_rows && at != first {
+            format!(", LEN({})", params[first].0)
+        } else {
+            String::new()
+        };
         format!("{}({}, {param}{len}), ", shape.kind, shape.element)
     };
     let params: String = params.iter().enumerate().map(declare).collect();
     // With the body in it, the text changes when the kernel does.
     let body: String = body.bytes().map(|byte| format!("{byte:02x}")).collect();
-    let text =
-        format!("KERNEL({name}, {params}ERROR(panic, \"it panicked, in the rows from there on\")) {{ /* {body} */ }}");
+    let text = format!(
+        "KERNEL({name}, {params}ERROR(panic, \"it panicked, in the rows from there on\")) {{ /* {body} */ }}"
+    );
     let plugin = package.strip_prefix("septum-").unwrap_or(package);
-    let module =
-        Module::new(plugin, format!("crate {package} {version}"), Source::from_text(&format!("{name}.rs"), &text)?)?;
+    let module = Module::new(
+        plugin,
+        format!("crate {package} {version}"),
+        Source::from_text(&format!("{name}.rs"), &text)?,
+    )?;
     // SAFETY: the text was made from the parameters that `entry` takes.
-    Ok(unsafe { module.with_prebuilt(Isa::Baseline, vec![entry])?.into_native() })
+    Ok(unsafe {
+        module
+            .with_prebuilt(Isa::Baseline, vec![entry])?
+            .into_native()
+    })
 }

@@ -39,14 +39,21 @@ impl<'a> Setup<'a> {
 
     /// A parameter, if it was given.
     pub fn optional<T: FromParameter>(&self, name: &str) -> Result<Option<T>> {
-        self.0.parameter(name).map(|text| parameters::parse(name, &text)).transpose()
+        self.0
+            .parameter(name)
+            .map(|text| parameters::parse(name, &text))
+            .transpose()
     }
 
     /// A parameter that must be given.
     pub fn required<T: FromParameter>(&self, name: &str) -> Result<T> {
         match self.optional(name)? {
             Some(value) => Ok(value),
-            None => bail!(InvalidArgument, "parameter `{name}` has no value; it must be {}", T::expected()),
+            None => bail!(
+                InvalidArgument,
+                "parameter `{name}` has no value; it must be {}",
+                T::expected()
+            ),
         }
     }
 
@@ -76,13 +83,21 @@ impl<'a> Setup<'a> {
     }
 
     /// Asks for several columns of `table`, or of the step's own if that is empty.
-    pub fn inputs<T: Number, const N: usize>(&mut self, table: &str, names: [&str; N]) -> Result<[Input<T>; N]> {
+    pub fn inputs<T: Number, const N: usize>(
+        &mut self,
+        table: &str,
+        names: [&str; N],
+    ) -> Result<[Input<T>; N]> {
         let dot = if table.is_empty() { "" } else { "." };
         crate::all_or_error(names.map(|name| self.input(&format!("{table}{dot}{name}"))))
     }
 
     /// Promises several columns of a new `table`, or of the step's own if that is empty.
-    pub fn outputs<T: Number, const N: usize>(&mut self, table: &str, names: [&str; N]) -> Result<[Output<T>; N]> {
+    pub fn outputs<T: Number, const N: usize>(
+        &mut self,
+        table: &str,
+        names: [&str; N],
+    ) -> Result<[Output<T>; N]> {
         crate::all_or_error(names.map(|name| self.output_in(table, name)))
     }
 

@@ -20,7 +20,10 @@ impl Table {
 
     /// A table of this length, with no columns yet.
     pub fn with_rows(rows: usize) -> Self {
-        Self { rows: Some(rows), columns: Vec::new() }
+        Self {
+            rows: Some(rows),
+            columns: Vec::new(),
+        }
     }
 
     /// This table and one more column.
@@ -32,7 +35,12 @@ impl Table {
     pub fn push(&mut self, name: &str, column: impl Into<Column>) -> Result<()> {
         let column = column.into();
         if *self.rows.get_or_insert(column.len()) != column.len() {
-            bail!(InvalidArgument, "column `{name}` has {} rows, but its table has {}", column.len(), self.rows());
+            bail!(
+                InvalidArgument,
+                "column `{name}` has {} rows, but its table has {}",
+                column.len(),
+                self.rows()
+            );
         }
         self.columns.push((name.to_owned(), column));
         Ok(())
@@ -45,19 +53,27 @@ impl Table {
 
     /// The columns in order, with their names.
     pub fn columns(&self) -> impl ExactSizeIterator<Item = (&str, &Column)> + Clone {
-        self.columns.iter().map(|(name, column)| (name.as_str(), column))
+        self.columns
+            .iter()
+            .map(|(name, column)| (name.as_str(), column))
     }
 
     /// The first column of this name.
     pub fn column(&self, name: &str) -> Result<&Column> {
         match self.columns().find(|(other, _)| *other == name) {
             Some((_, column)) => Ok(column),
-            None => bail!(NotFound, "there is no column `{name}`{}", did_you_mean(name, self.columns().map(|c| c.0))),
+            None => bail!(
+                NotFound,
+                "there is no column `{name}`{}",
+                did_you_mean(name, self.columns().map(|c| c.0))
+            ),
         }
     }
 
     /// The values of a column, as [`Column::to_vec`] gives them.
     pub fn values<T: Numeric>(&self, name: &str) -> Result<Vec<T>> {
-        self.column(name)?.to_vec().map_err(|error| error.context(format_args!("column `{name}`")))
+        self.column(name)?
+            .to_vec()
+            .map_err(|error| error.context(format_args!("column `{name}`")))
     }
 }

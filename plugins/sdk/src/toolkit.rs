@@ -1,6 +1,8 @@
 //! Code that was written for stages, such as the primitives, on a program's own streams and buffers.
 
-use septum_core::{Buffer, Constants, Device, Element, ElementInfo, Kernel, Result, ScalarType, Stream, bail};
+use septum_core::{
+    Buffer, Constants, Device, Element, ElementInfo, Kernel, Result, ScalarType, Stream, bail,
+};
 
 use crate::host::{Ports, Session, SetupHost, new_kernel_number};
 use crate::{Context, Setup, Span};
@@ -25,7 +27,10 @@ unsafe impl SetupHost for Loader<'_> {
     }
 
     fn input(&mut self, name: &str, _ty: ScalarType) -> Result<u32> {
-        bail!(InvalidArgument, "column `{name}`: only a workflow has columns")
+        bail!(
+            InvalidArgument,
+            "column `{name}`: only a workflow has columns"
+        )
     }
 
     fn output(&mut self, _table: &str, name: &str, ty: ScalarType) -> Result<u32> {
@@ -45,12 +50,28 @@ impl<T> Toolkit<T> {
     /// Runs `prepare`, and loads the kernels that it asks for.
     pub fn new(device: &Device, prepare: impl FnOnce(&mut Setup<'_>) -> Result<T>) -> Result<Self> {
         let mut loader = Loader(device, Vec::new());
-        Ok(Self { tools: prepare(&mut Setup::new(&mut loader))?, kernels: loader.1 })
+        Ok(Self {
+            tools: prepare(&mut Setup::new(&mut loader))?,
+            kernels: loader.1,
+        })
     }
 
     /// Hands `work` the tools, and a context whose commands go to `stream`.
-    pub fn run<R>(&self, stream: &Stream, work: impl FnOnce(&T, &Session<'_>) -> Result<R>) -> Result<R> {
-        work(&self.tools, &Session::new(stream, Ports { kernels: &self.kernels, ..Ports::default() }))
+    pub fn run<R>(
+        &self,
+        stream: &Stream,
+        work: impl FnOnce(&T, &Session<'_>) -> Result<R>,
+    ) -> Result<R> {
+        work(
+            &self.tools,
+            &Session::new(
+                stream,
+                Ports {
+                    kernels: &self.kernels,
+                    ..Ports::default()
+                },
+            ),
+        )
     }
 }
 
@@ -62,7 +83,10 @@ impl Session<'_> {
 
     /// A buffer as a span. It is not copied.
     pub fn span<T: Element>(&self, buffer: &Buffer<T>) -> Result<Span<'_, T>> {
-        Ok(self.context().span(self.lend(buffer.cast()?, ElementInfo::of::<T>()), buffer.len()))
+        Ok(self.context().span(
+            self.lend(buffer.cast()?, ElementInfo::of::<T>()),
+            buffer.len(),
+        ))
     }
 
     /// A span as a buffer, which outlives the [`Session`]. It is not copied.

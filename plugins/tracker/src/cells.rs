@@ -23,7 +23,10 @@ impl Stage for Cells {
         let settings = Settings::new(setup)?;
         Ok(Self {
             values: setup.inputs("tracklets", ["curvature", "slope"])?,
-            links: setup.inputs("", ["tracklets.outer", "tracklets_of_hit.offset", "hits.layer"])?,
+            links: setup.inputs(
+                "",
+                ["tracklets.outer", "tracklets_of_hit.offset", "hits.layer"],
+            )?,
             errors: setup.inputs("layers", ["dip_error", "k_error", "lever", "q_error"])?,
             tracklets: setup.outputs("cells", ["inner", "outer"])?,
             fits: setup.outputs("cells", ["chi2", "score"])?,
@@ -34,23 +37,34 @@ impl Stage for Cells {
     }
 
     fn run(&self, cx: Context<'_>) -> Result<()> {
-        let ([curvature, slope], [outer, starts, layer]) = (cx.inputs(self.values)?, cx.inputs(self.links)?);
+        let ([curvature, slope], [outer, starts, layer]) =
+            (cx.inputs(self.values)?, cx.inputs(self.links)?);
         let [dip_error, k_error, lever, q_error] = cx.inputs(self.errors)?;
-        let (offsets, (tracklets, fits)) =
-            List::make(cx, &self.scan, ("cells", outer.len(), 1), |List { offsets, total }, len| {
+        let (offsets, (tracklets, fits)) = List::make(
+            cx,
+            &self.scan,
+            ("cells", outer.len(), 1),
+            |List { offsets, total }, len| {
                 let tracklets = pair(cx, "cells", len)?;
                 let fits = pair(cx, "cells", len)?;
                 let ([firsts, seconds], [chi2, score]) = (&tracklets, &fits);
                 let list = arguments![
-                    &outer, &curvature, &slope, &starts, &layer, &dip_error, &k_error, &lever, &q_error, offsets,
-                    total, firsts, seconds, chi2, score
+                    &outer, &curvature, &slope, &starts, &layer, &dip_error, &k_error, &lever,
+                    &q_error, offsets, total, firsts, seconds, chi2, score
                 ];
                 // SAFETY: tracklets name hits, each layer has its errors, and both passes find the same cells.
                 unsafe { cx.launch(self.join, Grid::items(outer.len()), list) }?;
                 Ok((tracklets, fits))
-            })?;
-        self.tracklets.iter().zip(&tracklets).try_for_each(|(&output, span)| cx.output(output, span))?;
-        self.fits.iter().zip(&fits).try_for_each(|(&output, span)| cx.output(output, span))?;
+            },
+        )?;
+        self.tracklets
+            .iter()
+            .zip(&tracklets)
+            .try_for_each(|(&output, span)| cx.output(output, span))?;
+        self.fits
+            .iter()
+            .zip(&fits)
+            .try_for_each(|(&output, span)| cx.output(output, span))?;
         cx.output(self.offsets, &offsets)
     }
 }

@@ -12,13 +12,28 @@ use septum_sdk::{Parameters, Result, Table, bail};
 
 use crate::settings::CURVATURE;
 
-pub(crate) const PARAMETERS: &[&str] =
-    &["geometry", "field", "frames", "collisions", "particles", "noise", "scattering", "resolution"];
+pub(crate) const PARAMETERS: &[&str] = &[
+    "geometry",
+    "field",
+    "frames",
+    "collisions",
+    "particles",
+    "noise",
+    "scattering",
+    "resolution",
+];
 
 /// Each layer's radius and half-length.
 const PIXEL: &[[f64; 2]] = &[[32.0, 490.0], [72.0, 490.0], [116.0, 490.0], [172.0, 490.0]];
-const ITS: &[[f64; 2]] =
-    &[[23.0, 135.0], [31.0, 135.0], [39.0, 135.0], [194.0, 420.0], [244.0, 420.0], [342.0, 740.0], [392.0, 740.0]];
+const ITS: &[[f64; 2]] = &[
+    [23.0, 135.0],
+    [31.0, 135.0],
+    [39.0, 135.0],
+    [194.0, 420.0],
+    [244.0, 420.0],
+    [342.0, 740.0],
+    [392.0, 740.0],
+];
 const BEAM_SPOT_MM: f64 = 50.0;
 const PION_GEV: f64 = 0.14;
 const MAX_HITS: f64 = 1e8;
@@ -54,56 +69,106 @@ impl Simulation {
 
     /// Follows a particle outwards until it curls up or leaves through an end.
     fn fly(&mut self, mut hit: Hit) {
-        let (pt, charge) =
-            (0.1 + 0.2 * (self.exponential() + self.exponential()), if self.random.random() { 1.0 } else { -1.0 });
-        let (mut heading, mut dip) =
-            (self.random.random_range(-PI..PI), atan(sinh(self.random.random_range(-1.5..1.5))));
-        let (k, [mut x, mut y, mut z]) = (-charge * CURVATURE * self.field / pt, [0.0, 0.0, hit.vertex_z]);
+        let (pt, charge) = (
+            0.1 + 0.2 * (self.exponential() + self.exponential()),
+            if self.random.random() { 1.0 } else { -1.0 },
+        );
+        let (mut heading, mut dip) = (
+            self.random.random_range(-PI..PI),
+            atan(sinh(self.random.random_range(-1.5..1.5))),
+        );
+        let (k, [mut x, mut y, mut z]) = (
+            -charge * CURVATURE * self.field / pt,
+            [0.0, 0.0, hit.vertex_z],
+        );
         hit.pt = charge * pt;
         for (layer, &[radius, half_length]) in self.layers.iter().enumerate() {
             if (k * radius).abs() > 1.8 {
                 return;
             }
             let after = |arc: f64| {
-                (x + (sin(heading + k * arc) - sin(heading)) / k, y - (cos(heading + k * arc) - cos(heading)) / k)
+                (
+                    x + (sin(heading + k * arc) - sin(heading)) / k,
+                    y - (cos(heading + k * arc) - cos(heading)) / k,
+                )
             };
-            let arc = (0..60).fold(0.0, |arc, _| arc + radius - hypot(after(arc).0, after(arc).1));
+            let arc = (0..60).fold(0.0, |arc, _| {
+                arc + radius - hypot(after(arc).0, after(arc).1)
+            });
             ((x, y), z, heading) = (after(arc), z + arc * tan(dip), heading + k * arc);
             if z.abs() > half_length {
                 return;
             }
             let phi = atan2(y, x) + self.resolution * self.normal() / radius;
-            let place = [radius * cos(phi), radius * sin(phi), z + self.resolution * self.normal()];
-            self.hits.push(Hit { layer, place, ..hit });
+            let place = [
+                radius * cos(phi),
+                radius * sin(phi),
+                z + self.resolution * self.normal(),
+            ];
+            self.hits.push(Hit {
+                layer,
+                place,
+                ..hit
+            });
             // The path through the layer grows as 1 / cos(dip), and so does the momentum.
-            let kick = self.scattering * hypot(1.0, PION_GEV * cos(dip) / pt) / pt * exp(0.5 * log(cos(dip)));
-            (heading, dip) = (heading + kick * self.normal() / cos(dip), (dip + kick * self.normal()).clamp(-1.5, 1.5));
+            let kick = self.scattering * hypot(1.0, PION_GEV * cos(dip) / pt) / pt
+                * exp(0.5 * log(cos(dip)));
+            (heading, dip) = (
+                heading + kick * self.normal() / cos(dip),
+                (dip + kick * self.normal()).clamp(-1.5, 1.5),
+            );
         }
     }
 
     fn add_noise(&mut self, frame: u32) {
         let layer = self.random.random_range(0..self.layers.len() as u32) as usize;
         let ([radius, half_length], phi) = (self.layers[layer], self.random.random_range(-PI..PI));
-        let place = [radius * cos(phi), radius * sin(phi), self.random.random_range(-half_length..half_length)];
-        self.hits.push(Hit { frame, layer, place, ..Hit::default() });
+        let place = [
+            radius * cos(phi),
+            radius * sin(phi),
+            self.random.random_range(-half_length..half_length),
+        ];
+        self.hits.push(Hit {
+            frame,
+            layer,
+            place,
+            ..Hit::default()
+        });
     }
 }
 
 pub(crate) fn hits(parameters: &Parameters, seed: u64) -> Result<Table> {
-    let number = |name: &str, default: f64, least: f64, most: f64| match parameters.get::<f64>(name)?.unwrap_or(default)
+    let number = |name: &str, default: f64, least: f64, most: f64| match parameters
+        .get::<f64>(name)?
+        .unwrap_or(default)
     {
         value if (least..=most).contains(&value) => Ok(value),
-        value => bail!(InvalidArgument, "parameter `{name}` must be from {least} to {most}, but is {value}"),
+        value => bail!(
+            InvalidArgument,
+            "parameter `{name}` must be from {least} to {most}, but is {value}"
+        ),
     };
     let (layers, field) = match parameters.text("geometry") {
         None | Some("pixel") => (PIXEL, 2.0),
         Some("its") => (ITS, 0.5),
-        Some(other) => bail!(InvalidArgument, "parameter `geometry` must be `pixel` or `its`, but is `{other}`"),
+        Some(other) => bail!(
+            InvalidArgument,
+            "parameter `geometry` must be `pixel` or `its`, but is `{other}`"
+        ),
     };
-    let count = |name: &str, default: u32| Ok::<_, septum_sdk::Error>(parameters.get::<u32>(name)?.unwrap_or(default));
-    let (frames, collisions, particles, noise) =
-        (count("frames", 4)?, count("collisions", 5)?, count("particles", 30)?, number("noise", 0.1, 0.0, 100.0)?);
-    if [frames, collisions, particles].map(|count| f64::from(count.max(1))).iter().product::<f64>()
+    let count = |name: &str, default: u32| {
+        Ok::<_, septum_sdk::Error>(parameters.get::<u32>(name)?.unwrap_or(default))
+    };
+    let (frames, collisions, particles, noise) = (
+        count("frames", 4)?,
+        count("collisions", 5)?,
+        count("particles", 30)?,
+        number("noise", 0.1, 0.0, 100.0)?,
+    );
+    if [frames, collisions, particles]
+        .map(|count| f64::from(count.max(1)))
+        .iter()
+        .product::<f64>()
         * layers.len() as f64
         * (1.0 + noise)
         > MAX_HITS
@@ -128,15 +193,25 @@ pub(crate) fn hits(parameters: &Parameters, seed: u64) -> Result<Table> {
             let vertex_z = BEAM_SPOT_MM * simulation.normal();
             for _ in 0..particles {
                 particle += 1;
-                simulation.fly(Hit { frame, particle, vertex_z, ..Hit::default() });
+                simulation.fly(Hit {
+                    frame,
+                    particle,
+                    vertex_z,
+                    ..Hit::default()
+                });
             }
         }
-        (0..((simulation.hits.len() - first) as f64 * noise) as usize).for_each(|_| simulation.add_noise(frame));
+        (0..((simulation.hits.len() - first) as f64 * noise) as usize)
+            .for_each(|_| simulation.add_noise(frame));
         simulation.hits[first..].shuffle(&mut simulation.random);
     }
     let hits = &simulation.hits;
     let whole = |value: fn(&Hit) -> u32| hits.iter().map(value).collect::<Vec<u32>>();
-    let real = |value: fn(&Hit) -> f64| hits.iter().map(|hit| value(hit) as f32).collect::<Vec<f32>>();
+    let real = |value: fn(&Hit) -> f64| {
+        hits.iter()
+            .map(|hit| value(hit) as f32)
+            .collect::<Vec<f32>>()
+    };
     Table::new()
         .with("hit_id", (0..hits.len() as u32).collect::<Vec<_>>())?
         .with("frame", whole(|hit| hit.frame))?

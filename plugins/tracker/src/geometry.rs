@@ -11,7 +11,15 @@ use crate::settings::Settings;
 /// - For a cell whose middle hit is on it, four squares. `dip_error` and `k_error` are what the hits' errors do to the
 ///   changes of dip and curvature, and `lever` is what one radian of scattering does to the latter. `q_error` is the
 ///   error of 1 / pT from the inner tracklet.
-pub(crate) const COLUMNS: [&str; 7] = ["r_min", "r_max", "k_max", "dip_error", "k_error", "lever", "q_error"];
+pub(crate) const COLUMNS: [&str; 7] = [
+    "r_min",
+    "r_max",
+    "k_max",
+    "dip_error",
+    "k_error",
+    "lever",
+    "q_error",
+];
 
 /// How many of its errors a tracklet of `pt_min` may bend too much.
 const MARGIN: f32 = 2.0;
@@ -22,10 +30,26 @@ fn squares(terms: impl IntoIterator<Item = f32>) -> f32 {
 
 /// All [`COLUMNS`], one after another, from each layer's least and largest radius. An empty layer has zeros.
 pub(crate) fn layers(ranges: &[[f32; 2]], settings: &Settings) -> Result<Vec<f32>> {
-    let Settings { resolution, scattering, k_per_gev, pt_min, .. } = *settings;
-    let radii: Vec<f32> = ranges.iter().map(|range| range[0].midpoint(range[1])).collect();
-    let filled: Vec<(usize, f32)> = radii.iter().copied().enumerate().filter(|layer| layer.1 > 0.0).collect();
-    if let Some([(one, inner), (other, outer)]) = filled.windows(2).find(|pair| pair[0].1 >= pair[1].1) {
+    let Settings {
+        resolution,
+        scattering,
+        k_per_gev,
+        pt_min,
+        ..
+    } = *settings;
+    let radii: Vec<f32> = ranges
+        .iter()
+        .map(|range| range[0].midpoint(range[1]))
+        .collect();
+    let filled: Vec<(usize, f32)> = radii
+        .iter()
+        .copied()
+        .enumerate()
+        .filter(|layer| layer.1 > 0.0)
+        .collect();
+    if let Some([(one, inner), (other, outer)]) =
+        filled.windows(2).find(|pair| pair[0].1 >= pair[1].1)
+    {
         bail!(
             InvalidInput,
             "layer {one} is at a radius of {inner} and layer {other} at {outer}; layers must count from the inside out"
@@ -36,13 +60,25 @@ pub(crate) fn layers(ranges: &[[f32; 2]], settings: &Settings) -> Result<Vec<f32
     let blur = |layer: usize| match radii[layer..] {
         [a, b, ..] if a > 0.0 && b > 0.0 => {
             let kicks = scattering / pt_min * inside(layer).sqrt() / (a * b);
-            2.0 * squares([kicks, resolution / (a * (b - a)), resolution / (b * (b - a))]).sqrt()
+            2.0 * squares([
+                kicks,
+                resolution / (a * (b - a)),
+                resolution / (b * (b - a)),
+            ])
+            .sqrt()
         }
         _ => 0.0,
     };
     let row = |layer: usize| {
-        let mut row =
-            [ranges[layer][0], ranges[layer][1], k_per_gev.abs() / pt_min + MARGIN * blur(layer), 0.0, 0.0, 0.0, 0.0];
+        let mut row = [
+            ranges[layer][0],
+            ranges[layer][1],
+            k_per_gev.abs() / pt_min + MARGIN * blur(layer),
+            0.0,
+            0.0,
+            0.0,
+            0.0,
+        ];
         if let (Some(before), &[b, c, ..]) = (layer.checked_sub(1), &radii[layer..])
             && radii[before] * b * c > 0.0
         {
@@ -56,5 +92,7 @@ pub(crate) fn layers(ranges: &[[f32; 2]], settings: &Settings) -> Result<Vec<f32
         row
     };
     let rows: Vec<[f32; COLUMNS.len()]> = (0..ranges.len()).map(row).collect();
-    Ok((0..COLUMNS.len()).flat_map(|column| rows.iter().map(move |row| row[column])).collect())
+    Ok((0..COLUMNS.len())
+        .flat_map(|column| rows.iter().map(move |row| row[column]))
+        .collect())
 }

@@ -20,8 +20,15 @@ use crate::settings::PARAMETERS;
 
 septum_sdk::include_kernels!();
 
-register!(BuiltinWorkflow::new("tracker", include_str!("../tracker.toml")));
-register!(Generator::new("tracker.hits", generate::PARAMETERS, generate::hits));
+register!(BuiltinWorkflow::new(
+    "tracker",
+    include_str!("../tracker.toml")
+));
+register!(Generator::new(
+    "tracker.hits",
+    generate::PARAMETERS,
+    generate::hits
+));
 register!(StageInfo::new::<index::Index>(
     "tracker.index",
     "Orders the hits by frame, layer and phi: `hits`, `bins`, `frames`, `layers`",
@@ -36,20 +43,36 @@ register!(
     .continuing()
 );
 register!(
-    StageInfo::new::<cells::Cells>("tracker.cells", "Joins tracklets that share a hit: `cells`", PARAMETERS)
-        .continuing()
+    StageInfo::new::<cells::Cells>(
+        "tracker.cells",
+        "Joins tracklets that share a hit: `cells`",
+        PARAMETERS
+    )
+    .continuing()
 );
 register!(
-    StageInfo::new::<roads::Roads>("tracker.roads", "Chains cells through all layers: `roads`", PARAMETERS)
-        .continuing()
+    StageInfo::new::<roads::Roads>(
+        "tracker.roads",
+        "Chains cells through all layers: `roads`",
+        PARAMETERS
+    )
+    .continuing()
 );
 register!(
-    StageInfo::new::<roads::Select>("tracker.select", "Picks the best roads that share no hit: `chosen`", PARAMETERS)
-        .continuing()
+    StageInfo::new::<roads::Select>(
+        "tracker.select",
+        "Picks the best roads that share no hit: `chosen`",
+        PARAMETERS
+    )
+    .continuing()
 );
 register!(
-    StageInfo::new::<tracks::Fit>("tracker.fit", "Finds the chosen roads' parameters: `tracks`", PARAMETERS)
-        .continuing()
+    StageInfo::new::<tracks::Fit>(
+        "tracker.fit",
+        "Finds the chosen roads' parameters: `tracks`",
+        PARAMETERS
+    )
+    .continuing()
 );
 register!(
     StageInfo::new::<vertices::Vertices>(

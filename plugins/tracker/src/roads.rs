@@ -42,18 +42,25 @@ impl Stage for Roads {
     fn run(&self, cx: Context<'_>) -> Result<()> {
         let ([firsts, seconds, starts, inner, outer, layer], [chi2, score]) =
             (cx.inputs(self.links)?, cx.inputs(self.cell_fits)?);
-        let (_, (hits, fits)) =
-            List::make(cx, &self.scan, ("roads", firsts.len(), self.hits.len()), |List { offsets, total }, len| {
-                let (hits, fits) = (cx.scratch("roads", self.hits.len() * len)?, cx.scratch("roads", 2 * len)?);
+        let (_, (hits, fits)) = List::make(
+            cx,
+            &self.scan,
+            ("roads", firsts.len(), self.hits.len()),
+            |List { offsets, total }, len| {
+                let (hits, fits) = (
+                    cx.scratch("roads", self.hits.len() * len)?,
+                    cx.scratch("roads", 2 * len)?,
+                );
                 let (chi2s, scores) = (fits.slice(0..len)?, fits.slice(len..2 * len)?);
                 let list = arguments![
-                    &firsts, &seconds, &chi2, &score, &starts, &inner, &outer, &layer, offsets, total, &hits, &chi2s,
-                    &scores
+                    &firsts, &seconds, &chi2, &score, &starts, &inner, &outer, &layer, offsets,
+                    total, &hits, &chi2s, &scores
                 ];
                 // SAFETY: cells name tracklets and those name hits, and both passes find the same roads.
                 unsafe { cx.launch(self.follow, Grid::items(firsts.len()), list) }?;
                 Ok((hits, fits))
-            })?;
+            },
+        )?;
         cx.output_columns(&self.hits, &hits)?;
         cx.output_columns(&self.fits, &fits)
     }
@@ -82,11 +89,20 @@ impl Stage for Select {
     }
 
     fn run(&self, cx: Context<'_>) -> Result<()> {
-        let (hits, scores, hit_count) =
-            (cx.input_columns(&self.hits)?, cx.input(self.scores)?, cx.input(self.layer)?.len());
+        let (hits, scores, hit_count) = (
+            cx.input_columns(&self.hits)?,
+            cx.input(self.scores)?,
+            cx.input(self.layer)?.len(),
+        );
         let ([open, bid, award], all) = (self.kernels, Grid::items(scores.len()));
-        let (states, is_used) = (cx.scratch("road states", scores.len())?, cx.scratch::<u8>("used hits", hit_count)?);
-        let (mut bids, mut next_bids) = (cx.scratch::<u64>("bids", hit_count)?, cx.scratch("bids", hit_count)?);
+        let (states, is_used) = (
+            cx.scratch("road states", scores.len())?,
+            cx.scratch::<u8>("used hits", hit_count)?,
+        );
+        let (mut bids, mut next_bids) = (
+            cx.scratch::<u64>("bids", hit_count)?,
+            cx.scratch("bids", hit_count)?,
+        );
         let last_open = cx.scratch::<u32>("last open round", 1)?;
         let most = Grid::items(scores.len().max(hit_count).max(1));
         // SAFETY: the kernel writes each span up to its own length.
@@ -95,11 +111,17 @@ impl Stage for Select {
         for round in 1_u32.. {
             // SAFETY: roads name hits, and there is a column of them for each layer.
             unsafe {
-                cx.launch(bid, all, arguments![&hits, &scores, &is_used, &states, &bids])?;
+                cx.launch(
+                    bid,
+                    all,
+                    arguments![&hits, &scores, &is_used, &states, &bids],
+                )?;
                 cx.launch(
                     award,
                     all,
-                    arguments![&hits, &scores, &bids, round, &states, &is_used, &next_bids, &last_open],
+                    arguments![
+                        &hits, &scores, &bids, round, &states, &is_used, &next_bids, &last_open
+                    ],
                 )?;
             }
             std::mem::swap(&mut bids, &mut next_bids);

@@ -37,24 +37,38 @@ impl Stage for Tracklets {
     }
 
     fn run(&self, cx: Context<'_>) -> Result<()> {
-        let ([x, y, z, r], [layer, frame, turn]) = (cx.inputs(self.places)?, cx.inputs(self.numbers)?);
+        let ([x, y, z, r], [layer, frame, turn]) =
+            (cx.inputs(self.places)?, cx.inputs(self.numbers)?);
         let (bins, [r_max, k_max]) = (cx.input(self.bins)?, cx.inputs(self.limits)?);
-        let shift = TURN_BITS - (bins.len() / (cx.input(self.frames)?.len() * r_max.len()).max(1)).max(1).ilog2();
-        let (offsets, (hits, values)) =
-            List::make(cx, &self.scan, ("tracklets", x.len(), 1), |List { offsets, total }, len| {
+        let shift = TURN_BITS
+            - (bins.len() / (cx.input(self.frames)?.len() * r_max.len()).max(1))
+                .max(1)
+                .ilog2();
+        let (offsets, (hits, values)) = List::make(
+            cx,
+            &self.scan,
+            ("tracklets", x.len(), 1),
+            |List { offsets, total }, len| {
                 let hits = pair(cx, "tracklets", len)?;
                 let values = pair(cx, "tracklets", len)?;
                 let ([inner, outer], [curvature, slope]) = (&hits, &values);
                 let list = arguments![
-                    &x, &y, &z, &r, &layer, &frame, &turn, &bins, &r_max, &k_max, shift, offsets, total, inner, outer,
-                    curvature, slope
+                    &x, &y, &z, &r, &layer, &frame, &turn, &bins, &r_max, &k_max, shift, offsets,
+                    total, inner, outer, curvature, slope
                 ];
                 // SAFETY: the index's offsets are positions of hits, and both passes find the same pairs.
                 unsafe { cx.launch(self.pair, Grid::items(x.len()), list) }?;
                 Ok((hits, values))
-            })?;
-        self.hits.iter().zip(&hits).try_for_each(|(&output, span)| cx.output(output, span))?;
-        self.values.iter().zip(&values).try_for_each(|(&output, span)| cx.output(output, span))?;
+            },
+        )?;
+        self.hits
+            .iter()
+            .zip(&hits)
+            .try_for_each(|(&output, span)| cx.output(output, span))?;
+        self.values
+            .iter()
+            .zip(&values)
+            .try_for_each(|(&output, span)| cx.output(output, span))?;
         cx.output(self.offsets, &offsets)
     }
 }

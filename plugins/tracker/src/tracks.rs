@@ -23,14 +23,24 @@ pub(crate) struct Fit {
 impl Stage for Fit {
     fn prepare(setup: &mut Setup<'_>) -> Result<Self> {
         let settings = Settings::new(setup)?;
-        let ids = [settings.hit_outputs(setup, "tracks")?, vec![setup.output_in("tracks", "frame")?]].concat();
-        let (pt, charge) = (setup.output_in("tracks", "pt")?, setup.output_in("tracks", "charge")?);
+        let ids = [
+            settings.hit_outputs(setup, "tracks")?,
+            vec![setup.output_in("tracks", "frame")?],
+        ]
+        .concat();
+        let (pt, charge) = (
+            setup.output_in("tracks", "pt")?,
+            setup.output_in("tracks", "charge")?,
+        );
         let [phi, eta, z0, chi2] = setup.outputs("tracks", ["phi", "eta", "z0", "chi2"])?;
         Ok(Self {
             road_hits: settings.road_hits(setup)?,
             numbers: setup.inputs("", ["chosen.road", "hits.frame", "hits.row"])?,
             values: setup.inputs("", ["roads.chi2", "hits.x", "hits.y", "hits.z", "hits.r"])?,
-            hit_ids: setup.has_column("hit_id").then(|| setup.input("hit_id")).transpose()?,
+            hit_ids: setup
+                .has_column("hit_id")
+                .then(|| setup.input("hit_id"))
+                .transpose()?,
             frames: setup.input("frames.frame")?,
             ids,
             results: [pt, phi, eta, z0, chi2, setup.output_in("fits", "z0_error")?],
@@ -42,13 +52,25 @@ impl Stage for Fit {
     }
 
     fn run(&self, cx: Context<'_>) -> Result<()> {
-        let ([chosen, frame, rows], [chi2, x, y, z, r]) = (cx.inputs(self.numbers)?, cx.inputs(self.values)?);
-        let (hits, frames, count) = (cx.input_columns(&self.road_hits)?, cx.input(self.frames)?, chosen.len());
-        let hit_ids = self.hit_ids.map_or_else(|| cx.scratch("hit ids", 0), |ids| cx.input(ids))?;
-        let (ids, results) =
-            (cx.scratch("tracks", self.ids.len() * count)?, cx.scratch("tracks", self.results.len() * count)?);
-        let (charges, track_frames, of_hit) =
-            (cx.scratch("tracks", count)?, cx.scratch("tracks", count)?, cx.filled("track", cx.rows(), -1)?);
+        let ([chosen, frame, rows], [chi2, x, y, z, r]) =
+            (cx.inputs(self.numbers)?, cx.inputs(self.values)?);
+        let (hits, frames, count) = (
+            cx.input_columns(&self.road_hits)?,
+            cx.input(self.frames)?,
+            chosen.len(),
+        );
+        let hit_ids = self
+            .hit_ids
+            .map_or_else(|| cx.scratch("hit ids", 0), |ids| cx.input(ids))?;
+        let (ids, results) = (
+            cx.scratch("tracks", self.ids.len() * count)?,
+            cx.scratch("tracks", self.results.len() * count)?,
+        );
+        let (charges, track_frames, of_hit) = (
+            cx.scratch("tracks", count)?,
+            cx.scratch("tracks", count)?,
+            cx.filled("track", cx.rows(), -1)?,
+        );
         let list = arguments![
             &chosen,
             &hits,

@@ -86,30 +86,43 @@ fn axes(above: &str, table: &toml::Table) -> Vec<(String, Vec<Value>)> {
 
 /// A key that is among `fixed` has only the value that it has there.
 fn choices(table: &toml::Table, fixed: &[(&str, &str)]) -> Result<Vec<Choice>> {
-    axes("", table).into_iter().try_fold(vec![Vec::new()], |all, (key, mut values)| {
-        if let Some(&(_, text)) = fixed.iter().rfind(|pair| pair.0 == key) {
-            values = vec![text.parse().unwrap_or_else(|_| text.into())];
-        }
-        if values.is_empty() || all.len() * values.len() > MAX_CELLS {
-            bail!(
-                InvalidInput,
-                "with the {} values of `{key}` a matrix does not have 1 to {MAX_CELLS} cells",
-                values.len()
-            );
-        }
-        let with = |choice: &Choice, value: &Value| [choice.as_slice(), &[(key.clone(), value.clone())]].concat();
-        Ok(all.iter().flat_map(|choice| values.iter().map(move |value| with(choice, value))).collect())
-    })
+    axes("", table)
+        .into_iter()
+        .try_fold(vec![Vec::new()], |all, (key, mut values)| {
+            if let Some(&(_, text)) = fixed.iter().rfind(|pair| pair.0 == key) {
+                values = vec![text.parse().unwrap_or_else(|_| text.into())];
+            }
+            if values.is_empty() || all.len() * values.len() > MAX_CELLS {
+                bail!(
+                    InvalidInput,
+                    "with the {} values of `{key}` a matrix does not have 1 to {MAX_CELLS} cells",
+                    values.len()
+                );
+            }
+            let with = |choice: &Choice, value: &Value| {
+                [choice.as_slice(), &[(key.clone(), value.clone())]].concat()
+            };
+            Ok(all
+                .iter()
+                .flat_map(|choice| values.iter().map(move |value| with(choice, value)))
+                .collect())
+        })
 }
 
 /// `KEY=VALUE`, as a flag would have it.
 pub(super) fn assignment((key, value): &(String, Value)) -> String {
-    value.as_str().map_or_else(|| format!("{key}={value}"), |text| format!("{key}={text}"))
+    value
+        .as_str()
+        .map_or_else(|| format!("{key}={value}"), |text| format!("{key}={text}"))
 }
 
 /// The assignments in which a choice differs from some other.
 pub(super) fn label(choice: &Choice, all: &[Choice]) -> Vec<String> {
-    choice.iter().filter(|pair| all.iter().any(|other| !other.contains(pair))).map(assignment).collect()
+    choice
+        .iter()
+        .filter(|pair| all.iter().any(|other| !other.contains(pair)))
+        .map(assignment)
+        .collect()
 }
 
 impl Matrix {
@@ -117,8 +130,15 @@ impl Matrix {
     pub fn read(path: &Path, flags: &[(&str, &str)]) -> Result<(Self, Vec<Group>, Vec<Choice>)> {
         let file = TextFile::read(path)?;
         let refuse = |offset, message: &str| file.error(ErrorKind::InvalidInput, offset, message);
-        if file.text().parse::<toml::Table>().is_ok_and(|table| table.contains_key("steps")) {
-            let case = format!("cases = [{{ workflow = {:?}, inputs = [\"FILE\"] }}]", file.name());
+        if file
+            .text()
+            .parse::<toml::Table>()
+            .is_ok_and(|table| table.contains_key("steps"))
+        {
+            let case = format!(
+                "cases = [{{ workflow = {:?}, inputs = [\"FILE\"] }}]",
+                file.name()
+            );
             return Err(refuse(
                 None,
                 &format!("this is a workflow; to time it, write a matrix with the line `{case}`"),
@@ -136,7 +156,11 @@ impl Matrix {
         }
         if matrix.cases.is_empty()
             || matrix.repeats == 0
-            || matrix.in_flight.iter().min().is_none_or(|&least| least == 0)
+            || matrix
+                .in_flight
+                .iter()
+                .min()
+                .is_none_or(|&least| least == 0)
         {
             return Err(refuse(
                 None,
@@ -149,19 +173,33 @@ impl Matrix {
         let in_file = |error: septum_core::Error| error.context(file.name());
         let (configs, mut groups) = (choices(&matrix.config, flags).map_err(in_file)?, Vec::new());
         for case in &matrix.cases {
-            let is_file = case.workflow.contains(['.', '/']) || file.resolve(&case.workflow).is_dir();
-            let workflow = if is_file { file.resolve(&case.workflow) } else { case.workflow.clone().into() };
-            let tables: Vec<String> =
-                case.tables.iter().map(|(name, path)| format!("{name}={}", file.resolve(path).display())).collect();
-            let (all, inputs) = (choices(&case.parameters, &[]).map_err(in_file)?, case.inputs.iter().map(Some));
+            let is_file =
+                case.workflow.contains(['.', '/']) || file.resolve(&case.workflow).is_dir();
+            let workflow = if is_file {
+                file.resolve(&case.workflow)
+            } else {
+                case.workflow.clone().into()
+            };
+            let tables: Vec<String> = case
+                .tables
+                .iter()
+                .map(|(name, path)| format!("{name}={}", file.resolve(path).display()))
+                .collect();
+            let (all, inputs) = (
+                choices(&case.parameters, &[]).map_err(in_file)?,
+                case.inputs.iter().map(Some),
+            );
             for input in inputs.chain(case.inputs.is_empty().then_some(None)) {
                 for choice in &all {
-                    let shown = input.filter(|_| case.name.is_none() || case.inputs.len() > 1).cloned();
-                    let name: Vec<String> = [case.name.clone().unwrap_or_else(|| case.workflow.clone())]
-                        .into_iter()
-                        .chain(shown)
-                        .chain(label(choice, &all))
-                        .collect();
+                    let shown = input
+                        .filter(|_| case.name.is_none() || case.inputs.len() > 1)
+                        .cloned();
+                    let name: Vec<String> =
+                        [case.name.clone().unwrap_or_else(|| case.workflow.clone())]
+                            .into_iter()
+                            .chain(shown)
+                            .chain(label(choice, &all))
+                            .collect();
                     let (inputs, parameters) = (
                         input.iter().map(|path| file.resolve(path)).collect(),
                         choice.iter().map(assignment).collect(),
@@ -173,17 +211,28 @@ impl Matrix {
                         tables: tables.clone(),
                         ..job::Args::default()
                     };
-                    groups.push(Group { name: name.join(" "), job });
+                    groups.push(Group {
+                        name: name.join(" "),
+                        job,
+                    });
                 }
             }
         }
         if groups.len() * configs.len() * matrix.in_flight.len() > MAX_CELLS {
-            return Err(refuse(None, &format!("a matrix has at most {MAX_CELLS} cells")));
+            return Err(refuse(
+                None,
+                &format!("a matrix has at most {MAX_CELLS} cells"),
+            ));
         }
-        if let Some((_, twice)) =
-            groups.iter().enumerate().find(|(at, group)| groups[..*at].iter().any(|other| other.name == group.name))
+        if let Some((_, twice)) = groups
+            .iter()
+            .enumerate()
+            .find(|(at, group)| groups[..*at].iter().any(|other| other.name == group.name))
         {
-            return Err(refuse(None, &format!("two cases are called `{}`; give each a `name`", twice.name)));
+            return Err(refuse(
+                None,
+                &format!("two cases are called `{}`; give each a `name`", twice.name),
+            ));
         }
         Ok((matrix, groups, configs))
     }

@@ -57,13 +57,23 @@ pub(super) fn main(args: &Args, global: &Global) -> Result<Status> {
     let (matrix, groups, configs) = Matrix::read(&args.matrix, &global.keys())?;
     let options = configs.iter().map(|config| {
         let set = |layers: septum_config::Layers, pair: &(String, toml::Value)| {
-            layers.set_key(&pair.0, &pair.1.to_string(), &args.matrix.display().to_string())
+            layers.set_key(
+                &pair.0,
+                &pair.1.to_string(),
+                &args.matrix.display().to_string(),
+            )
         };
-        Ok(config.iter().try_fold(global.layers()?, set)?.build()?.options().clone())
+        Ok(config
+            .iter()
+            .try_fold(global.layers()?, set)?
+            .build()?
+            .options()
+            .clone())
     });
     let options: Vec<Options> = options.collect::<Result<_>>()?;
     let jobs = groups.iter().map(|group| {
-        Job::new(&group.job, &options[0]).map_err(|error| error.context(format_args!("case `{}`", group.name)))
+        Job::new(&group.job, &options[0])
+            .map_err(|error| error.context(format_args!("case `{}`", group.name)))
     });
     let jobs: Vec<Job> = jobs.collect::<Result<_>>()?;
     check_targets(args, &groups)?;
@@ -75,37 +85,71 @@ pub(super) fn main(args: &Args, global: &Global) -> Result<Status> {
         let mut cells = Vec::new();
         for (config, choice) in configs.iter().enumerate() {
             let settings: Vec<String> = choice.iter().map(assignment).collect();
-            cells.extend(
-                matrix
-                    .in_flight
-                    .iter()
-                    .map(|&count| Cell::new(&group.name, (config, &settings), &label(choice, &configs), count)),
-            );
+            cells.extend(matrix.in_flight.iter().map(|&count| {
+                Cell::new(
+                    &group.name,
+                    (config, &settings),
+                    &label(choice, &configs),
+                    count,
+                )
+            }));
         }
         measure(&matrix, job, &options, &mut cells)
             .map_err(|error| error.context(format_args!("case `{}`", group.name)))?;
         results.add(cells, baseline.as_ref());
     }
-    if args.json { print::json(&results) } else { print::data(results.table()) }?;
-    args.output.iter().try_for_each(|path| WholeFile::save(path, &results.render(path)?))?;
+    if args.json {
+        print::json(&results)
+    } else {
+        print::data(results.table())
+    }?;
+    args.output
+        .iter()
+        .try_for_each(|path| WholeFile::save(path, &results.render(path)?))?;
     if let Some(path) = &args.best {
         let Some(best) = results.best() else {
-            bail!(Failed, "no configuration ran every case rightly, so none is the best")
+            bail!(
+                Failed,
+                "no configuration ran every case rightly, so none is the best"
+            )
         };
-        let lines: String = configs[best].iter().map(|(key, value)| format!("{key} = {value}\n")).collect();
-        WholeFile::save(path, format!("# The configuration that ranked best in `septum bench`.\n{lines}").as_bytes())?;
+        let lines: String = configs[best]
+            .iter()
+            .map(|(key, value)| format!("{key} = {value}\n"))
+            .collect();
+        WholeFile::save(
+            path,
+            format!("# The configuration that ranked best in `septum bench`.\n{lines}").as_bytes(),
+        )?;
     }
-    Ok(if results.is_right() { Status::Success } else { Status::Finding })
+    Ok(if results.is_right() {
+        Status::Success
+    } else {
+        Status::Finding
+    })
 }
 
 fn check_targets(args: &Args, groups: &[Group]) -> Result<()> {
-    args.output.iter().try_for_each(|path| Results::check_name(path))?;
-    let read =
-        groups.iter().flat_map(|group| group.job.inputs.iter().chain([&group.job.workflow])).chain([&args.matrix]);
+    args.output
+        .iter()
+        .try_for_each(|path| Results::check_name(path))?;
+    let read = groups
+        .iter()
+        .flat_map(|group| group.job.inputs.iter().chain([&group.job.workflow]))
+        .chain([&args.matrix]);
     let read: Vec<PathBuf> = read.filter_map(|path| path.canonicalize().ok()).collect();
-    match args.output.iter().chain(&args.best).find(|path| path.canonicalize().is_ok_and(|path| read.contains(&path))) {
+    match args
+        .output
+        .iter()
+        .chain(&args.best)
+        .find(|path| path.canonicalize().is_ok_and(|path| read.contains(&path)))
+    {
         Some(path) => {
-            bail!(InvalidArgument, "that would overwrite the input `{}`; choose another name", path.display())
+            bail!(
+                InvalidArgument,
+                "that would overwrite the input `{}`; choose another name",
+                path.display()
+            )
         }
         None => Ok(()),
     }
@@ -117,7 +161,11 @@ fn measure(matrix: &Matrix, job: &Job, options: &[Options], cells: &mut [Cell]) 
     for (at, cell) in cells.iter_mut().enumerate() {
         let prepare = || {
             let device = Device::open(&options[cell.config])?;
-            let prepared = job.engine(&device)?.0.build(&device)?.prepare(&input.schema(), &job.parameters)?;
+            let prepared = job
+                .engine(&device)?
+                .0
+                .build(&device)?
+                .prepare(&input.schema(), &job.parameters)?;
             Ok::<_, Error>(Ready {
                 cell: at,
                 table: input.read(&prepared, &device)?,
@@ -128,7 +176,12 @@ fn measure(matrix: &Matrix, job: &Job, options: &[Options], cells: &mut [Cell]) 
             })
         };
         match prepare() {
-            Err(error) if matches!(error.kind(), ErrorKind::Unavailable | ErrorKind::Unsupported) => {
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    ErrorKind::Unavailable | ErrorKind::Unsupported
+                ) =>
+            {
                 cell.mark(CellStatus::Unavailable, error)
             }
             outcome => ready.push(outcome?),
@@ -154,7 +207,9 @@ fn measure(matrix: &Matrix, job: &Job, options: &[Options], cells: &mut [Cell]) 
             }
         }
     }
-    ready.into_iter().try_for_each(|one| cells[one.cell].note(&one.device, one.times_ms, one.busy_s))
+    ready
+        .into_iter()
+        .try_for_each(|one| cells[one.cell].note(&one.device, one.times_ms, one.busy_s))
 }
 
 impl Ready {
@@ -180,17 +235,25 @@ impl Ready {
                 .map(|_| std::thread::Builder::new().spawn_scoped(scope, || work(ROUND_IN_FLIGHT)))
                 .collect();
             let failed = || Error::new(ErrorKind::Unavailable, "a thread could not run");
-            threads.into_iter().map(|thread| thread.map_err(|_| failed())?.join().map_err(|_| failed())?).collect()
+            threads
+                .into_iter()
+                .map(|thread| thread.map_err(|_| failed())?.join().map_err(|_| failed())?)
+                .collect()
         })
     }
 }
 
 fn copied(outputs: &Outputs) -> Result<Vec<Table>> {
     let copy = |table: &Table| {
-        table.columns().try_fold(Table::new(), |all, (name, column)| match column.ty() {
-            Some(ty) => all.with(name, column.with_bytes(|bytes| septum_sdk::Column::from_bytes(ty, bytes))?),
-            None => all.with(name, column.clone()),
-        })
+        table
+            .columns()
+            .try_fold(Table::new(), |all, (name, column)| match column.ty() {
+                Some(ty) => all.with(
+                    name,
+                    column.with_bytes(|bytes| septum_sdk::Column::from_bytes(ty, bytes))?,
+                ),
+                None => all.with(name, column.clone()),
+            })
     };
     outputs.tables().map(|(_, table)| copy(table)).collect()
 }
@@ -199,7 +262,9 @@ fn difference(first: &[Table], outputs: &Outputs, tolerance: f64) -> Result<Opti
     for (first, (table, own)) in first.iter().zip(outputs.tables()) {
         for ((name, first), (_, own)) in first.columns().zip(own.columns()) {
             if let Some((row, [expected, found])) = first_difference([first, own], tolerance)? {
-                return Ok(Some(format!("`{table}.{name}[{row}]` is {found}, and {expected} in the first cell")));
+                return Ok(Some(format!(
+                    "`{table}.{name}[{row}]` is {found}, and {expected} in the first cell"
+                )));
             }
         }
     }

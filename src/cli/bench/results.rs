@@ -13,8 +13,18 @@ use super::matrix::Rank;
 use crate::cli::print;
 
 const VERSION: u32 = 1;
-const HEADER: [&str; 10] =
-    ["case", "cell", "median ms", "spread %", "p99 ms", "runs/s", "compile ms", "peak MB", "vs baseline", "status"];
+const HEADER: [&str; 10] = [
+    "case",
+    "cell",
+    "median ms",
+    "spread %",
+    "p99 ms",
+    "runs/s",
+    "compile ms",
+    "peak MB",
+    "vs baseline",
+    "status",
+];
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -58,11 +68,30 @@ pub(super) struct Results {
 }
 
 impl Cell {
-    pub fn new(case: &str, (config, settings): (usize, &[String]), label: &[String], in_flight: u8) -> Self {
-        let words: Vec<String> =
-            label.iter().cloned().chain((in_flight > 1).then(|| format!("{in_flight} in flight"))).collect();
-        let label = if words.is_empty() { "as configured".to_owned() } else { words.join(" ") };
-        Self { case: case.to_owned(), label, settings: settings.to_vec(), in_flight, config, ..Self::default() }
+    pub fn new(
+        case: &str,
+        (config, settings): (usize, &[String]),
+        label: &[String],
+        in_flight: u8,
+    ) -> Self {
+        let words: Vec<String> = label
+            .iter()
+            .cloned()
+            .chain((in_flight > 1).then(|| format!("{in_flight} in flight")))
+            .collect();
+        let label = if words.is_empty() {
+            "as configured".to_owned()
+        } else {
+            words.join(" ")
+        };
+        Self {
+            case: case.to_owned(),
+            label,
+            settings: settings.to_vec(),
+            in_flight,
+            config,
+            ..Self::default()
+        }
     }
 
     pub fn mark(&mut self, status: CellStatus, reason: impl Display) {
@@ -71,12 +100,16 @@ impl Cell {
 
     pub fn note(&mut self, device: &Device, mut times_ms: Vec<f64>, busy_s: f64) -> Result<()> {
         times_ms.sort_by(f64::total_cmp);
-        let quantile = |share: f64| times_ms[((share * times_ms.len() as f64).ceil() as usize).max(1) - 1];
+        let quantile =
+            |share: f64| times_ms[((share * times_ms.len() as f64).ceil() as usize).max(1) - 1];
         (self.median_ms, self.p99_ms) = (Some(quantile(0.5)), Some(quantile(0.99)));
         self.spread = Some((quantile(0.75) - quantile(0.25)) / quantile(0.5));
         self.runs_per_s = Some(times_ms.len() as f64 / busy_s);
         self.compile_ms = Some(device.compile_stats().compile_time.as_secs_f64() * 1e3);
-        (self.device, self.peak_bytes) = (device.info().name.clone(), Some(device.memory_report()?.peak_bytes));
+        (self.device, self.peak_bytes) = (
+            device.info().name.clone(),
+            Some(device.memory_report()?.peak_bytes),
+        );
         Ok(())
     }
 
@@ -92,7 +125,9 @@ impl Cell {
 
     fn row(&self) -> Vec<String> {
         let shown = |value: Option<f64>, factor: f64, decimals: usize| {
-            value.map(|value| format!("{:.decimals$}", value * factor)).unwrap_or_default()
+            value
+                .map(|value| format!("{:.decimals$}", value * factor))
+                .unwrap_or_default()
         };
         let status = match self.status {
             CellStatus::Ok => "ok".to_owned(),
@@ -111,19 +146,32 @@ impl Cell {
             shown(self.speed_up, 1.0, 2),
             status,
         ];
-        [self.case.clone(), self.label.clone()].into_iter().chain(times).chain(rest).collect()
+        [self.case.clone(), self.label.clone()]
+            .into_iter()
+            .chain(times)
+            .chain(rest)
+            .collect()
     }
 }
 
 impl Results {
     pub fn new(rank: Rank) -> Self {
-        Self { version: VERSION, septum: env!("CARGO_PKG_VERSION").to_owned(), rank, cells: Vec::new() }
+        Self {
+            version: VERSION,
+            septum: env!("CARGO_PKG_VERSION").to_owned(),
+            rank,
+            cells: Vec::new(),
+        }
     }
 
     pub fn read(path: &Path) -> Result<Self> {
         let file = TextFile::read(path)?;
         let results: Self = serde_json::from_str(file.text()).map_err(|fault| {
-            file.error(ErrorKind::InvalidInput, None, format!("these are no results of `septum bench`: {fault}"))
+            file.error(
+                ErrorKind::InvalidInput,
+                None,
+                format!("these are no results of `septum bench`: {fault}"),
+            )
         })?;
         if results.version != VERSION {
             bail!(
@@ -140,13 +188,19 @@ impl Results {
     pub fn add(&mut self, mut cells: Vec<Cell>, baseline: Option<&Self>) {
         for cell in &mut cells {
             let is_same = |other: &&Cell| {
-                (&other.case, &other.settings, other.in_flight) == (&cell.case, &cell.settings, cell.in_flight)
+                (&other.case, &other.settings, other.in_flight)
+                    == (&cell.case, &cell.settings, cell.in_flight)
             };
-            let before = baseline.and_then(|baseline| baseline.cells.iter().find(is_same)?.cost(self.rank));
-            cell.speed_up = before.zip(cell.cost(self.rank)).map(|(before, now)| before / now);
+            let before =
+                baseline.and_then(|baseline| baseline.cells.iter().find(is_same)?.cost(self.rank));
+            cell.speed_up = before
+                .zip(cell.cost(self.rank))
+                .map(|(before, now)| before / now);
         }
         cells.sort_by(|one, other| {
-            one.cost(self.rank).unwrap_or(f64::MAX).total_cmp(&other.cost(self.rank).unwrap_or(f64::MAX))
+            one.cost(self.rank)
+                .unwrap_or(f64::MAX)
+                .total_cmp(&other.cost(self.rank).unwrap_or(f64::MAX))
         });
         self.cells.extend(cells);
     }
@@ -154,18 +208,33 @@ impl Results {
     /// Whether something ran, and nothing was wrong.
     pub fn is_right(&self) -> bool {
         self.cells.iter().any(|cell| cell.status == CellStatus::Ok)
-            && self.cells.iter().all(|cell| cell.status != CellStatus::Wrong)
+            && self
+                .cells
+                .iter()
+                .all(|cell| cell.status != CellStatus::Wrong)
     }
 
     /// The configuration with the least geometric mean of its costs, among those that are right in every case.
     pub fn best(&self) -> Option<usize> {
         let total = |first: &Cell| {
-            let same =
-                self.cells.iter().filter(|cell| (cell.config, cell.in_flight) == (first.config, first.in_flight));
-            Some((same.map(|cell| cell.cost(self.rank).map(f64::ln)).sum::<Option<f64>>()?, first.config))
+            let same = self
+                .cells
+                .iter()
+                .filter(|cell| (cell.config, cell.in_flight) == (first.config, first.in_flight));
+            Some((
+                same.map(|cell| cell.cost(self.rank).map(f64::ln))
+                    .sum::<Option<f64>>()?,
+                first.config,
+            ))
         };
-        let firsts = self.cells.iter().take_while(|cell| cell.case == self.cells[0].case);
-        firsts.filter_map(total).min_by(|one, other| one.0.total_cmp(&other.0)).map(|(_, config)| config)
+        let firsts = self
+            .cells
+            .iter()
+            .take_while(|cell| cell.case == self.cells[0].case);
+        firsts
+            .filter_map(total)
+            .min_by(|one, other| one.0.total_cmp(&other.0))
+            .map(|(_, config)| config)
     }
 
     pub fn table(&self) -> String {
@@ -173,39 +242,74 @@ impl Results {
     }
 
     pub fn check_name(path: &Path) -> Result<()> {
-        if !path.extension().is_some_and(|own| ["json", "csv", "md", "svg"].iter().any(|known| own == *known)) {
-            bail!(InvalidArgument, "`{}` must end in `.json`, `.csv`, `.md` or `.svg`", path.display());
+        if !path.extension().is_some_and(|own| {
+            ["json", "csv", "md", "svg"]
+                .iter()
+                .any(|known| own == *known)
+        }) {
+            bail!(
+                InvalidArgument,
+                "`{}` must end in `.json`, `.csv`, `.md` or `.svg`",
+                path.display()
+            );
         }
         Ok(())
     }
 
     pub fn render(&self, path: &Path) -> Result<Vec<u8>> {
-        Ok(match path.extension().and_then(|extension| extension.to_str()) {
-            Some("csv") => self.csv()?,
-            Some("md") => self.markdown().into(),
-            Some("svg") => self.chart().into(),
-            _ => print::to_json(self)?.into(),
-        })
+        Ok(
+            match path.extension().and_then(|extension| extension.to_str()) {
+                Some("csv") => self.csv()?,
+                Some("md") => self.markdown().into(),
+                Some("svg") => self.chart().into(),
+                _ => print::to_json(self)?.into(),
+            },
+        )
     }
 
     fn csv(&self) -> Result<Vec<u8>> {
         let mut columns = HEADER.map(|_| Texts::default());
-        self.cells
-            .iter()
-            .for_each(|cell| columns.iter_mut().zip(cell.row()).for_each(|(column, text)| column.push(&text)));
+        self.cells.iter().for_each(|cell| {
+            columns
+                .iter_mut()
+                .zip(cell.row())
+                .for_each(|(column, text)| column.push(&text))
+        });
         let (table, mut text) = (
-            HEADER.iter().zip(columns).try_fold(Table::new(), |table, (name, column)| table.with(name, column))?,
+            HEADER
+                .iter()
+                .zip(columns)
+                .try_fold(Table::new(), |table, (name, column)| {
+                    table.with(name, column)
+                })?,
             Vec::new(),
         );
-        files::write(&table, Format::Csv.into(), &mut text, &Device::open(&Options::default())?).map(|()| text)
+        files::write(
+            &table,
+            Format::Csv.into(),
+            &mut text,
+            &Device::open(&Options::default())?,
+        )
+        .map(|()| text)
     }
 
     fn markdown(&self) -> String {
         let line = |cells: Vec<String>| {
-            format!("| {} |\n", cells.iter().map(|text| as_text(text)).collect::<Vec<_>>().join(" | "))
+            format!(
+                "| {} |\n",
+                cells
+                    .iter()
+                    .map(|text| as_text(text))
+                    .collect::<Vec<_>>()
+                    .join(" | ")
+            )
         };
         let rows: String = self.cells.iter().map(|cell| line(cell.row())).collect();
-        format!("{}{}|\n{rows}", line(HEADER.map(String::from).to_vec()), "|---".repeat(HEADER.len()))
+        format!(
+            "{}{}|\n{rows}",
+            line(HEADER.map(String::from).to_vec()),
+            "|---".repeat(HEADER.len())
+        )
     }
 
     /// A bar for each cell, on a scale of its case's own.
@@ -219,21 +323,30 @@ impl Results {
                 r#"<text x="10" y="{y}" font-weight="bold">{} ({unit})</text>"#,
                 as_text(&cells[0].case)
             );
-            let most = cells.iter().filter_map(|cell| cell.cost(self.rank)).fold(f64::MIN_POSITIVE, f64::max);
+            let most = cells
+                .iter()
+                .filter_map(|cell| cell.cost(self.rank))
+                .fold(f64::MIN_POSITIVE, f64::max);
             for cell in cells {
                 y += 22;
                 let (cost, label) = (cell.cost(self.rank), as_text(&cell.label));
                 let (width, value) = (
                     cost.unwrap_or(0.0) / most * 400.0,
-                    cost.map_or_else(|| format!("{:?}", cell.status).to_lowercase(), |cost| format!("{cost:.3}")),
+                    cost.map_or_else(
+                        || format!("{:?}", cell.status).to_lowercase(),
+                        |cost| format!("{cost:.3}"),
+                    ),
                 );
                 let _ = writeln!(
                     body,
                     r#"<text x="400" y="{y}" text-anchor="end">{label}</text><text x="{:.1}" y="{y}">{value}</text>"#,
                     width + 416.0
                 );
-                let _ =
-                    writeln!(body, r##"<rect x="410" y="{}" width="{width:.1}" height="16" fill="#4477aa"/>"##, y - 13);
+                let _ = writeln!(
+                    body,
+                    r##"<rect x="410" y="{}" width="{width:.1}" height="16" fill="#4477aa"/>"##,
+                    y - 13
+                );
             }
         }
         let head = format!(
@@ -248,7 +361,9 @@ impl Results {
 fn as_text(text: &str) -> String {
     let escape = |c: char| match c {
         _ if c.is_control() => " ".to_owned(),
-        '<' | '>' | '&' | '"' | '|' | '`' | '*' | '[' | ']' | '\\' => format!("&#{};", u32::from(c)),
+        '<' | '>' | '&' | '"' | '|' | '`' | '*' | '[' | ']' | '\\' => {
+            format!("&#{};", u32::from(c))
+        }
         _ => c.to_string(),
     };
     text.chars().map(escape).collect()

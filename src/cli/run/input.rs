@@ -33,18 +33,33 @@ pub(super) struct Done {
 impl Run<'_> {
     pub(super) fn one_input(&self, index: usize) -> Result<Done> {
         let (input, device) = (&self.job.inputs[index], self.engine.device());
-        let (targets, plot_path) = (self.names.outputs(&self.job, index), self.names.plot(&self.job, index));
+        let (targets, plot_path) = (
+            self.names.outputs(&self.job, index),
+            self.names.plot(&self.job, index),
+        );
         let state_path = self.names.state(&self.job, index);
-        let (opened, sha256) = self.job.open(input, self.args.report.is_some() || state_path.is_some())?;
-        let prepared =
-            self.engine.prepare(&opened.schema(), &self.job.parameters).map_err(|error| input.blame(error))?;
-        let mut done = Done { sha256, notes: prepared.notes().to_vec(), ..Done::default() };
-        let new_state = |path| State::new(self, &prepared, done.sha256.as_deref()).map(|state| (path, state));
+        let (opened, sha256) = self
+            .job
+            .open(input, self.args.report.is_some() || state_path.is_some())?;
+        let prepared = self
+            .engine
+            .prepare(&opened.schema(), &self.job.parameters)
+            .map_err(|error| input.blame(error))?;
+        let mut done = Done {
+            sha256,
+            notes: prepared.notes().to_vec(),
+            ..Done::default()
+        };
+        let new_state =
+            |path| State::new(self, &prepared, done.sha256.as_deref()).map(|state| (path, state));
         let state = state_path.map(new_state).transpose()?;
         let paths: Vec<&Path> = targets.iter().map(|(path, _)| path.as_path()).collect();
-        let finished =
-            state.as_ref().filter(|_| self.args.resume && plot_path.as_ref().is_none_or(|path| path.exists()));
-        if let Some(earlier) = finished.and_then(|(path, state)| state.finished_earlier(path, &paths)) {
+        let finished = state
+            .as_ref()
+            .filter(|_| self.args.resume && plot_path.as_ref().is_none_or(|path| path.exists()));
+        if let Some(earlier) =
+            finished.and_then(|(path, state)| state.finished_earlier(path, &paths))
+        {
             return Ok(Done {
                 rows: earlier.rows,
                 outputs: digests(&paths, earlier.outputs),
@@ -56,24 +71,42 @@ impl Run<'_> {
 
         let table = opened.read(&prepared, device)?;
         drop(opened);
-        let (outputs, compute_ms) = self.compute(&prepared, &table).map_err(|error| input.blame(error))?;
+        let (outputs, compute_ms) = self
+            .compute(&prepared, &table)
+            .map_err(|error| input.blame(error))?;
         (done.rows, done.compute_ms, done.counts) = (table.rows(), compute_ms, outputs.counts()?);
         drop(table);
 
         if targets.is_empty() && self.job.inputs.len() == 1 {
-            done.preview = Some(outputs.tables().map(preview).collect::<Result<Vec<_>>>()?.join("\n\n"));
+            done.preview = Some(
+                outputs
+                    .tables()
+                    .map(preview)
+                    .collect::<Result<Vec<_>>>()?
+                    .join("\n\n"),
+            );
         }
-        let picture = plot_path.map(|path| plot::draw(outputs.panels()).map(|svg| (path, svg))).transpose()?;
-        let tables =
-            outputs.tables().zip(&targets).map(|((_, table), (path, file_type))| (table, path.as_path(), *file_type));
+        let picture = plot_path
+            .map(|path| plot::draw(outputs.panels()).map(|svg| (path, svg)))
+            .transpose()?;
+        let tables = outputs
+            .tables()
+            .zip(&targets)
+            .map(|((_, table), (path, file_type))| (table, path.as_path(), *file_type));
         let written = write_tables(&tables.collect::<Vec<_>>(), device, |digests| {
             picture.map_or(Ok(()), |(path, svg)| WholeFile::save(path, svg.as_bytes()))?;
             // The state may come first: it counts only beside outputs that have its digests.
-            let Some((path, mut state)) = state else { return Ok(()) };
-            (state.outputs, state.rows, state.counts) = (digests.to_vec(), done.rows, done.counts.clone());
+            let Some((path, mut state)) = state else {
+                return Ok(());
+            };
+            (state.outputs, state.rows, state.counts) =
+                (digests.to_vec(), done.rows, done.counts.clone());
             state.save(&path)
         })?;
-        Ok(Done { outputs: digests(&paths, written), ..done })
+        Ok(Done {
+            outputs: digests(&paths, written),
+            ..done
+        })
     }
 
     /// The outputs, and the median time to make them. Timers slow a run a little, so only the last repeat has them.
@@ -87,14 +120,24 @@ impl Run<'_> {
             times.push(start.elapsed().as_secs_f64() * 1e3);
             if is_last {
                 times.sort_by(f64::total_cmp);
-                return Ok((outputs, times[times.len() / 2].midpoint(times[(times.len() - 1) / 2])));
+                return Ok((
+                    outputs,
+                    times[times.len() / 2].midpoint(times[(times.len() - 1) / 2]),
+                ));
             }
         }
     }
 }
 
 fn digests(paths: &[&Path], digests: Vec<String>) -> Vec<FileDigest> {
-    paths.iter().zip(digests).map(|(path, sha256)| FileDigest { path: path.display().to_string(), sha256 }).collect()
+    paths
+        .iter()
+        .zip(digests)
+        .map(|(path, sha256)| FileDigest {
+            path: path.display().to_string(),
+            sha256,
+        })
+        .collect()
 }
 
 /// Writes tables so that none appears unless all are whole and `before_publishing` succeeds. Gives the files' digests.
@@ -113,13 +156,17 @@ pub(in crate::cli) fn write_tables(
     let _held = stop::hold();
     let write = |&(table, path, file_type): &(&Table, &Path, FileType)| {
         let mut file = WholeFile::create(path)?;
-        files::write(table, file_type, &mut file, device).map_err(|cause| Error::io("write", path, cause))?;
+        files::write(table, file_type, &mut file, device)
+            .map_err(|cause| Error::io("write", path, cause))?;
         file.finish()
     };
     let finished = tables.iter().map(write).collect::<Result<Vec<_>>>()?;
     let digests: Vec<String> = finished.iter().map(files::Finished::digest).collect();
     before_publishing(&digests)?;
-    finished.into_iter().try_for_each(files::Finished::publish).map(|()| digests)
+    finished
+        .into_iter()
+        .try_for_each(files::Finished::publish)
+        .map(|()| digests)
 }
 
 fn preview((name, table): (&str, &Table)) -> Result<String> {
@@ -131,5 +178,8 @@ fn preview((name, table): (&str, &Table)) -> Result<String> {
         })?;
     }
     let header: Vec<&str> = table.columns().map(|column| column.0).collect();
-    Ok(format!("the first rows of `{name}`:\n{}", print::table(&header, rows)))
+    Ok(format!(
+        "the first rows of `{name}`:\n{}",
+        print::table(&header, rows)
+    ))
 }

@@ -105,28 +105,62 @@ pub(super) fn main(args: &Args, global: &Global) -> Result<Status> {
         [all] if all == "all" => Keep::All,
         names => Keep::Columns(names.iter().map(|name| name.trim().to_owned()).collect()),
     });
-    let engine = if args.plot.is_some() { builder.with_panels() } else { builder }.build(&device)?;
-    let is_timed = !global.quiet || args.report.is_some() || args.trace.is_some() || options.debug.timers;
+    let engine = if args.plot.is_some() {
+        builder.with_panels()
+    } else {
+        builder
+    }
+    .build(&device)?;
+    let is_timed =
+        !global.quiet || args.report.is_some() || args.trace.is_some() || options.debug.timers;
     device.set_tracing(args.trace.is_some());
     if job.is_sample {
-        global.say(format_args!("no input was given, so `{}` runs on its sample", job.workflow.name()));
+        global.say(format_args!(
+            "no input was given, so `{}` runs on its sample",
+            job.workflow.name()
+        ));
     }
 
-    let libraries =
-        job.workflow.registry().libraries().iter().map(|path| digest_of_file(path)).collect::<Result<_>>()?;
-    let run = Run { args, global, job, shard, names, engine, side_tables, libraries, is_timed };
+    let libraries = job
+        .workflow
+        .registry()
+        .libraries()
+        .iter()
+        .map(|path| digest_of_file(path))
+        .collect::<Result<_>>()?;
+    let run = Run {
+        args,
+        global,
+        job,
+        shard,
+        names,
+        engine,
+        side_tables,
+        libraries,
+        is_timed,
+    };
     let outcomes = run.all_inputs();
-    if let Some(error) =
-        outcomes.iter().find_map(|(_, outcome)| outcome.as_ref().err().filter(|error| !run.passes_over(error)))
-    {
+    if let Some(error) = outcomes.iter().find_map(|(_, outcome)| {
+        outcome
+            .as_ref()
+            .err()
+            .filter(|error| !run.passes_over(error))
+    }) {
         return Err(error.clone());
     }
     report::finish(&run, &outcomes, started)?;
-    match outcomes.iter().filter(|(_, outcome)| outcome.is_err()).count() {
+    match outcomes
+        .iter()
+        .filter(|(_, outcome)| outcome.is_err())
+        .count()
+    {
         0 => Ok(Status::Success),
         failed => Err(Error::new(
             ErrorKind::Failed,
-            format!("{failed} of {} failed", print::counted(outcomes.len(), "input")),
+            format!(
+                "{failed} of {} failed",
+                print::counted(outcomes.len(), "input")
+            ),
         )),
     }
 }
@@ -135,35 +169,54 @@ impl Run<'_> {
     /// Whether the run goes on after this error. One that every input would meet ends it.
     fn passes_over(&self, error: &Error) -> bool {
         use ErrorKind::{Compile, Config, DeviceLost, InvalidArgument, Unavailable};
-        self.args.keep_going && !matches!(error.kind(), Compile | Config | DeviceLost | InvalidArgument | Unavailable)
+        self.args.keep_going
+            && !matches!(
+                error.kind(),
+                Compile | Config | DeviceLost | InvalidArgument | Unavailable
+            )
     }
 
     /// Works through this shard's inputs. Each thread holds one, so the phases of several overlap in bounded memory.
     fn all_inputs(&self) -> Vec<(usize, Result<Done>)> {
-        let mine: Vec<usize> =
-            (0..self.job.inputs.len()).filter(|&index| self.shard.of(index) == self.shard.index).collect();
+        let mine: Vec<usize> = (0..self.job.inputs.len())
+            .filter(|&index| self.shard.of(index) == self.shard.index)
+            .collect();
         let bar = if self.global.quiet || mine.len() < 2 {
             ProgressBar::hidden()
         } else {
             ProgressBar::new(mine.len() as u64)
         };
         bar.set_style(
-            ProgressStyle::with_template("{wide_bar} {pos}/{len} inputs, {eta} left").unwrap_or_else(|_| bar.style()),
+            ProgressStyle::with_template("{wide_bar} {pos}/{len} inputs, {eta} left")
+                .unwrap_or_else(|_| bar.style()),
         );
-        let (next, has_ended, outcomes) = (AtomicUsize::new(0), AtomicBool::new(false), Mutex::new(Vec::new()));
+        let (next, has_ended, outcomes) = (
+            AtomicUsize::new(0),
+            AtomicBool::new(false),
+            Mutex::new(Vec::new()),
+        );
         let work = || {
-            while let Some(&index) = mine.get(next.fetch_add(1, Relaxed)).filter(|_| !has_ended.load(Relaxed)) {
+            while let Some(&index) = mine
+                .get(next.fetch_add(1, Relaxed))
+                .filter(|_| !has_ended.load(Relaxed))
+            {
                 let outcome = self.one_input(index);
                 match &outcome {
                     Err(error) if self.passes_over(error) => bar.suspend(|| print::error(error)),
                     Err(_) => has_ended.store(true, Relaxed),
                     Ok(_) => {}
                 }
-                outcomes.lock().unwrap_or_else(|poisoned| poisoned.into_inner()).push((index, outcome));
+                outcomes
+                    .lock()
+                    .unwrap_or_else(|poisoned| poisoned.into_inner())
+                    .push((index, outcome));
                 bar.inc(1);
             }
         };
-        let in_flight = self.args.in_flight.unwrap_or(if self.args.repeat > 1 { 1 } else { 3 });
+        let in_flight = self
+            .args
+            .in_flight
+            .unwrap_or(if self.args.repeat > 1 { 1 } else { 3 });
         std::thread::scope(|scope| {
             // If a thread cannot start, the others do its share.
             (1..mine.len().min(in_flight as usize))
@@ -171,7 +224,9 @@ impl Run<'_> {
             work();
         });
         bar.finish_and_clear();
-        let mut outcomes = outcomes.into_inner().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let mut outcomes = outcomes
+            .into_inner()
+            .unwrap_or_else(|poisoned| poisoned.into_inner());
         outcomes.sort_by_key(|(index, _)| *index);
         outcomes
     }

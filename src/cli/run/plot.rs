@@ -15,8 +15,8 @@ use septum_workflow::Panel;
 const PANEL_PIXELS: u32 = 800;
 /// Told apart also by those who confuse red and green. The last is for rows in no group.
 const COLOURS: [&str; 11] = [
-    "#4477aa", "#ee6677", "#228833", "#ccaa22", "#33bbee", "#aa3377", "#ee7733", "#009988", "#332288", "#884411",
-    "#cfcfcf",
+    "#4477aa", "#ee6677", "#228833", "#ccaa22", "#33bbee", "#aa3377", "#ee7733", "#009988",
+    "#332288", "#884411", "#cfcfcf",
 ];
 const NO_GROUP: usize = COLOURS.len() - 1;
 const MAX_LINES: usize = 20_000;
@@ -42,26 +42,42 @@ fn numbers(column: &Column) -> Result<Vec<f64>> {
 }
 
 fn points(panel: &Panel) -> Result<Vec<Point>> {
-    let columns = panel.rows.columns().map(|(_, column)| numbers(column)).collect::<Result<Vec<_>>>()?;
+    let columns = panel
+        .rows
+        .columns()
+        .map(|(_, column)| numbers(column))
+        .collect::<Result<Vec<_>>>()?;
     let point = |row| Point {
         x: columns[0][row],
         y: columns[1][row],
         group: columns.get(2).map_or(0, |groups| groups[row] as i64),
     };
     // The axes need room for a margin on either side.
-    Ok((0..panel.rows.rows()).map(point).filter(|point| point.x.abs() < 1e300 && point.y.abs() < 1e300).collect())
+    Ok((0..panel.rows.rows())
+        .map(point)
+        .filter(|point| point.x.abs() < 1e300 && point.y.abs() < 1e300)
+        .collect())
 }
 
 fn extent(values: impl Iterator<Item = f64>) -> Range<f64> {
-    let (low, high) = values.fold((f64::MAX, f64::MIN), |(low, high), value| (low.min(value), high.max(value)));
+    let (low, high) = values.fold((f64::MAX, f64::MIN), |(low, high), value| {
+        (low.min(value), high.max(value))
+    });
     let (low, high) = if low > high { (0.0, 1.0) } else { (low, high) };
-    let margin =
-        if high - low > (1e-9 * high.abs()).max(1e-100) { 0.03 * (high - low) } else { (0.03 * high.abs()).max(1.0) };
+    let margin = if high - low > (1e-9 * high.abs()).max(1e-100) {
+        0.03 * (high - low)
+    } else {
+        (0.03 * high.abs()).max(1.0)
+    };
     low - margin..high + margin
 }
 
 fn colour(group: i64) -> usize {
-    if group < 0 { NO_GROUP } else { group as usize % NO_GROUP }
+    if group < 0 {
+        NO_GROUP
+    } else {
+        group as usize % NO_GROUP
+    }
 }
 
 pub(super) fn draw(panels: &[Panel]) -> Result<String> {
@@ -70,7 +86,8 @@ pub(super) fn draw(panels: &[Panel]) -> Result<String> {
     let (mut svg, mut marks) = (String::new(), String::new());
     {
         let page =
-            SVGBackend::with_string(&mut svg, (PANEL_PIXELS * stacks.len() as u32, PANEL_PIXELS)).into_drawing_area();
+            SVGBackend::with_string(&mut svg, (PANEL_PIXELS * stacks.len() as u32, PANEL_PIXELS))
+                .into_drawing_area();
         page.fill(&WHITE).map_err(failed)?;
         for (area, stack) in page.split_evenly((1, stacks.len())).iter().zip(stacks) {
             let layers = stack.iter().map(points).collect::<Result<Vec<_>>>()?;
@@ -79,14 +96,24 @@ pub(super) fn draw(panels: &[Panel]) -> Result<String> {
                 extent(layers.iter().flatten().map(|point| point.y)),
             );
             let printable = |text: &str| text.replace(char::is_control, " ");
-            let names: Vec<String> = stack[0].rows.columns().map(|(name, _)| printable(name)).collect();
+            let names: Vec<String> = stack[0]
+                .rows
+                .columns()
+                .map(|(name, _)| printable(name))
+                .collect();
             let title = match (stack[0].title.as_str(), names.get(2)) {
                 ("", Some(group)) => format!("{} rows by {group}", layers[0].len()),
                 (title, _) => printable(title),
             };
             let mut builder = ChartBuilder::on(area);
-            builder.caption(title, ("sans-serif", 22)).margin(14).x_label_area_size(46).y_label_area_size(70);
-            let mut chart = builder.build_cartesian_2d(xs.clone(), ys.clone()).map_err(failed)?;
+            builder
+                .caption(title, ("sans-serif", 22))
+                .margin(14)
+                .x_label_area_size(46)
+                .y_label_area_size(70);
+            let mut chart = builder
+                .build_cartesian_2d(xs.clone(), ys.clone())
+                .map_err(failed)?;
             chart
                 .configure_mesh()
                 .disable_mesh()
@@ -143,7 +170,9 @@ fn dots(points: &[Point], place: Place<'_>, out: &mut String) {
     let mut cells: BTreeMap<(i32, i32), (usize, u32)> = BTreeMap::new();
     for point in points {
         let ((x, y), own) = (place(point), colour(point.group));
-        let (leader, lead) = cells.entry(((y / cell) as i32, (x / cell) as i32)).or_insert((own, 0));
+        let (leader, lead) = cells
+            .entry(((y / cell) as i32, (x / cell) as i32))
+            .or_insert((own, 0));
         match own {
             _ if own == *leader => *lead += 1,
             NO_GROUP => {}
@@ -151,37 +180,76 @@ fn dots(points: &[Point], place: Place<'_>, out: &mut String) {
             _ => *lead -= 1,
         }
     }
-    let (cells, mut paths) = (cells.into_iter().collect::<Vec<_>>(), vec![String::new(); COLOURS.len()]);
-    for run in
-        cells.chunk_by(|(one, first), (other, second)| (one.0, one.1 + 1, first.0) == (other.0, other.1, second.0))
-    {
+    let (cells, mut paths) = (
+        cells.into_iter().collect::<Vec<_>>(),
+        vec![String::new(); COLOURS.len()],
+    );
+    for run in cells.chunk_by(|(one, first), (other, second)| {
+        (one.0, one.1 + 1, first.0) == (other.0, other.1, second.0)
+    }) {
         let ((y, x), (colour, _)) = run[0];
-        let _ =
-            write!(paths[colour], "M{} {}h{}", f64::from(x) * cell, f64::from(y) * cell, (run.len() - 1) as f64 * cell);
+        let _ = write!(
+            paths[colour],
+            "M{} {}h{}",
+            f64::from(x) * cell,
+            f64::from(y) * cell,
+            (run.len() - 1) as f64 * cell
+        );
     }
-    paths.iter().zip(COLOURS).rev().for_each(|(path, colour)| stroke(path, colour, width, out));
+    paths
+        .iter()
+        .zip(COLOURS)
+        .rev()
+        .for_each(|(path, colour)| stroke(path, colour, width, out));
 }
 
 fn lines(points: &[Point], place: Place<'_>, out: &mut String) {
     let mut grouped: Vec<&Point> = points.iter().filter(|point| point.group >= 0).collect();
     // Where nothing is below the axis, the vertical is a radius itself.
     let is_radial = points.iter().all(|point| point.y >= 0.0);
-    let radius = |point: &Point| if is_radial { point.y } else { point.x.hypot(point.y) };
-    grouped.sort_by(|one, other| one.group.cmp(&other.group).then(radius(one).total_cmp(&radius(other))));
+    let radius = |point: &Point| {
+        if is_radial {
+            point.y
+        } else {
+            point.x.hypot(point.y)
+        }
+    };
+    grouped.sort_by(|one, other| {
+        one.group
+            .cmp(&other.group)
+            .then(radius(one).total_cmp(&radius(other)))
+    });
     let mut paths = vec![String::new(); COLOURS.len()];
-    for group in grouped.chunk_by(|one, other| one.group == other.group).take(MAX_LINES) {
+    for group in grouped
+        .chunk_by(|one, other| one.group == other.group)
+        .take(MAX_LINES)
+    {
         for (at, point) in group.iter().enumerate() {
             let (x, y) = place(point);
-            let _ = write!(paths[colour(point.group)], "{}{x:.1} {y:.1}", if at == 0 { 'M' } else { 'L' });
+            let _ = write!(
+                paths[colour(point.group)],
+                "{}{x:.1} {y:.1}",
+                if at == 0 { 'M' } else { 'L' }
+            );
         }
     }
     let width = if grouped.len() > 2_000 { 0.25 } else { 1.0 };
-    paths.iter().zip(COLOURS).for_each(|(path, colour)| stroke(path, colour, width, out));
+    paths
+        .iter()
+        .zip(COLOURS)
+        .for_each(|(path, colour)| stroke(path, colour, width, out));
 }
 
 fn crosses(points: &[Point], place: Place<'_>, out: &mut String) {
-    let cells: std::collections::BTreeSet<(i32, i32)> =
-        points.iter().map(place).map(|(x, y)| (x as i32, y as i32)).collect();
-    let path: String = cells.iter().take(MAX_LINES).map(|(x, y)| format!("M{} {y}h8m-4-4v8", x - 4)).collect();
+    let cells: std::collections::BTreeSet<(i32, i32)> = points
+        .iter()
+        .map(place)
+        .map(|(x, y)| (x as i32, y as i32))
+        .collect();
+    let path: String = cells
+        .iter()
+        .take(MAX_LINES)
+        .map(|(x, y)| format!("M{} {y}h8m-4-4v8", x - 4))
+        .collect();
     stroke(&path, "#000000", 1.2, out);
 }

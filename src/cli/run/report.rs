@@ -25,11 +25,16 @@ pub(super) fn finish(run: &Run<'_>, outcomes: &[Outcome], started: Instant) -> R
     let timers = run.engine.device().timer_report()?;
     let wall_ms = started.elapsed().as_secs_f64() * 1e3;
     for (path, covered) in files(run, run.args.report.as_deref(), outcomes) {
-        save(&path, print::to_json(&report(run, &covered, &timers, wall_ms)?)?.as_bytes())?;
+        save(
+            &path,
+            print::to_json(&report(run, &covered, &timers, wall_ms)?)?.as_bytes(),
+        )?;
     }
     for (path, _) in files(run, run.args.trace.as_deref(), outcomes) {
         let mut trace = Vec::new();
-        timers.write_trace(&mut trace).map_err(|cause| Error::io("write", &path, cause))?;
+        timers
+            .write_trace(&mut trace)
+            .map_err(|cause| Error::io("write", &path, cause))?;
         save(&path, &trace)?;
     }
     run.global.say(summary(run, outcomes, &timers, wall_ms)?);
@@ -45,10 +50,15 @@ fn save(path: &Path, bytes: &[u8]) -> Result<()> {
 }
 
 /// The files that a pattern gives, each with the inputs that it covers.
-fn files<'a>(run: &Run<'_>, pattern: Option<&Path>, outcomes: &'a [Outcome]) -> BTreeMap<PathBuf, Vec<&'a Outcome>> {
+fn files<'a>(
+    run: &Run<'_>,
+    pattern: Option<&Path>,
+    outcomes: &'a [Outcome],
+) -> BTreeMap<PathBuf, Vec<&'a Outcome>> {
     let mut files: BTreeMap<PathBuf, Vec<&Outcome>> = BTreeMap::new();
-    for (pattern, outcome) in
-        pattern.into_iter().flat_map(|pattern| outcomes.iter().map(move |outcome| (pattern, outcome)))
+    for (pattern, outcome) in pattern
+        .into_iter()
+        .flat_map(|pattern| outcomes.iter().map(move |outcome| (pattern, outcome)))
     {
         run.names
             .each(pattern, &run.job, outcome.0)
@@ -60,7 +70,10 @@ fn files<'a>(run: &Run<'_>, pattern: Option<&Path>, outcomes: &'a [Outcome]) -> 
 
 /// What was compiled and allocated, also for the steps that were placed on the CPU device.
 fn usage(run: &Run<'_>) -> Result<(CompileStats, MemoryReport)> {
-    let (mut stats, mut memory) = (run.engine.device().compile_stats(), run.engine.device().memory_report()?);
+    let (mut stats, mut memory) = (
+        run.engine.device().compile_stats(),
+        run.engine.device().memory_report()?,
+    );
     for device in run.engine.devices().skip(1) {
         let (more, used) = (device.compile_stats(), device.memory_report()?);
         stats.compiled += more.compiled;
@@ -73,7 +86,12 @@ fn usage(run: &Run<'_>) -> Result<(CompileStats, MemoryReport)> {
     Ok((stats, memory))
 }
 
-fn report(run: &Run<'_>, outcomes: &[&Outcome], timers: &TimerReport, wall_ms: f64) -> Result<Value> {
+fn report(
+    run: &Run<'_>,
+    outcomes: &[&Outcome],
+    timers: &TimerReport,
+    wall_ms: f64,
+) -> Result<Value> {
     let device = run.engine.device();
     let (stats, memory) = usage(run)?;
     let input = |(index, outcome): &&Outcome| {
@@ -114,16 +132,30 @@ fn report(run: &Run<'_>, outcomes: &[&Outcome], timers: &TimerReport, wall_ms: f
     }))
 }
 
-fn summary(run: &Run<'_>, outcomes: &[Outcome], timers: &TimerReport, wall_ms: f64) -> Result<String> {
+fn summary(
+    run: &Run<'_>,
+    outcomes: &[Outcome],
+    timers: &TimerReport,
+    wall_ms: f64,
+) -> Result<String> {
     let (device, mut lines) = (run.engine.device(), Vec::new());
-    let done: Vec<&Done> = outcomes.iter().filter_map(|(_, outcome)| outcome.as_ref().ok()).collect();
+    let done: Vec<&Done> = outcomes
+        .iter()
+        .filter_map(|(_, outcome)| outcome.as_ref().ok())
+        .collect();
     if !timers.rows().is_empty() {
         lines.push(format!("{timers}\n"));
     }
-    lines.extend(done.iter().filter_map(|done| Some(format!("{}\n", done.preview.as_ref()?))));
+    lines.extend(
+        done.iter()
+            .filter_map(|done| Some(format!("{}\n", done.preview.as_ref()?))),
+    );
     let info = device.info();
-    let shard =
-        if run.shard.count > 1 { format!(", shard {}/{}", run.shard.index, run.shard.count) } else { String::new() };
+    let shard = if run.shard.count > 1 {
+        format!(", shard {}/{}", run.shard.index, run.shard.count)
+    } else {
+        String::new()
+    };
     lines.push(format!(
         "{} on {} ({}), {}{shard}",
         run.job.workflow.name(),
@@ -143,19 +175,41 @@ fn summary(run: &Run<'_>, outcomes: &[Outcome], timers: &TimerReport, wall_ms: f
             None => totals.push((name, *count)),
         }
     }
-    let totals: String = totals.iter().map(|(name, count)| format!(", {count} {name}")).collect();
+    let totals: String = totals
+        .iter()
+        .map(|(name, count)| format!(", {count} {name}"))
+        .collect();
     let skipped = done.iter().filter(|done| done.was_skipped).count();
-    let skipped = if skipped > 0 { format!(" ({skipped} finished earlier)") } else { String::new() };
-    lines.push(format!("{}{skipped}{totals}", print::counted(done.len(), "input")));
-    let (stats, compute_ms) = (device.compile_stats(), done.iter().fold(0.0, |sum, done| sum + done.compute_ms));
-    let median = if run.args.repeat > 1 { format!(" (median of {})", run.args.repeat) } else { String::new() };
-    let peak = ByteSize(device.memory_report()?.peak_bytes as u64);
-    let rtc = if stats.compiled + stats.cache_hits > 0 {
-        format!("; {} compiled, {} from the cache", stats.compiled, stats.cache_hits)
+    let skipped = if skipped > 0 {
+        format!(" ({skipped} finished earlier)")
     } else {
         String::new()
     };
-    lines.push(format!("compute {compute_ms:.3} ms{median}, in all {wall_ms:.0} ms; peak memory {peak}{rtc}"));
+    lines.push(format!(
+        "{}{skipped}{totals}",
+        print::counted(done.len(), "input")
+    ));
+    let (stats, compute_ms) = (
+        device.compile_stats(),
+        done.iter().fold(0.0, |sum, done| sum + done.compute_ms),
+    );
+    let median = if run.args.repeat > 1 {
+        format!(" (median of {})", run.args.repeat)
+    } else {
+        String::new()
+    };
+    let peak = ByteSize(device.memory_report()?.peak_bytes as u64);
+    let rtc = if stats.compiled + stats.cache_hits > 0 {
+        format!(
+            "; {} compiled, {} from the cache",
+            stats.compiled, stats.cache_hits
+        )
+    } else {
+        String::new()
+    };
+    lines.push(format!(
+        "compute {compute_ms:.3} ms{median}, in all {wall_ms:.0} ms; peak memory {peak}{rtc}"
+    ));
     let written: Vec<&str> = done
         .iter()
         .filter(|done| !done.was_skipped)
@@ -168,7 +222,11 @@ fn summary(run: &Run<'_>, outcomes: &[Outcome], timers: &TimerReport, wall_ms: f
         }
         ([], _) => {}
         (few, _) if few.len() <= 4 => lines.push(format!("wrote {}", few.join(", "))),
-        (many, _) => lines.push(format!("wrote {} and {} more files", many[0], many.len() - 1)),
+        (many, _) => lines.push(format!(
+            "wrote {} and {} more files",
+            many[0],
+            many.len() - 1
+        )),
     }
     Ok(lines.join("\n"))
 }

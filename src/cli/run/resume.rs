@@ -34,26 +34,64 @@ impl State {
             let (module, _) = job.workflow.registry().kernels().find(name)?;
             sources.entry(module.id()).or_insert_with(|| (name, module));
         }
-        let mut sources: Vec<_> = sources.values().map(|(name, module)| (*name, module.source().text())).collect();
+        let mut sources: Vec<_> = sources
+            .values()
+            .map(|(name, module)| (*name, module.source().text()))
+            .collect();
         sources.sort_unstable();
-        let decimal = job.read.decimal.map(|mark| mark == septum_workflow::files::Decimal::Comma);
+        let decimal = job
+            .read
+            .decimal
+            .map(|mark| mark == septum_workflow::files::Decimal::Comma);
         // Only fast maths lets the device and its compiler change a result.
         let inexact = rtc.fast_math.then(|| {
-            json!([device.info().backend, device.info().name, rtc.compiler, rtc.arch, rtc.mode, rtc.specialize])
+            json!([
+                device.info().backend,
+                device.info().name,
+                rtc.compiler,
+                rtc.arch,
+                rtc.mode,
+                rtc.specialize
+            ])
         });
         let causes = [
-            ("input", json!([input_digest, job.read.columns, decimal, job.read.skip_lines])),
+            (
+                "input",
+                json!([input_digest, job.read.columns, decimal, job.read.skip_lines]),
+            ),
             ("workflow", json!(job.workflow.text())),
-            ("parameters", json!([job.parameters.iter().collect::<Vec<_>>(), run.args.keep])),
-            ("side tables", json!(run.side_tables.iter().map(|(name, file)| (name, &file.sha256)).collect::<Vec<_>>())),
+            (
+                "parameters",
+                json!([job.parameters.iter().collect::<Vec<_>>(), run.args.keep]),
+            ),
+            (
+                "side tables",
+                json!(
+                    run.side_tables
+                        .iter()
+                        .map(|(name, file)| (name, &file.sha256))
+                        .collect::<Vec<_>>()
+                ),
+            ),
             ("kernels", json!([sources, run.libraries])),
             ("settings", json!([rtc.flags, inexact])),
         ];
         let causes = causes
             .into_iter()
-            .map(|(name, value)| (name.to_owned(), septum_rtc::digest([value.to_string().as_bytes()])))
+            .map(|(name, value)| {
+                (
+                    name.to_owned(),
+                    septum_rtc::digest([value.to_string().as_bytes()]),
+                )
+            })
             .collect();
-        Ok(Self { version: VERSION, causes, outputs: Vec::new(), rows: 0, counts: Vec::new() })
+        Ok(Self {
+            version: VERSION,
+            causes,
+            outputs: Vec::new(),
+            rows: 0,
+            counts: Vec::new(),
+        })
     }
 
     /// The state at `path`, if it has the same causes and `outputs` are as it left them. Any doubt means a new run.
@@ -64,11 +102,19 @@ impl State {
             .iter()
             .find(|(name, digest)| earlier.causes.get(*name) != Some(digest))
             .map(|(name, _)| name.as_str());
-        let are_whole =
-            || outputs.iter().map(|path| digest_of_file(path).ok()).eq(earlier.outputs.iter().cloned().map(Some));
-        match changed.or_else(|| (earlier.version != VERSION || !are_whole()).then_some("outputs")) {
+        let are_whole = || {
+            outputs
+                .iter()
+                .map(|path| digest_of_file(path).ok())
+                .eq(earlier.outputs.iter().cloned().map(Some))
+        };
+        match changed.or_else(|| (earlier.version != VERSION || !are_whole()).then_some("outputs"))
+        {
             Some(what) => {
-                tracing::info!("`{}` is made again: the {what} changed", outputs.first()?.display());
+                tracing::info!(
+                    "`{}` is made again: the {what} changed",
+                    outputs.first()?.display()
+                );
                 None
             }
             None => Some(earlier),

@@ -36,5 +36,10 @@ pub(super) fn watch_signals() -> Result<()> {
             }
         })
     };
-    watch().map(drop).map_err(|cause| Error::new(ErrorKind::Unavailable, format!("cannot watch for signals: {cause}")))
+    watch().map(drop).map_err(|cause| {
+        Error::new(
+            ErrorKind::Unavailable,
+            format!("cannot watch for signals: {cause}"),
+        )
+    })
 }

@@ -132,7 +132,11 @@ impl EngineBuilder {
     /// The side tables as a plan sees them, once each declared one is known to be bound.
     fn request(&self) -> Result<Request> {
         let declared = &self.workflow.0.definition.tables;
-        if let Some((name, _)) = self.side_tables.iter().find(|(name, _)| !declared.contains_key(name)) {
+        if let Some((name, _)) = self
+            .side_tables
+            .iter()
+            .find(|(name, _)| !declared.contains_key(name))
+        {
             bail!(
                 InvalidArgument,
                 "workflow `{}` has no side table `{name}`{}",
@@ -140,29 +144,69 @@ impl EngineBuilder {
                 did_you_mean(name, declared.keys())
             );
         }
-        if let Some((name, table)) =
-            declared.iter().find(|(name, _)| !self.side_tables.iter().any(|bound| bound.0 == **name))
+        if let Some((name, table)) = declared
+            .iter()
+            .find(|(name, _)| !self.side_tables.iter().any(|bound| bound.0 == **name))
         {
-            let help = if table.help.is_empty() { String::new() } else { format!(" ({})", table.help) };
-            bail!(InvalidArgument, "workflow `{}` needs the side table `{name}`{help}", self.workflow.name());
+            let help = if table.help.is_empty() {
+                String::new()
+            } else {
+                format!(" ({})", table.help)
+            };
+            bail!(
+                InvalidArgument,
+                "workflow `{}` needs the side table `{name}`{help}",
+                self.workflow.name()
+            );
         }
-        let side_tables = self.side_tables.iter().map(|(name, table)| (name.clone(), Schema::of(table))).collect();
-        Ok(Request { side_tables, ..self.request.clone() })
+        let side_tables = self
+            .side_tables
+            .iter()
+            .map(|(name, table)| (name.clone(), Schema::of(table)))
+            .collect();
+        Ok(Request {
+            side_tables,
+            ..self.request.clone()
+        })
     }
 
     /// The kernels that a run would launch, each with its constants. No device is needed to find them.
-    pub fn kernels(&self, schema: &Schema, parameters: &Parameters) -> Result<Vec<(String, septum_core::Constants)>> {
-        let plan = Plan::new(&self.workflow.0, &self.request()?, schema, &self.workflow.complete(parameters)?)?;
-        Ok(plan.steps.into_iter().flat_map(|step| step.kernels).map(|(_, name, constants)| (name, constants)).collect())
+    pub fn kernels(
+        &self,
+        schema: &Schema,
+        parameters: &Parameters,
+    ) -> Result<Vec<(String, septum_core::Constants)>> {
+        let plan = Plan::new(
+            &self.workflow.0,
+            &self.request()?,
+            schema,
+            &self.workflow.complete(parameters)?,
+        )?;
+        Ok(plan
+            .steps
+            .into_iter()
+            .flat_map(|step| step.kernels)
+            .map(|(_, name, constants)| (name, constants))
+            .collect())
     }
 
     /// The engine, on this device.
     pub fn build(self, device: &Device) -> Result<Engine> {
-        let request = Request { is_on_cpu: device.info().is_cpu_device, ..self.request()? };
-        let needs_cpu =
-            !request.is_on_cpu && self.workflow.0.definition.steps.iter().any(|step| step.backend == Placement::Cpu);
+        let request = Request {
+            is_on_cpu: device.info().is_cpu_device,
+            ..self.request()?
+        };
+        let needs_cpu = !request.is_on_cpu
+            && self
+                .workflow
+                .0
+                .definition
+                .steps
+                .iter()
+                .any(|step| step.backend == Placement::Cpu);
         let cpu = needs_cpu.then(|| {
-            let (mut options, defaults) = (device.options().clone(), septum_core::Options::default());
+            let (mut options, defaults) =
+                (device.options().clone(), septum_core::Options::default());
             // The flags and the architecture are those of the other backend's compiler.
             (options.backend, options.device) = (CPU_BACKEND.into(), defaults.device);
             (options.rtc.flags, options.rtc.arch) = (defaults.rtc.flags, defaults.rtc.arch);
@@ -172,7 +216,11 @@ impl EngineBuilder {
             workflow: self.workflow,
             device: device.clone(),
             request,
-            side_tables: self.side_tables.into_iter().map(|(_, table)| table).collect(),
+            side_tables: self
+                .side_tables
+                .into_iter()
+                .map(|(_, table)| table)
+                .collect(),
             cpu: cpu.transpose()?,
             plans: Mutex::default(),
             uploads: Mutex::default(),
@@ -190,7 +238,12 @@ impl Engine {
 
     /// The start of an engine with side tables or other settings.
     pub fn builder(workflow: &Workflow) -> EngineBuilder {
-        EngineBuilder { workflow: workflow.clone(), side_tables: Vec::new(), request: Request::default(), in_flight: 2 }
+        EngineBuilder {
+            workflow: workflow.clone(),
+            side_tables: Vec::new(),
+            request: Request::default(),
+            in_flight: 2,
+        }
     }
 
     /// The device that it runs on.
@@ -225,18 +278,29 @@ impl Engine {
                 ready
             }
         };
-        Ok(Prepared { engine: self.clone(), ready })
+        Ok(Prepared {
+            engine: self.clone(),
+            ready,
+        })
     }
 }
 
 impl Shared {
     fn device(&self, placement: Placement) -> &Device {
-        self.cpu.as_ref().filter(|_| placement == Placement::Cpu).unwrap_or(&self.device)
+        self.cpu
+            .as_ref()
+            .filter(|_| placement == Placement::Cpu)
+            .unwrap_or(&self.device)
     }
 
     fn make_ready(&self, schema: &Schema, parameters: &Parameters) -> Result<Ready> {
         let workflow = &self.workflow.0;
-        let plan = Plan::new(workflow, &self.request, schema, &self.workflow.complete(parameters)?)?;
+        let plan = Plan::new(
+            workflow,
+            &self.request,
+            schema,
+            &self.workflow.complete(parameters)?,
+        )?;
         let load = |step: &PlannedStep| {
             let device = self.device(step.placement);
             let kernels = step.kernels.iter().map(|(number, name, constants)| {
@@ -246,24 +310,45 @@ impl Shared {
             kernels.collect::<Result<Vec<_>>>()
         };
         let kernels = plan.steps.iter().map(load).collect::<Result<_>>()?;
-        let uploads = (0..plan.slots.len()).map(|slot| self.upload_side_column(&plan, slot)).collect::<Result<_>>()?;
-        Ok(Ready { wanted: plan.wanted(), plan, kernels, uploads })
+        let uploads = (0..plan.slots.len())
+            .map(|slot| self.upload_side_column(&plan, slot))
+            .collect::<Result<_>>()?;
+        Ok(Ready {
+            wanted: plan.wanted(),
+            plan,
+            kernels,
+            uploads,
+        })
     }
 
     fn upload_side_column(&self, plan: &Plan, slot: usize) -> Result<Option<Buffer<u8>>> {
         let slot = &plan.slots[slot];
-        let Origin::Host { table: table @ 1.., column } = slot.origin else { return Ok(None) };
+        let Origin::Host {
+            table: table @ 1..,
+            column,
+        } = slot.origin
+        else {
+            return Ok(None);
+        };
         let key = (slot.origin, slot.ty, slot.placement);
         let mut uploads = lock(&self.uploads);
         if let Some((_, buffer)) = uploads.iter().find(|(other, _)| *other == key) {
             return Ok(Some(buffer.clone()));
         }
-        let Some((_, column)) = self.side_tables[table - 1].columns().nth(column) else { return Ok(None) };
+        let Some((_, column)) = self.side_tables[table - 1].columns().nth(column) else {
+            return Ok(None);
+        };
         let (device, table) = (self.device(slot.placement), &plan.tables[table].name);
-        let host = column.check_finite().and_then(|()| column.to_host(device, &slot.name, slot.ty));
-        let host = host.map_err(|error| error.context(format_args!("table `{table}`, column `{}`", slot.name)))?;
-        let (stream, buffer) =
-            (device.stream("side tables")?, device.alloc(&format!("{table}.{}", slot.name), host.len())?);
+        let host = column
+            .check_finite()
+            .and_then(|()| column.to_host(device, &slot.name, slot.ty));
+        let host = host.map_err(|error| {
+            error.context(format_args!("table `{table}`, column `{}`", slot.name))
+        })?;
+        let (stream, buffer) = (
+            device.stream("side tables")?,
+            device.alloc(&format!("{table}.{}", slot.name), host.len())?,
+        );
         stream.copy(&host, &buffer)?;
         stream.synchronize()?;
         uploads.push((key, buffer.clone()));
@@ -274,34 +359,51 @@ impl Shared {
 impl Prepared {
     /// The columns that a run reads. A reader need not touch the others.
     pub fn wanted(&self) -> Vec<Wanted> {
-        self.ready.wanted.iter().map(|(_, wanted)| wanted.clone()).collect()
+        self.ready
+            .wanted
+            .iter()
+            .map(|(_, wanted)| wanted.clone())
+            .collect()
     }
 
     /// The qualified names of the kernels that a run may launch.
     #[doc(hidden)]
     pub fn kernel_names(&self) -> impl Iterator<Item = &str> {
-        self.ready.kernels.iter().flatten().map(|(_, kernel)| kernel.name())
+        self.ready
+            .kernels
+            .iter()
+            .flatten()
+            .map(|(_, kernel)| kernel.name())
     }
 
     /// The name of the step that makes a column of an output.
     #[doc(hidden)]
     pub fn maker(&self, output: &str, column: usize) -> Option<&str> {
         let plan = &self.ready.plan;
-        let (_, Place::Slot(slot)) = *plan.outputs.iter().find(|other| other.name == output)?.columns.get(column)?
+        let (_, Place::Slot(slot)) = *plan
+            .outputs
+            .iter()
+            .find(|other| other.name == output)?
+            .columns
+            .get(column)?
         else {
             return None;
         };
-        Some(self.engine.0.workflow.0.step_name(plan.steps[plan.maker(slot)?].index))
+        Some(
+            self.engine
+                .0
+                .workflow
+                .0
+                .step_name(plan.steps[plan.maker(slot)?].index),
+        )
     }
 
     /// Whether one of those is declared `INEXACT`, so that floats may differ from run to run.
     #[doc(hidden)]
     pub fn is_inexact(&self) -> bool {
-        self.ready
-            .kernels
-            .iter()
-            .flatten()
-            .any(|(_, kernel)| kernel.descriptor().exactness == septum_core::lang::Exactness::Inexact)
+        self.ready.kernels.iter().flatten().any(|(_, kernel)| {
+            kernel.descriptor().exactness == septum_core::lang::Exactness::Inexact
+        })
     }
 
     /// What the stages say about themselves, such as the columns that they chose.
@@ -311,9 +413,14 @@ impl Prepared {
 
     /// The wanted columns of a table, converted and in the host arena, so that runs on the result copy nothing first.
     pub fn stage(&self, input: &Table) -> Result<Table> {
-        self.wanted().iter().try_fold(Table::with_rows(input.rows()), |table, wanted| {
-            table.with(&wanted.name, wanted.fit(input.column(&wanted.name)?, self.engine.device())?)
-        })
+        self.wanted()
+            .iter()
+            .try_fold(Table::with_rows(input.rows()), |table, wanted| {
+                table.with(
+                    &wanted.name,
+                    wanted.fit(input.column(&wanted.name)?, self.engine.device())?,
+                )
+            })
     }
 
     /// Runs on a table that has the [wanted](Self::wanted) columns, and waits for the outputs.

@@ -34,8 +34,14 @@ pub struct Panel {
 }
 
 impl Outputs {
-    pub(super) fn new(plan: &Plan, table: impl Fn(&PlannedOutput) -> Result<Table>) -> Result<Self> {
-        let tables = plan.outputs.iter().map(|output| Ok((output.name.clone(), table(output)?)));
+    pub(super) fn new(
+        plan: &Plan,
+        table: impl Fn(&PlannedOutput) -> Result<Table>,
+    ) -> Result<Self> {
+        let tables = plan
+            .outputs
+            .iter()
+            .map(|output| Ok((output.name.clone(), table(output)?)));
         let panels = plan.panels.iter().map(|panel| {
             Ok(Panel {
                 title: panel.rows.name.clone(),
@@ -44,13 +50,23 @@ impl Outputs {
                 over: panel.over,
             })
         });
-        let counts = plan.outputs.iter().map(|output| output.counts.clone()).collect();
-        Ok(Self { tables: tables.collect::<Result<_>>()?, counts, panels: panels.collect::<Result<_>>()? })
+        let counts = plan
+            .outputs
+            .iter()
+            .map(|output| output.counts.clone())
+            .collect();
+        Ok(Self {
+            tables: tables.collect::<Result<_>>()?,
+            counts,
+            panels: panels.collect::<Result<_>>()?,
+        })
     }
 
     /// The tables with their names, in the workflow's order.
     pub fn tables(&self) -> impl ExactSizeIterator<Item = (&str, &Table)> + Clone {
-        self.tables.iter().map(|(name, table)| (name.as_str(), table))
+        self.tables
+            .iter()
+            .map(|(name, table)| (name.as_str(), table))
     }
 
     /// The table of this name.
@@ -58,7 +74,11 @@ impl Outputs {
         match self.tables().find(|(other, _)| *other == name) {
             Some((_, table)) => Ok(table),
             None => {
-                bail!(NotFound, "there is no output `{name}`{}", did_you_mean(name, self.tables().map(|table| table.0)))
+                bail!(
+                    NotFound,
+                    "there is no output `{name}`{}",
+                    did_you_mean(name, self.tables().map(|table| table.0))
+                )
             }
         }
     }
@@ -73,13 +93,19 @@ impl Outputs {
     pub fn counts(&self) -> Result<Vec<(String, usize)>> {
         let mut figures = Vec::new();
         for ((name, table), counts) in self.tables.iter().zip(&self.counts) {
-            if !self.counts.iter().flatten().any(|(figure, _)| figure == name) {
+            if !self
+                .counts
+                .iter()
+                .flatten()
+                .any(|(figure, _)| figure == name)
+            {
                 figures.push((name.clone(), table.rows()));
             }
             for (figure, conditions) in counts {
                 let mut matches = vec![true; table.rows()];
-                for (column, value) in
-                    conditions.iter().filter_map(|&(at, value)| Some((table.columns().nth(at)?.1, value)))
+                for (column, value) in conditions
+                    .iter()
+                    .filter_map(|&(at, value)| Some((table.columns().nth(at)?.1, value)))
                 {
                     column.visit(0..table.rows(), |row, cell| {
                         matches[row] &= match cell {
@@ -89,7 +115,10 @@ impl Outputs {
                         Ok(())
                     })?;
                 }
-                figures.push((figure.clone(), matches.into_iter().filter(|&is_match| is_match).count()));
+                figures.push((
+                    figure.clone(),
+                    matches.into_iter().filter(|&is_match| is_match).count(),
+                ));
             }
         }
         Ok(figures)

@@ -42,14 +42,25 @@ impl Future for Submitted {
     type Output = Result<Outputs>;
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let lost = |_| Err(Error::new(ErrorKind::Backend, "the engine's thread ended before the run did"));
-        Pin::new(&mut self.0).poll(cx).map(|reply| reply.unwrap_or_else(lost))
+        let lost = |_| {
+            Err(Error::new(
+                ErrorKind::Backend,
+                "the engine's thread ended before the run did",
+            ))
+        };
+        Pin::new(&mut self.0)
+            .poll(cx)
+            .map(|reply| reply.unwrap_or_else(lost))
     }
 }
 
 impl Queue {
     pub fn new(most_workers: usize) -> Self {
-        Self { most_workers, state: Mutex::default(), streams_made: AtomicUsize::new(0) }
+        Self {
+            most_workers,
+            state: Mutex::default(),
+            streams_made: AtomicUsize::new(0),
+        }
     }
 
     /// A name that no other stream of the engine has, so that each gets its own lane in a trace.
@@ -80,21 +91,34 @@ impl Engine {
                 Ok(_) => state.workers += 1,
                 Err(_) if state.workers > 0 => {}
                 Err(cause) => {
-                    let _ =
-                        reply.send(Err(Error::new(ErrorKind::Unavailable, format!("cannot start a thread: {cause}"))));
+                    let _ = reply.send(Err(Error::new(
+                        ErrorKind::Unavailable,
+                        format!("cannot start a thread: {cause}"),
+                    )));
                     return Submitted(receiver);
                 }
             }
         }
-        state.jobs.push_back(Job { input, parameters, reply });
+        state.jobs.push_back(Job {
+            input,
+            parameters,
+            reply,
+        });
         Submitted(receiver)
     }
 
     fn work(&self) {
-        while let Some(Job { input, parameters, reply }) = self.0.queue.next_job() {
+        while let Some(Job {
+            input,
+            parameters,
+            reply,
+        }) = self.0.queue.next_job()
+        {
             if !reply.is_canceled() {
                 // The future may have been dropped meanwhile, and then nobody wants the outputs.
-                let _ = reply.send(catching(ErrorKind::Backend, "the run panicked", || self.run(&input, &parameters)));
+                let _ = reply.send(catching(ErrorKind::Backend, "the run panicked", || {
+                    self.run(&input, &parameters)
+                }));
             }
         }
     }

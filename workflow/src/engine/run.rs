@@ -39,7 +39,11 @@ struct Run<'a> {
 
 pub(super) fn run(engine: &Shared, ready: &Ready, input: &Table) -> Result<Outputs> {
     let plan = &ready.plan;
-    let mut rows: Vec<_> = [input].into_iter().chain(&engine.side_tables).map(|table| Some(table.rows())).collect();
+    let mut rows: Vec<_> = [input]
+        .into_iter()
+        .chain(&engine.side_tables)
+        .map(|table| Some(table.rows()))
+        .collect();
     rows.resize(plan.tables.len(), None);
     let mut run = Run {
         engine,
@@ -47,19 +51,39 @@ pub(super) fn run(engine: &Shared, ready: &Ready, input: &Table) -> Result<Outpu
         plan,
         input,
         lane: lock(&engine.lanes).pop().unwrap_or_default(),
-        values: ready.uploads.iter().map(|upload| upload.clone().map(|buffer| Values { buffer, made: None })).collect(),
+        values: ready
+            .uploads
+            .iter()
+            .map(|upload| upload.clone().map(|buffer| Values { buffer, made: None }))
+            .collect(),
         downloads: vec![None; plan.slots.len()],
         rows,
         step_streams: Vec::new(),
     };
     let mut steps = plan.steps.iter().enumerate();
     let queued = (0..plan.steps.len())
-        .try_for_each(|at| run.pick_stream(at).map(|index| run.step_streams.push(index)))
-        .and_then(|()| steps.try_for_each(|(at, step)| run.step(at).map_err(|error| run.blame(error, step.index))));
+        .try_for_each(|at| {
+            run.pick_stream(at)
+                .map(|index| run.step_streams.push(index))
+        })
+        .and_then(|()| {
+            steps.try_for_each(|(at, step)| {
+                run.step(at).map_err(|error| run.blame(error, step.index))
+            })
+        });
     // Every stream's error is taken, so that a later run on this lane never meets one.
-    let ends: Vec<Result<()>> = run.lane.iter().map(|(_, stream)| stream.take_error()?.map_or(Ok(()), Err)).collect();
-    let ended = ends.into_iter().collect::<Result<()>>().map_err(|error| run.blame(error, usize::MAX));
-    let outputs = queued.and(ended).and_then(|()| Outputs::new(plan, |output| run.table(output)));
+    let ends: Vec<Result<()>> = run
+        .lane
+        .iter()
+        .map(|(_, stream)| stream.take_error()?.map_or(Ok(()), Err))
+        .collect();
+    let ended = ends
+        .into_iter()
+        .collect::<Result<()>>()
+        .map_err(|error| run.blame(error, usize::MAX));
+    let outputs = queued
+        .and(ended)
+        .and_then(|()| Outputs::new(plan, |output| run.table(output)));
     lock(&engine.lanes).push(run.lane);
     outputs
 }
@@ -68,8 +92,11 @@ impl Run<'_> {
     /// A kernel's failure surfaces at some later wait, so it belongs to the step that has the kernel.
     fn blame(&self, error: septum_core::Error, current: usize) -> septum_core::Error {
         let kernel = error.cause().map(|cause| &*cause.command);
-        let mut steps =
-            self.plan.steps.iter().filter(|step| step.kernels.iter().any(|(_, name, _)| Some(&**name) == kernel));
+        let mut steps = self.plan.steps.iter().filter(|step| {
+            step.kernels
+                .iter()
+                .any(|(_, name, _)| Some(&**name) == kernel)
+        });
         match (steps.next(), steps.next()) {
             (Some(step), None) => self.engine.workflow.0.in_step(step.index, &error),
             (None, _) if current != usize::MAX => self.engine.workflow.0.in_step(current, &error),
@@ -81,29 +108,50 @@ impl Run<'_> {
     fn pick_stream(&mut self, at: usize) -> Result<usize> {
         let (steps, taken) = (&self.plan.steps, &self.step_streams);
         let placement = steps[at].placement;
-        let is_free =
-            |before: usize| steps[before].placement == placement && !taken[before + 1..].contains(&taken[before]);
+        let is_free = |before: usize| {
+            steps[before].placement == placement && !taken[before + 1..].contains(&taken[before])
+        };
         if let Some(&before) = steps[at].after.iter().rfind(|&&before| is_free(before)) {
             return Ok(taken[before]);
         }
         let device = self.engine.device(placement);
-        let uses = |number: usize| taken.iter().filter(|&&index| self.lane[index].0 == (placement, number)).count();
-        self.stream(placement, (0..device.options().streams).min_by_key(|&number| uses(number)).unwrap_or(0))
+        let uses = |number: usize| {
+            taken
+                .iter()
+                .filter(|&&index| self.lane[index].0 == (placement, number))
+                .count()
+        };
+        self.stream(
+            placement,
+            (0..device.options().streams)
+                .min_by_key(|&number| uses(number))
+                .unwrap_or(0),
+        )
     }
 
     /// The index in the lane of a device's stream of this number.
     fn stream(&mut self, placement: Placement, number: usize) -> Result<usize> {
-        if let Some(index) = self.lane.iter().position(|(other, _)| *other == (placement, number)) {
+        if let Some(index) = self
+            .lane
+            .iter()
+            .position(|(other, _)| *other == (placement, number))
+        {
             return Ok(index);
         }
         let name = self.engine.queue.stream_name();
-        self.lane.push(((placement, number), self.engine.device(placement).stream(&name)?));
+        self.lane.push((
+            (placement, number),
+            self.engine.device(placement).stream(&name)?,
+        ));
         Ok(self.lane.len() - 1)
     }
 
     /// The last stream takes the copies that can run beside a step's kernels.
     fn copy_stream(&mut self, placement: Placement) -> Result<usize> {
-        self.stream(placement, self.engine.device(placement).options().streams - 1)
+        self.stream(
+            placement,
+            self.engine.device(placement).options().streams - 1,
+        )
     }
 
     /// Starts the uploads of the input's columns, in the order in which the steps ask for them.
@@ -114,7 +162,12 @@ impl Run<'_> {
                 && plan.slots[*slot].placement == first.placement
         };
         let mut index = self.step_streams[0];
-        for slot in plan.steps.iter().flat_map(|step| step.inputs.iter().copied()).filter(is_input) {
+        for slot in plan
+            .steps
+            .iter()
+            .flat_map(|step| step.inputs.iter().copied())
+            .filter(is_input)
+        {
             if self.values[slot].is_some() {
                 continue;
             }
@@ -132,7 +185,11 @@ impl Run<'_> {
 
     /// Whether a step reads the slot on another stream than `index`.
     fn is_read_elsewhere(&self, slot: usize, index: usize) -> bool {
-        self.plan.steps.iter().zip(&self.step_streams).any(|(step, &own)| own != index && step.inputs.contains(&slot))
+        self.plan
+            .steps
+            .iter()
+            .zip(&self.step_streams)
+            .any(|(step, &own)| own != index && step.inputs.contains(&slot))
     }
 
     fn step(&mut self, at: usize) -> Result<()> {
@@ -143,22 +200,43 @@ impl Run<'_> {
         }
         let inputs = step.inputs.iter().map(|&slot| {
             let Values { buffer, made } = self.fetch(slot, index)?;
-            Ok((plan.slots[slot].ty, buffer, made.filter(|made| made.0 != index).map(|made| made.1)))
+            Ok((
+                plan.slots[slot].ty,
+                buffer,
+                made.filter(|made| made.0 != index).map(|made| made.1),
+            ))
         });
         let inputs = inputs.collect::<Result<Vec<_>>>()?;
-        let types: Vec<ScalarType> = step.outputs.iter().map(|&(slot, _)| plan.slots[slot].ty).collect();
+        let types: Vec<ScalarType> = step
+            .outputs
+            .iter()
+            .map(|&(slot, _)| plan.slots[slot].ty)
+            .collect();
         let rows = self.rows[step.table].unwrap_or(0);
-        let session =
-            Session::new(&stream, Ports { rows, kernels: &self.ready.kernels[at], inputs: &inputs, outputs: &types });
-        let timer = stream.device().time_stage(self.engine.workflow.0.step_name(step.index), &[&stream])?;
+        let session = Session::new(
+            &stream,
+            Ports {
+                rows,
+                kernels: &self.ready.kernels[at],
+                inputs: &inputs,
+                outputs: &types,
+            },
+        );
+        let timer = stream
+            .device()
+            .time_stage(self.engine.workflow.0.step_name(step.index), &[&stream])?;
         let made = catching(ErrorKind::Plugin, "the stage panicked", || {
             session.run(|host| step.stage.run(Context::new(host)))
         })?;
         drop(timer);
 
         let is_awaited = |(&(slot, _), buffer): (&(usize, usize), &Option<Buffer<u8>>)| {
-            let is_large = buffer.as_ref().is_some_and(|buffer| buffer.len() >= LARGE_COLUMN_BYTES);
-            (is_large && self.leaves(slot)) || self.is_converted(slot) || self.is_read_elsewhere(slot, index)
+            let is_large = buffer
+                .as_ref()
+                .is_some_and(|buffer| buffer.len() >= LARGE_COLUMN_BYTES);
+            (is_large && self.leaves(slot))
+                || self.is_converted(slot)
+                || self.is_read_elsewhere(slot, index)
         };
         let event = (at + 1 < plan.steps.len() && step.outputs.iter().zip(&made).any(is_awaited))
             .then(|| stream.record())
@@ -166,7 +244,10 @@ impl Run<'_> {
         for (&(slot, table), buffer) in step.outputs.iter().zip(made) {
             let (name, ty) = (&plan.slots[slot].name, plan.slots[slot].ty);
             let Some(buffer) = buffer else {
-                bail!(Plugin, "the stage promised the column `{name}`, and did not make it")
+                bail!(
+                    Plugin,
+                    "the stage promised the column `{name}`, and did not make it"
+                )
             };
             let len = buffer.len() / ty.size_bytes();
             let rows = *self.rows[table].get_or_insert(len);
@@ -177,17 +258,32 @@ impl Run<'_> {
                     plan.tables[table].name
                 );
             }
-            self.values[slot] = Some(Values { buffer, made: event.clone().map(|event| (index, event)) });
+            self.values[slot] = Some(Values {
+                buffer,
+                made: event.clone().map(|event| (index, event)),
+            });
         }
-        let leaving: Vec<usize> =
-            step.outputs.iter().map(|output| output.0).filter(|&slot| self.leaves(slot)).collect();
+        let leaving: Vec<usize> = step
+            .outputs
+            .iter()
+            .map(|output| output.0)
+            .filter(|&slot| self.leaves(slot))
+            .collect();
         if !leaving.is_empty() {
-            let on = if event.is_some() { self.copy_stream(step.placement)? } else { index };
+            let on = if event.is_some() {
+                self.copy_stream(step.placement)?
+            } else {
+                index
+            };
             self.lane[on].1.wait_all(&event)?;
             self.download(&leaving, on)?;
         }
         for (slot, values) in self.values.iter_mut().enumerate() {
-            values.take_if(|_| !plan.steps[at + 1..].iter().any(|later| later.inputs.contains(&slot)));
+            values.take_if(|_| {
+                !plan.steps[at + 1..]
+                    .iter()
+                    .any(|later| later.inputs.contains(&slot))
+            });
         }
         Ok(())
     }
@@ -197,8 +293,9 @@ impl Run<'_> {
         let mut groups: Vec<(ScalarType, Buffer<u8>, Vec<usize>)> = Vec::new();
         for &slot in slots {
             let (ty, buffer) = (self.plan.slots[slot].ty, self.fetch(slot, index)?.buffer);
-            let mut alike =
-                groups.iter_mut().filter(|group| group.0 == ty && group.1.len() == group.2.len() * buffer.len());
+            let mut alike = groups
+                .iter_mut()
+                .filter(|group| group.0 == ty && group.1.len() == group.2.len() * buffer.len());
             match alike.find_map(|group| Some((group.1.joined(&buffer)?, group))) {
                 Some((joined, group)) => {
                     group.1 = joined;
@@ -208,9 +305,15 @@ impl Run<'_> {
             }
         }
         for (ty, buffer, members) in groups {
-            let (host, size_bytes) = (self.lane[index].1.download(&buffer)?, buffer.len() / members.len());
+            let (host, size_bytes) = (
+                self.lane[index].1.download(&buffer)?,
+                buffer.len() / members.len(),
+            );
             for (at, slot) in members.into_iter().enumerate() {
-                self.downloads[slot] = Some(as_column(&host.slice(at * size_bytes..(at + 1) * size_bytes)?, ty)?);
+                self.downloads[slot] = Some(as_column(
+                    &host.slice(at * size_bytes..(at + 1) * size_bytes)?,
+                    ty,
+                )?);
             }
         }
         Ok(())
@@ -218,13 +321,24 @@ impl Run<'_> {
 
     /// Whether the host needs the slot: for an output, the picture or a conversion.
     fn leaves(&self, slot: usize) -> bool {
-        let mut outputs = self.plan.outputs.iter().chain(self.plan.panels.iter().map(|panel| &panel.rows));
-        outputs.any(|output| output.columns.iter().any(|column| column.1 == Place::Slot(slot)))
-            || self.is_converted(slot)
+        let mut outputs = self
+            .plan
+            .outputs
+            .iter()
+            .chain(self.plan.panels.iter().map(|panel| &panel.rows));
+        outputs.any(|output| {
+            output
+                .columns
+                .iter()
+                .any(|column| column.1 == Place::Slot(slot))
+        }) || self.is_converted(slot)
     }
 
     fn is_converted(&self, slot: usize) -> bool {
-        self.plan.slots.iter().any(|other| other.origin == Origin::Converted(slot))
+        self.plan
+            .slots
+            .iter()
+            .any(|other| other.origin == Origin::Converted(slot))
     }
 
     /// A slot's values. If they are not on their device yet, the lane's stream `index` uploads them.
@@ -243,36 +357,64 @@ impl Run<'_> {
             }
             Origin::Step(_) => self.downloaded(slot)?,
         };
-        let host = to_host(&column, self.engine.device(wanted.placement), &wanted.name, wanted.ty, wanted.origin);
+        let host = to_host(
+            &column,
+            self.engine.device(wanted.placement),
+            &wanted.name,
+            wanted.ty,
+            wanted.origin,
+        );
         let buffer = upload(
             stream,
             &wanted.name,
             &host.map_err(|error| error.context(format_args!("column `{}`", wanted.name)))?,
         )?;
-        let made = self.is_read_elsewhere(slot, index).then(|| stream.record()).transpose()?;
-        Ok(self.values[slot].insert(Values { buffer, made: made.map(|event| (index, event)) }).clone())
+        let made = self
+            .is_read_elsewhere(slot, index)
+            .then(|| stream.record())
+            .transpose()?;
+        Ok(self.values[slot]
+            .insert(Values {
+                buffer,
+                made: made.map(|event| (index, event)),
+            })
+            .clone())
     }
 
     fn downloaded(&self, slot: usize) -> Result<Column> {
         match &self.downloads[slot] {
             Some(column) => Ok(column.clone()),
-            None => bail!(Plugin, "no step made the column `{}`", self.plan.slots[slot].name),
+            None => bail!(
+                Plugin,
+                "no step made the column `{}`",
+                self.plan.slots[slot].name
+            ),
         }
     }
 
     /// A column of the input or of a side table. A reader gives a column once for each type that it is wanted in.
     fn host_column(&self, table: usize, position: usize, ty: Option<ScalarType>) -> Result<Column> {
         let name = self.plan.describe(table, Place::Host(position)).0;
-        let from = table.checked_sub(1).map_or(self.input, |side| &self.engine.side_tables[side]);
+        let from = table
+            .checked_sub(1)
+            .map_or(self.input, |side| &self.engine.side_tables[side]);
         let wanted = self.ready.wanted.iter();
-        let is_as_read =
-            table == 0 && from.columns().map(|column| column.0).eq(wanted.clone().map(|wanted| &wanted.1.name));
+        let is_as_read = table == 0
+            && from
+                .columns()
+                .map(|column| column.0)
+                .eq(wanted.clone().map(|wanted| &wanted.1.name));
         let at = if is_as_read {
-            wanted.into_iter().position(|wanted| (wanted.0, wanted.1.ty) == (position, ty))
+            wanted
+                .into_iter()
+                .position(|wanted| (wanted.0, wanted.1.ty) == (position, ty))
         } else {
             Some(position)
         };
-        match at.and_then(|at| from.columns().nth(at)).filter(|column| column.0 == name) {
+        match at
+            .and_then(|at| from.columns().nth(at))
+            .filter(|column| column.0 == name)
+        {
             Some((_, column)) => Ok(column.clone()),
             None => from.column(name).cloned(),
         }
@@ -280,18 +422,27 @@ impl Run<'_> {
 
     fn table(&self, output: &PlannedOutput) -> Result<Table> {
         let empty = Table::with_rows(self.rows[output.table].unwrap_or(0));
-        output.columns.iter().try_fold(empty, |all, &(table, place)| {
-            let column = match place {
-                Place::Host(position) => self.host_column(table, position, None)?,
-                Place::Slot(slot) => self.downloaded(slot)?,
-            };
-            all.with(self.plan.describe(table, place).0, column)
-        })
+        output
+            .columns
+            .iter()
+            .try_fold(empty, |all, &(table, place)| {
+                let column = match place {
+                    Place::Host(position) => self.host_column(table, position, None)?,
+                    Place::Slot(slot) => self.downloaded(slot)?,
+                };
+                all.with(self.plan.describe(table, place).0, column)
+            })
     }
 }
 
 /// Readers refuse NaN as they fill the host arena. A column from elsewhere is checked here, where it is copied anyway.
-fn to_host(column: &Column, device: &Device, name: &str, ty: ScalarType, origin: Origin) -> Result<HostBuffer<u8>> {
+fn to_host(
+    column: &Column,
+    device: &Device,
+    name: &str,
+    ty: ScalarType,
+    origin: Origin,
+) -> Result<HostBuffer<u8>> {
     if matches!(origin, Origin::Host { .. }) && !column.is_in_arena() {
         column.check_finite()?;
     }

@@ -4,7 +4,9 @@ use std::io::{Cursor, Write};
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, PrimitiveArray, RecordBatch, RecordBatchOptions, StringArray, types};
+use arrow_array::{
+    Array, ArrayRef, PrimitiveArray, RecordBatch, RecordBatchOptions, StringArray, types,
+};
 use arrow_ipc::reader::{FileReader, StreamReader};
 use arrow_schema::{ArrowError, DataType, Field, SchemaRef};
 use bytes::Bytes;
@@ -67,7 +69,10 @@ fn number_type(data: &DataType) -> Option<ScalarType> {
         DataType::Dictionary(_, values) => number_type(values),
         DataType::Boolean => Some(ScalarType::U8),
         DataType::Float16 => Some(ScalarType::F32),
-        _ => ScalarType::ALL.iter().copied().find(|&ty| data_type(ty) == *data),
+        _ => ScalarType::ALL
+            .iter()
+            .copied()
+            .find(|&ty| data_type(ty) == *data),
     }
 }
 
@@ -75,16 +80,29 @@ fn damaged(cause: impl std::fmt::Display) -> Error {
     Error::new(ErrorKind::InvalidInput, format!("{DAMAGED}: {cause}"))
 }
 
-pub(super) fn open(bytes: Vec<u8>, format: Format, options: &ReadOptions) -> Result<(Schema, Box<dyn Reader>)> {
+pub(super) fn open(
+    bytes: Vec<u8>,
+    format: Format,
+    options: &ReadOptions,
+) -> Result<(Schema, Box<dyn Reader>)> {
     if format == Format::Arrow {
         check_size(
-            super::ipc_lengths::largest_part(&bytes).ok_or_else(|| damaged("a part reaches past its end"))?,
+            super::ipc_lengths::largest_part(&bytes)
+                .ok_or_else(|| damaged("a part reaches past its end"))?,
             options,
         )?;
     }
-    let file = ArrowFile { bytes: bytes.into(), format, options: options.clone() };
+    let file = ArrowFile {
+        bytes: bytes.into(),
+        format,
+        options: options.clone(),
+    };
     let (schema, _) = decoding(|| file.batches(None))?;
-    let schema = schema.fields().iter().map(|field| (field.name().trim(), number_type(field.data_type()))).collect();
+    let schema = schema
+        .fields()
+        .iter()
+        .map(|field| (field.name().trim(), number_type(field.data_type())))
+        .collect();
     Ok((schema, Box::new(file)))
 }
 
@@ -93,8 +111,9 @@ impl ArrowFile {
     fn batches(&self, positions: Option<Vec<usize>>) -> Result<(SchemaRef, Batches)> {
         let bytes = self.bytes.clone();
         if self.format == Format::Parquet {
-            let mut builder =
-                ParquetRecordBatchReaderBuilder::try_new(bytes).map_err(damaged)?.with_batch_size(BATCH_ROWS);
+            let mut builder = ParquetRecordBatchReaderBuilder::try_new(bytes)
+                .map_err(damaged)?
+                .with_batch_size(BATCH_ROWS);
             let rows = builder.metadata().file_metadata().num_rows().unsigned_abs();
             check_rows(rows)?;
             if let Some(positions) = positions {
@@ -102,7 +121,10 @@ impl ArrowFile {
                 let mask = ProjectionMask::roots(builder.parquet_schema(), positions);
                 builder = builder.with_projection(mask);
             }
-            Ok((builder.schema().clone(), Box::new(builder.build().map_err(damaged)?)))
+            Ok((
+                builder.schema().clone(),
+                Box::new(builder.build().map_err(damaged)?),
+            ))
         } else if bytes.starts_with(b"ARROW1") {
             let reader = FileReader::try_new(Cursor::new(bytes), positions).map_err(damaged)?;
             Ok((reader.schema(), Box::new(reader)))
@@ -120,8 +142,11 @@ impl ArrowFile {
         for batch in self.batches(Some(positions.clone()))?.1 {
             let batch = batch.map_err(damaged)?;
             rows += batch.num_rows();
-            size_bytes +=
-                batch.columns().iter().map(|array| array.to_data().get_slice_memory_size().unwrap_or(0)).sum::<usize>();
+            size_bytes += batch
+                .columns()
+                .iter()
+                .map(|array| array.to_data().get_slice_memory_size().unwrap_or(0))
+                .sum::<usize>();
             check_size(size_bytes as u64, &self.options).and_then(|()| check_rows(rows as u64))?;
             batches.push(batch);
         }
@@ -131,32 +156,48 @@ impl ArrowFile {
                 .iter()
                 .map(|batch| batch.column(positions.partition_point(|&other| other < position)))
                 .collect();
-            join(&arrays, own, wanted.is_some()).map_err(|error| error.context(format_args!("column `{name}`")))
+            join(&arrays, own, wanted.is_some())
+                .map_err(|error| error.context(format_args!("column `{name}`")))
         };
         Ok((rows, requests.iter().map(column).collect::<Result<_>>()?))
     }
 }
 
 impl Reader for ArrowFile {
-    fn read(&self, schema: &Schema, requests: &[Request], _: &Device) -> Result<(usize, Vec<Column>)> {
+    fn read(
+        &self,
+        schema: &Schema,
+        requests: &[Request],
+        _: &Device,
+    ) -> Result<(usize, Vec<Column>)> {
         decoding(|| self.read_columns(schema, requests))
     }
 }
 
 /// A missing value is refused in a column that a step reads. One that is only copied becomes text, with an empty cell.
 fn join(arrays: &[&ArrayRef], own: Option<ScalarType>, is_read_by_step: bool) -> Result<Column> {
-    let unsupported =
-        |cause: ArrowError| Error::new(ErrorKind::Unsupported, format!("it holds neither numbers nor texts: {cause}"));
+    let unsupported = |cause: ArrowError| {
+        Error::new(
+            ErrorKind::Unsupported,
+            format!("it holds neither numbers nor texts: {cause}"),
+        )
+    };
     let first_null = arrays.iter().try_fold(0, |before, array| {
-        let at = array.logical_nulls().and_then(|nulls| nulls.iter().position(|is_valid| !is_valid));
+        let at = array
+            .logical_nulls()
+            .and_then(|nulls| nulls.iter().position(|is_valid| !is_valid));
         at.map_or(Ok(before + array.len()), |at| Err(before + at))
     });
     match (first_null.err(), own) {
-        (Some(row), _) if is_read_by_step => bail!(InvalidInput, "row {}: the value is missing", row + 1),
+        (Some(row), _) if is_read_by_step => {
+            bail!(InvalidInput, "row {}: the value is missing", row + 1)
+        }
         (None, Some(ty)) => {
             let mut bytes = Vec::new();
             for array in arrays {
-                bytes.extend_from_slice(value_bytes(&arrow_cast::cast(array, &data_type(ty)).map_err(unsupported)?));
+                bytes.extend_from_slice(value_bytes(
+                    &arrow_cast::cast(array, &data_type(ty)).map_err(unsupported)?,
+                ));
             }
             Ok(Column::from_bytes(ty, &bytes))
         }
@@ -164,7 +205,8 @@ fn join(arrays: &[&ArrayRef], own: Option<ScalarType>, is_read_by_step: bool) ->
             let mut texts = Texts::default();
             for array in arrays {
                 let formatter =
-                    arrow_cast::display::ArrayFormatter::try_new(array, &Default::default()).map_err(unsupported)?;
+                    arrow_cast::display::ArrayFormatter::try_new(array, &Default::default())
+                        .map_err(unsupported)?;
                 for row in 0..array.len() {
                     texts.push(&formatter.value(row).try_to_string().map_err(unsupported)?);
                 }
@@ -175,18 +217,34 @@ fn join(arrays: &[&ArrayRef], own: Option<ScalarType>, is_read_by_step: bool) ->
 }
 
 pub(super) fn write(table: &Table, format: Format, out: &mut (dyn Write + Send)) -> Result<()> {
-    let arrays = table.columns().map(|(_, column)| to_array(column)).collect::<Result<Vec<_>>>()?;
-    let fields =
-        table.columns().zip(&arrays).map(|((name, _), array)| Field::new(name, array.data_type().clone(), false));
+    let arrays = table
+        .columns()
+        .map(|(_, column)| to_array(column))
+        .collect::<Result<Vec<_>>>()?;
+    let fields = table
+        .columns()
+        .zip(&arrays)
+        .map(|((name, _), array)| Field::new(name, array.data_type().clone(), false));
     let schema = Arc::new(arrow_schema::Schema::new(fields.collect::<Vec<_>>()));
     let options = RecordBatchOptions::new().with_row_count(Some(table.rows()));
-    let batch = RecordBatch::try_new_with_options(schema.clone(), arrays, &options).map_err(write_error)?;
+    let batch =
+        RecordBatch::try_new_with_options(schema.clone(), arrays, &options).map_err(write_error)?;
     if format == Format::Parquet {
-        let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
-        let mut writer = ArrowWriter::try_new(out, schema, Some(properties)).map_err(write_error)?;
-        writer.write(&batch).and_then(|()| writer.close().map(drop)).map_err(write_error)
+        let properties = WriterProperties::builder()
+            .set_compression(Compression::SNAPPY)
+            .build();
+        let mut writer =
+            ArrowWriter::try_new(out, schema, Some(properties)).map_err(write_error)?;
+        writer
+            .write(&batch)
+            .and_then(|()| writer.close().map(drop))
+            .map_err(write_error)
     } else {
-        let mut writer = arrow_ipc::writer::FileWriter::try_new(out, &schema).map_err(write_error)?;
-        writer.write(&batch).and_then(|()| writer.finish()).map_err(write_error)
+        let mut writer =
+            arrow_ipc::writer::FileWriter::try_new(out, &schema).map_err(write_error)?;
+        writer
+            .write(&batch)
+            .and_then(|()| writer.finish())
+            .map_err(write_error)
     }
 }

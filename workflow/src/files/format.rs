@@ -39,7 +39,10 @@ const EXTENSIONS: &[(&str, Format)] = &[
 
 /// Files that people have, and that cannot be read.
 const FOREIGN: &[(&[u8], &str)] = &[
-    (b"PK\x03\x04", "a zip archive, such as a spreadsheet or an `.npz` file"),
+    (
+        b"PK\x03\x04",
+        "a zip archive, such as a spreadsheet or an `.npz` file",
+    ),
     (b"\xd0\xcf\x11\xe0", "an Excel file"),
     (b"root\0", "a ROOT file"),
     (b"\x89HDF", "an HDF5 file"),
@@ -60,17 +63,24 @@ impl Format {
         Ok(match bytes {
             [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => Self::Npy,
             // A header may start with these letters too, but a control character does not follow them.
-            [b'P', b'A', b'R', b'1', next, ..] if next.is_ascii_control() && !next.is_ascii_whitespace() => {
+            [b'P', b'A', b'R', b'1', next, ..]
+                if next.is_ascii_control() && !next.is_ascii_whitespace() =>
+            {
                 Self::Parquet
             }
-            [b'A', b'R', b'R', b'O', b'W', b'1', 0, ..] | [0xff, 0xff, 0xff, 0xff, ..] => Self::Arrow,
+            [b'A', b'R', b'R', b'O', b'W', b'1', 0, ..] | [0xff, 0xff, 0xff, 0xff, ..] => {
+                Self::Arrow
+            }
             _ => Self::Csv,
         })
     }
 
     #[cfg(not(feature = "arrow"))]
     pub(super) fn not_built_in(self) -> Error {
-        Error::new(septum_core::ErrorKind::Unsupported, format!("{self:?} files need the Cargo feature `arrow`"))
+        Error::new(
+            septum_core::ErrorKind::Unsupported,
+            format!("{self:?} files need the Cargo feature `arrow`"),
+        )
     }
 }
 
@@ -86,7 +96,10 @@ pub struct FileType {
 
 impl From<Format> for FileType {
     fn from(format: Format) -> Self {
-        Self { format, is_gzipped: false }
+        Self {
+            format,
+            is_gzipped: false,
+        }
     }
 }
 
@@ -94,18 +107,26 @@ impl FileType {
     /// What a path's extension names, if anything.
     pub fn of_path(path: &Path) -> Option<Self> {
         let name = path.file_name()?.to_string_lossy();
-        name.match_indices('.').find_map(|(dot, _)| name[dot + 1..].parse().ok())
+        name.match_indices('.')
+            .find_map(|(dot, _)| name[dot + 1..].parse().ok())
     }
 
     /// A file's name less its format and compression extensions.
     pub fn stem(path: &Path) -> &std::ffi::OsStr {
         let mut name = Path::new(path.file_name().unwrap_or_default());
-        let has = |name: &Path, known: &str| name.extension().is_some_and(|own| own.eq_ignore_ascii_case(known));
+        let has = |name: &Path, known: &str| {
+            name.extension()
+                .is_some_and(|own| own.eq_ignore_ascii_case(known))
+        };
         if has(name, "gz") {
             name = Path::new(name.file_stem().unwrap_or_default());
         }
         let is_known = EXTENSIONS.iter().any(|(known, _)| has(name, known));
-        if is_known { name.file_stem().unwrap_or_default() } else { name.as_os_str() }
+        if is_known {
+            name.file_stem().unwrap_or_default()
+        } else {
+            name.as_os_str()
+        }
     }
 }
 
@@ -115,8 +136,14 @@ impl FromStr for FileType {
     fn from_str(text: &str) -> Result<Self> {
         let lower = text.to_lowercase();
         let plain = lower.strip_suffix(".gz");
-        match EXTENSIONS.iter().find(|(known, _)| *known == plain.unwrap_or(&lower)) {
-            Some(&(_, format)) => Ok(Self { format, is_gzipped: plain.is_some() }),
+        match EXTENSIONS
+            .iter()
+            .find(|(known, _)| *known == plain.unwrap_or(&lower))
+        {
+            Some(&(_, format)) => Ok(Self {
+                format,
+                is_gzipped: plain.is_some(),
+            }),
             None => bail!(
                 InvalidArgument,
                 "there is no format `{text}`; choose from csv, tsv, csv.gz, tsv.gz, npy, parquet, arrow"
@@ -127,7 +154,10 @@ impl FromStr for FileType {
 
 impl fmt::Display for FileType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let extension = EXTENSIONS.iter().find(|(_, format)| *format == self.format).map_or("", |known| known.0);
+        let extension = EXTENSIONS
+            .iter()
+            .find(|(_, format)| *format == self.format)
+            .map_or("", |known| known.0);
         write!(f, "{extension}{}", if self.is_gzipped { ".gz" } else { "" })
     }
 }

@@ -14,11 +14,23 @@ pub(super) fn largest_part(bytes: &[u8]) -> Option<u64> {
         return Some(largest);
     }
     let (rest, footer_len) = bytes.strip_suffix(b"ARROW1")?.split_last_chunk()?;
-    let footer =
-        arrow_ipc::root_as_footer(&rest[rest.len().checked_sub(u32::from_le_bytes(*footer_len) as usize)?..]).ok()?;
-    for block in footer.recordBatches().into_iter().chain(footer.dictionaries()).flatten() {
+    let footer = arrow_ipc::root_as_footer(
+        &rest[rest
+            .len()
+            .checked_sub(u32::from_le_bytes(*footer_len) as usize)?..],
+    )
+    .ok()?;
+    for block in footer
+        .recordBatches()
+        .into_iter()
+        .chain(footer.dictionaries())
+        .flatten()
+    {
         let len = size(block.bodyLength())?.checked_add(size(block.metaDataLength().into())?)?;
-        message(bytes.get(size(block.offset())?..)?.get(..len)?, &mut largest)?;
+        message(
+            bytes.get(size(block.offset())?..)?.get(..len)?,
+            &mut largest,
+        )?;
     }
     Some(largest)
 }
@@ -29,16 +41,27 @@ fn size(field: i64) -> Option<usize> {
 
 /// Checks the message at the start of `bytes`, and gives what follows it.
 fn message<'a>(bytes: &'a [u8], largest: &mut u64) -> Option<&'a [u8]> {
-    let (len, rest) = bytes.strip_prefix(CONTINUATION).unwrap_or(bytes).split_first_chunk()?;
+    let (len, rest) = bytes
+        .strip_prefix(CONTINUATION)
+        .unwrap_or(bytes)
+        .split_first_chunk()?;
     let (header, rest) = rest.split_at_checked(u32::from_le_bytes(*len) as usize)?;
     if header.is_empty() {
         return Some(&[]);
     }
     let header = arrow_ipc::root_as_message(header).ok()?;
     let (body, rest) = rest.split_at_checked(size(header.bodyLength())?)?;
-    let batch = header.header_as_record_batch().or_else(|| header.header_as_dictionary_batch()?.data());
-    let packed = batch.filter(|batch| batch.compression().is_some()).and_then(|batch| batch.buffers());
-    for buffer in packed.into_iter().flatten().filter(|buffer| buffer.length() > 0) {
+    let batch = header
+        .header_as_record_batch()
+        .or_else(|| header.header_as_dictionary_batch()?.data());
+    let packed = batch
+        .filter(|batch| batch.compression().is_some())
+        .and_then(|batch| batch.buffers());
+    for buffer in packed
+        .into_iter()
+        .flatten()
+        .filter(|buffer| buffer.length() > 0)
+    {
         let unpacked = i64::from_le_bytes(*body.get(size(buffer.offset())?..)?.first_chunk()?);
         *largest = unpacked.unsigned_abs().max(*largest);
     }

@@ -49,7 +49,12 @@ pub struct ReadOptions {
 
 impl Default for ReadOptions {
     fn default() -> Self {
-        Self { columns: None, decimal: None, skip_lines: None, max_size_bytes: 4 << 30 }
+        Self {
+            columns: None,
+            decimal: None,
+            skip_lines: None,
+            max_size_bytes: 4 << 30,
+        }
     }
 }
 
@@ -69,7 +74,12 @@ type Request = (usize, Option<ScalarType>);
 /// What each format does.
 trait Reader: Send + Sync {
     /// The number of rows, and a column for each request. It need not have the requested type yet.
-    fn read(&self, schema: &Schema, requests: &[Request], device: &Device) -> Result<(usize, Vec<Column>)>;
+    fn read(
+        &self,
+        schema: &Schema,
+        requests: &[Request],
+        device: &Device,
+    ) -> Result<(usize, Vec<Column>)>;
 }
 
 /// A table file whose columns are known.
@@ -101,12 +111,19 @@ impl Source {
         };
         let count = schema.columns().len();
         if count > MAX_COLUMNS {
-            bail!(InvalidInput, "{name}: there are {count} columns, and the limit is {MAX_COLUMNS}");
+            bail!(
+                InvalidInput,
+                "{name}: there are {count} columns, and the limit is {MAX_COLUMNS}"
+            );
         }
         if let Some(names) = &options.columns {
             schema = renamed(&schema, names).map_err(|error| error.context(&name))?;
         }
-        Ok(Self { name, schema, reader })
+        Ok(Self {
+            name,
+            schema,
+            reader,
+        })
     }
 
     /// What messages call it.
@@ -121,26 +138,48 @@ impl Source {
 
     /// Reads some columns. Those with a type are converted, checked to be finite and put in the device's host arena.
     pub fn read(&self, wanted: &[Wanted], device: &Device) -> Result<Table> {
-        let requests = wanted.iter().map(|wanted| Ok((self.schema.position(&wanted.name)?, wanted.ty)));
-        let requests = requests.collect::<Result<Vec<Request>>>().map_err(|error| error.context(&self.name))?;
+        let requests = wanted
+            .iter()
+            .map(|wanted| Ok((self.schema.position(&wanted.name)?, wanted.ty)));
+        let requests = requests
+            .collect::<Result<Vec<Request>>>()
+            .map_err(|error| error.context(&self.name))?;
         self.read_requests(&requests, device)
     }
 
     /// Reads every column as it is. In a text file, a column is of integers, of doubles or of texts.
     pub fn read_all(&self, device: &Device) -> Result<Table> {
-        let requests: Vec<Request> = (0..self.schema.columns().len()).map(|position| (position, None)).collect();
+        let requests: Vec<Request> = (0..self.schema.columns().len())
+            .map(|position| (position, None))
+            .collect();
         self.read_requests(&requests, device)
     }
 
     fn read_requests(&self, requests: &[Request], device: &Device) -> Result<Table> {
-        let in_file =
-            |error: Error| if error.to_string().starts_with(&self.name) { error } else { error.context(&self.name) };
-        let (rows, columns) = self.reader.read(&self.schema, requests, device).map_err(in_file)?;
+        let in_file = |error: Error| {
+            if error.to_string().starts_with(&self.name) {
+                error
+            } else {
+                error.context(&self.name)
+            }
+        };
+        let (rows, columns) = self
+            .reader
+            .read(&self.schema, requests, device)
+            .map_err(in_file)?;
         check_rows(rows as u64).map_err(in_file)?;
         let names: Vec<&str> = self.schema.columns().map(|column| column.0).collect();
-        requests.iter().zip(columns).try_fold(Table::with_rows(rows), |table, (&(position, ty), column)| {
-            table.with(names[position], Wanted::new(names[position], ty).fit(&column, device).map_err(in_file)?)
-        })
+        requests.iter().zip(columns).try_fold(
+            Table::with_rows(rows),
+            |table, (&(position, ty), column)| {
+                table.with(
+                    names[position],
+                    Wanted::new(names[position], ty)
+                        .fit(&column, device)
+                        .map_err(in_file)?,
+                )
+            },
+        )
     }
 }
 
@@ -163,19 +202,30 @@ fn decoding<T>(decode: impl FnOnce() -> Result<T>) -> Result<T> {
 
 fn check_rows(rows: u64) -> Result<()> {
     if rows > MAX_ROWS as u64 {
-        bail!(InvalidInput, "there are {rows} rows, and the limit for one input is {MAX_ROWS}; split the file");
+        bail!(
+            InvalidInput,
+            "there are {rows} rows, and the limit for one input is {MAX_ROWS}; split the file"
+        );
     }
     Ok(())
 }
 
 fn renamed(schema: &Schema, names: &[String]) -> Result<Schema> {
     if names.len() != schema.columns().len() {
-        bail!(InvalidInput, "it has {} columns, but {} names were given", schema.columns().len(), names.len());
+        bail!(
+            InvalidInput,
+            "it has {} columns, but {} names were given",
+            schema.columns().len(),
+            names.len()
+        );
     }
-    let moved = names
-        .iter()
-        .enumerate()
-        .find_map(|(at, name)| Some((name, at, schema.position(name).ok().filter(|&own| own != at)?)));
+    let moved = names.iter().enumerate().find_map(|(at, name)| {
+        Some((
+            name,
+            at,
+            schema.position(name).ok().filter(|&own| own != at)?,
+        ))
+    });
     if let Some((name, at, own)) = moved {
         bail!(
             InvalidInput,
@@ -184,7 +234,11 @@ fn renamed(schema: &Schema, names: &[String]) -> Result<Schema> {
             at + 1
         );
     }
-    Ok(names.iter().zip(schema.columns()).map(|(name, (_, ty))| (name, ty)).collect())
+    Ok(names
+        .iter()
+        .zip(schema.columns())
+        .map(|(name, (_, ty))| (name, ty))
+        .collect())
 }
 
 fn write_error(cause: impl std::fmt::Display) -> Error {
@@ -192,7 +246,12 @@ fn write_error(cause: impl std::fmt::Display) -> Error {
 }
 
 /// Writes a table. The device lends its threads.
-pub fn write(table: &Table, file_type: FileType, out: &mut (dyn std::io::Write + Send), device: &Device) -> Result<()> {
+pub fn write(
+    table: &Table,
+    file_type: FileType,
+    out: &mut (dyn std::io::Write + Send),
+    device: &Device,
+) -> Result<()> {
     if file_type.is_gzipped {
         let mut packed = flate2::write::GzEncoder::new(out, flate2::Compression::fast());
         write(table, file_type.format.into(), &mut packed, device)?;

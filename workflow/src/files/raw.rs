@@ -21,7 +21,10 @@ pub struct Raw {
 impl Raw {
     /// Bytes in memory, which messages call `name`.
     pub fn new(name: &str, bytes: Vec<u8>) -> Self {
-        Self { name: name.to_owned(), bytes }
+        Self {
+            name: name.to_owned(),
+            bytes,
+        }
     }
 
     /// Reads a file, or standard input if the path is `-`.
@@ -29,12 +32,21 @@ impl Raw {
         let path = path.as_ref();
         if path == Path::new("-") {
             let name = "standard input";
-            return Ok(Self::new(name, read_limited(name, std::io::stdin().lock(), 0, options)?));
+            return Ok(Self::new(
+                name,
+                read_limited(name, std::io::stdin().lock(), 0, options)?,
+            ));
         }
         let file = File::open(path).map_err(|cause| Error::io("read", path, cause))?;
-        let (name, size_bytes) = (path.display().to_string(), file.metadata().map_or(0, |metadata| metadata.len()));
+        let (name, size_bytes) = (
+            path.display().to_string(),
+            file.metadata().map_or(0, |metadata| metadata.len()),
+        );
         check_size(size_bytes, options).map_err(|error| error.context(&name))?;
-        Ok(Self { bytes: read_limited(&name, file, size_bytes as usize, options)?, name })
+        Ok(Self {
+            bytes: read_limited(&name, file, size_bytes as usize, options)?,
+            name,
+        })
     }
 
     /// The SHA-256 of the bytes, in hexadecimal.
@@ -46,7 +58,12 @@ impl Raw {
         if !self.bytes.starts_with(GZIP_MAGIC) {
             return Ok((self.name, self.bytes));
         }
-        let unpacked = read_limited(&self.name, flate2::bufread::MultiGzDecoder::new(&self.bytes[..]), 0, options)?;
+        let unpacked = read_limited(
+            &self.name,
+            flate2::bufread::MultiGzDecoder::new(&self.bytes[..]),
+            0,
+            options,
+        )?;
         Ok((self.name, unpacked))
     }
 }
@@ -54,7 +71,11 @@ impl Raw {
 /// The SHA-256 of a file of any size, in hexadecimal.
 pub fn digest_of_file(path: &Path) -> Result<String> {
     let unreadable = |cause| Error::io("read", path, cause);
-    let (mut file, mut hasher, mut block) = (File::open(path).map_err(unreadable)?, Sha256::new(), vec![0; 1 << 16]);
+    let (mut file, mut hasher, mut block) = (
+        File::open(path).map_err(unreadable)?,
+        Sha256::new(),
+        vec![0; 1 << 16],
+    );
     loop {
         match file.read(&mut block).map_err(unreadable)? {
             0 => return Ok(hex(hasher)),
@@ -64,7 +85,11 @@ pub fn digest_of_file(path: &Path) -> Result<String> {
 }
 
 pub(super) fn hex(hasher: Sha256) -> String {
-    hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
+    hasher
+        .finalize()
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect()
 }
 
 pub(super) fn check_size(size_bytes: u64, options: &ReadOptions) -> Result<()> {
@@ -79,26 +104,45 @@ pub(super) fn check_size(size_bytes: u64, options: &ReadOptions) -> Result<()> {
 }
 
 /// Reads to the end, and stops as soon as the size or a line of text is past its limit.
-fn read_limited(name: &str, mut from: impl Read, expected_bytes: usize, options: &ReadOptions) -> Result<Vec<u8>> {
+fn read_limited(
+    name: &str,
+    mut from: impl Read,
+    expected_bytes: usize,
+    options: &ReadOptions,
+) -> Result<Vec<u8>> {
     const STEP_BYTES: usize = MAX_LINE_BYTES / 4;
     let (mut bytes, mut line_start) = (Vec::new(), 0);
     loop {
         let start = bytes.len();
-        if bytes.try_reserve(expected_bytes.saturating_sub(start) + STEP_BYTES).is_err() {
+        if bytes
+            .try_reserve(expected_bytes.saturating_sub(start) + STEP_BYTES)
+            .is_err()
+        {
             bail!(OutOfMemory, "{name}: there is not enough memory to read it");
         }
-        let read = from.by_ref().take(STEP_BYTES as u64).read_to_end(&mut bytes);
-        if read.map_err(|cause| Error::new(ErrorKind::Io, format!("cannot read `{name}`: {cause}")))? == 0 {
+        let read = from
+            .by_ref()
+            .take(STEP_BYTES as u64)
+            .read_to_end(&mut bytes);
+        if read
+            .map_err(|cause| Error::new(ErrorKind::Io, format!("cannot read `{name}`: {cause}")))?
+            == 0
+        {
             return Ok(bytes);
         }
         check_size(bytes.len() as u64, options).map_err(|error| error.context(name))?;
         if !bytes.starts_with(GZIP_MAGIC) && Format::of_content(name, &bytes)? == Format::Csv {
-            let line_end = memchr::memchr2(b'\n', b'\r', &bytes[start..]).map_or(bytes.len(), |at| start + at);
+            let line_end =
+                memchr::memchr2(b'\n', b'\r', &bytes[start..]).map_or(bytes.len(), |at| start + at);
             if line_end - line_start > MAX_LINE_BYTES {
                 let line = memchr::memchr_iter(b'\n', &bytes[..line_start]).count() + 1;
-                bail!(InvalidInput, "{name}:{line}: the line is longer than the limit of 1 MiB; is this a table?");
+                bail!(
+                    InvalidInput,
+                    "{name}:{line}: the line is longer than the limit of 1 MiB; is this a table?"
+                );
             }
-            line_start = memchr::memrchr2(b'\n', b'\r', &bytes[start..]).map_or(line_start, |at| start + at + 1);
+            line_start = memchr::memrchr2(b'\n', b'\r', &bytes[start..])
+                .map_or(line_start, |at| start + at + 1);
         }
     }
 }

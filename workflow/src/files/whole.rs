@@ -29,43 +29,69 @@ impl WholeFile {
     pub fn create(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let (file, staged) = Self::open(path).map_err(|cause| Error::io("write", path, cause))?;
-        Ok(Self { path: path.to_owned(), staged, out: BufWriter::with_capacity(1 << 16, file), hasher: Sha256::new() })
+        Ok(Self {
+            path: path.to_owned(),
+            staged,
+            out: BufWriter::with_capacity(1 << 16, file),
+            hasher: Sha256::new(),
+        })
     }
 
     fn open(path: &Path) -> io::Result<(File, Option<(PathBuf, PathBuf)>)> {
         let existing = path.metadata().ok();
-        if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
+        if existing
+            .as_ref()
+            .is_some_and(|existing| !existing.is_file())
+        {
             return Ok((File::options().write(true).open(path)?, None));
         }
         let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        let name = target.file_name().ok_or_else(|| io::Error::other("the path names no file"))?;
-        let partial = target.with_file_name(OsString::from_iter([".".as_ref(), name, ".partial".as_ref()]));
+        let name = target
+            .file_name()
+            .ok_or_else(|| io::Error::other("the path names no file"))?;
+        let partial = target.with_file_name(OsString::from_iter([
+            ".".as_ref(),
+            name,
+            ".partial".as_ref(),
+        ]));
         target.parent().map_or(Ok(()), fs::create_dir_all)?;
         // In a folder that others can write, a link here could lead anywhere.
         if partial.is_symlink() {
             fs::remove_file(&partial)?;
         }
-        let file = File::options().write(true).create(true).truncate(false).open(&partial)?;
+        let file = File::options()
+            .write(true)
+            .create(true)
+            .truncate(false)
+            .open(&partial)?;
         // Some network file systems have no locks; that is no reason to fail.
         if matches!(file.try_lock(), Err(TryLockError::WouldBlock)) || !partial.exists() {
             return Err(io::Error::other("another process is writing it"));
         }
         file.set_len(0)?;
-        existing.map_or(Ok(()), |existing| file.set_permissions(existing.permissions()))?;
+        existing.map_or(Ok(()), |existing| {
+            file.set_permissions(existing.permissions())
+        })?;
         Ok((file, Some((partial, target))))
     }
 
     /// Writes a whole file at once.
     pub fn save(path: impl AsRef<Path>, bytes: &[u8]) -> Result<()> {
         let mut file = Self::create(&path)?;
-        file.write_all(bytes).map_err(|cause| Error::io("write", path.as_ref(), cause))?;
+        file.write_all(bytes)
+            .map_err(|cause| Error::io("write", path.as_ref(), cause))?;
         file.finish()?.publish()
     }
 
     /// Gets all bytes to the disk. This is where a full disk shows, so finish all files before publishing one.
     pub fn finish(mut self) -> Result<Finished> {
-        let synced =
-            self.out.flush().and_then(|()| if self.staged.is_some() { self.out.get_ref().sync_data() } else { Ok(()) });
+        let synced = self.out.flush().and_then(|()| {
+            if self.staged.is_some() {
+                self.out.get_ref().sync_data()
+            } else {
+                Ok(())
+            }
+        });
         synced.map_err(|cause| Error::io("write", &self.path, cause))?;
         Ok(Finished(self))
     }
@@ -89,7 +115,9 @@ impl Finished {
 
 impl Write for WholeFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.out.write(bytes).inspect(|&written| self.hasher.update(&bytes[..written]))
+        self.out
+            .write(bytes)
+            .inspect(|&written| self.hasher.update(&bytes[..written]))
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -88,7 +88,12 @@ pub(crate) struct Plan {
 
 impl Plan {
     /// `parameters` have their defaults already.
-    pub fn new(workflow: &Loaded, request: &Request, schema: &Schema, parameters: &Parameters) -> Result<Self> {
+    pub fn new(
+        workflow: &Loaded,
+        request: &Request,
+        schema: &Schema,
+        parameters: &Parameters,
+    ) -> Result<Self> {
         let mut plan = Self::default();
         plan.add_table(INPUT_TABLE, schema.clone())?;
         for (name, schema) in &request.side_tables {
@@ -96,7 +101,11 @@ impl Plan {
         }
         for (index, step) in workflow.definition.steps.iter().enumerate() {
             if is_on(workflow, step.when.as_ref(), parameters)? {
-                let placement = if request.is_on_cpu { Placement::Default } else { step.backend };
+                let placement = if request.is_on_cpu {
+                    Placement::Default
+                } else {
+                    step.backend
+                };
                 plan.add_step(workflow, index, placement, parameters)
                     .map_err(|error| workflow.in_step(index, &error))?;
             }
@@ -111,14 +120,25 @@ impl Plan {
     fn add_table(&mut self, name: &str, schema: Schema) -> Result<usize> {
         check_table_name(name)?;
         if self.table(name).is_ok() {
-            bail!(InvalidInput, "there is a table `{name}` already; choose another name");
+            bail!(
+                InvalidInput,
+                "there is a table `{name}` already; choose another name"
+            );
         }
-        self.tables.push(PlannedTable { name: name.to_owned(), schema, added: Vec::new() });
+        self.tables.push(PlannedTable {
+            name: name.to_owned(),
+            schema,
+            added: Vec::new(),
+        });
         Ok(self.tables.len() - 1)
     }
 
     fn table(&self, name: &str) -> Result<usize> {
-        match self.tables.iter().position(|table| same_name(&table.name, name)) {
+        match self
+            .tables
+            .iter()
+            .position(|table| same_name(&table.name, name))
+        {
             Some(index) => Ok(index),
             None => bail!(
                 NotFound,
@@ -135,11 +155,16 @@ impl Plan {
             if let Some(&(_, slot)) = added.iter().rfind(|(other, _)| same_name(other, name)) {
                 return Ok((table, Place::Slot(slot)));
             }
-            let names = schema.columns().map(|column| column.0).chain(added.iter().map(|column| column.0.as_str()));
-            position(names, name).map(|column| (table, Place::Host(column))).map_err(|error| match table {
-                0 => error,
-                _ => error.context(format_args!("table `{}`", self.tables[table].name)),
-            })
+            let names = schema
+                .columns()
+                .map(|column| column.0)
+                .chain(added.iter().map(|column| column.0.as_str()));
+            position(names, name)
+                .map(|column| (table, Place::Host(column)))
+                .map_err(|error| match table {
+                    0 => error,
+                    _ => error.context(format_args!("table `{}`", self.tables[table].name)),
+                })
         };
         in_table(own, name).or_else(|error| {
             let (table, name) = name.split_once('.').ok_or(error.clone())?;
@@ -150,7 +175,11 @@ impl Plan {
     /// The name and type of a column, as its table has them.
     pub fn describe(&self, table: usize, place: Place) -> (&str, Option<ScalarType>) {
         match place {
-            Place::Host(column) => self.tables[table].schema.columns().nth(column).unwrap_or_default(),
+            Place::Host(column) => self.tables[table]
+                .schema
+                .columns()
+                .nth(column)
+                .unwrap_or_default(),
             Place::Slot(slot) => (&self.slots[slot].name, Some(self.slots[slot].ty)),
         }
     }
@@ -161,15 +190,26 @@ impl Plan {
             Origin::Host { table: 0, column } => Some((column, Some(slot.ty))),
             _ => None,
         });
-        let copied = self.outputs.iter().chain(self.panels.iter().map(|panel| &panel.rows));
-        let copied = copied.flat_map(|output| &output.columns).filter_map(|column| match *column {
-            (0, Place::Host(column)) => Some((column, None)),
-            _ => None,
-        });
+        let copied = self
+            .outputs
+            .iter()
+            .chain(self.panels.iter().map(|panel| &panel.rows));
+        let copied = copied
+            .flat_map(|output| &output.columns)
+            .filter_map(|column| match *column {
+                (0, Place::Host(column)) => Some((column, None)),
+                _ => None,
+            });
         let mut wanted: Vec<(usize, Wanted)> = Vec::new();
         for (column, ty) in typed.chain(copied) {
-            if !wanted.iter().any(|(other, wanted)| (*other, wanted.ty) == (column, ty)) {
-                wanted.push((column, Wanted::new(self.describe(0, Place::Host(column)).0, ty)));
+            if !wanted
+                .iter()
+                .any(|(other, wanted)| (*other, wanted.ty) == (column, ty))
+            {
+                wanted.push((
+                    column,
+                    Wanted::new(self.describe(0, Place::Host(column)).0, ty),
+                ));
             }
         }
         wanted
@@ -178,18 +218,36 @@ impl Plan {
 
 /// A table's name becomes part of a file's name.
 pub(crate) fn check_table_name(name: &str) -> Result<()> {
-    if name.is_empty() || !name.chars().all(|c| c.is_alphanumeric() || matches!(c, '_' | '-')) {
-        bail!(InvalidInput, "`{name}` cannot be a table's name; use letters, digits, `_` and `-`");
+    if name.is_empty()
+        || !name
+            .chars()
+            .all(|c| c.is_alphanumeric() || matches!(c, '_' | '-'))
+    {
+        bail!(
+            InvalidInput,
+            "`{name}` cannot be a table's name; use letters, digits, `_` and `-`"
+        );
     }
     Ok(())
 }
 
-pub(crate) fn is_on(workflow: &Loaded, when: Option<&At<Value>>, parameters: &Parameters) -> Result<bool> {
+pub(crate) fn is_on(
+    workflow: &Loaded,
+    when: Option<&At<Value>>,
+    parameters: &Parameters,
+) -> Result<bool> {
     let Some(when) = when else { return Ok(true) };
-    let Some(text) = when.text(&mut |name| parameters.text(name).map(str::to_owned)) else { return Ok(false) };
+    let Some(text) = when.text(&mut |name| parameters.text(name).map(str::to_owned)) else {
+        return Ok(false);
+    };
     bool::from_parameter(text.trim()).ok_or_else(|| {
-        let message =
-            format!("`{}` must be `true` or `false`, but is `{text}`", when.literal().trim_start_matches('$'));
-        workflow.at(when.offset(), &septum_core::Error::new(septum_core::ErrorKind::InvalidArgument, message))
+        let message = format!(
+            "`{}` must be `true` or `false`, but is `{text}`",
+            when.literal().trim_start_matches('$')
+        );
+        workflow.at(
+            when.offset(),
+            &septum_core::Error::new(septum_core::ErrorKind::InvalidArgument, message),
+        )
     })
 }

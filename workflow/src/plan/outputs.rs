@@ -31,46 +31,85 @@ impl Plan {
     /// The columns that steps added to a table, less those that later ones hide.
     fn added(&self, table: usize) -> Vec<ColumnRef> {
         let added = &self.tables[table].added;
-        let is_hidden = |at: usize| added[at + 1..].iter().any(|later| same_name(&later.0, &added[at].0));
-        (0..added.len()).filter(|&at| !is_hidden(at)).map(|at| (table, Place::Slot(added[at].1))).collect()
+        let is_hidden = |at: usize| {
+            added[at + 1..]
+                .iter()
+                .any(|later| same_name(&later.0, &added[at].0))
+        };
+        (0..added.len())
+            .filter(|&at| !is_hidden(at))
+            .map(|at| (table, Place::Slot(added[at].1)))
+            .collect()
     }
 
-    pub(super) fn add_outputs(&mut self, workflow: &Loaded, keep: &Keep, parameters: &Parameters) -> Result<()> {
+    pub(super) fn add_outputs(
+        &mut self,
+        workflow: &Loaded,
+        keep: &Keep,
+        parameters: &Parameters,
+    ) -> Result<()> {
         for (name, output) in &workflow.definition.outputs {
             if is_on(workflow, output.when.as_ref(), parameters)? {
-                let planned = self.output(name, output).map_err(|error| error.context(format_args!("output `{name}`")));
-                self.outputs.push(planned.map_err(|error| workflow.at(output.offset(), &error))?);
+                let planned = self
+                    .output(name, output)
+                    .map_err(|error| error.context(format_args!("output `{name}`")));
+                self.outputs
+                    .push(planned.map_err(|error| workflow.at(output.offset(), &error))?);
             }
         }
         if self.outputs.is_empty() {
-            bail!(InvalidInput, "workflow `{}` has no output with these parameters", workflow.file.name());
+            bail!(
+                InvalidInput,
+                "workflow `{}` has no output with these parameters",
+                workflow.file.name()
+            );
         }
         self.keep(keep)
     }
 
     fn output(&self, name: &str, output: &Output) -> Result<PlannedOutput> {
         check_table_name(name)?;
-        let table = output.table.as_ref().map_or(Ok(self.table(name).unwrap_or(0)), |table| self.table(table))?;
+        let table = output
+            .table
+            .as_ref()
+            .map_or(Ok(self.table(name).unwrap_or(0)), |table| self.table(table))?;
         let columns = match &output.columns {
-            Some(names) => names.iter().map(|name| self.column(table, name)).collect::<Result<_>>()?,
+            Some(names) => names
+                .iter()
+                .map(|name| self.column(table, name))
+                .collect::<Result<_>>()?,
             None => self.added(table),
         };
         if columns.is_empty() {
-            bail!(InvalidInput, "no step adds a column to `{}`; name some with `columns`", self.tables[table].name);
+            bail!(
+                InvalidInput,
+                "no step adds a column to `{}`; name some with `columns`",
+                self.tables[table].name
+            );
         }
         let condition = |(name, value): (&String, &i64)| {
             let column = self.column(table, name)?;
             match columns.iter().position(|other| *other == column) {
                 Some(index) => Ok((index, *value)),
-                None => bail!(InvalidInput, "`counts` reads `{name}`, which is not among its columns"),
+                None => bail!(
+                    InvalidInput,
+                    "`counts` reads `{name}`, which is not among its columns"
+                ),
             }
         };
-        let counts = output
-            .counts
-            .iter()
-            .map(|(name, all)| Ok((name.clone(), all.iter().map(condition).collect::<Result<_>>()?)));
+        let counts = output.counts.iter().map(|(name, all)| {
+            Ok((
+                name.clone(),
+                all.iter().map(condition).collect::<Result<_>>()?,
+            ))
+        });
         let counts = counts.collect::<Result<_>>()?;
-        Ok(PlannedOutput { name: name.to_owned(), table, columns, counts })
+        Ok(PlannedOutput {
+            name: name.to_owned(),
+            table,
+            columns,
+            counts,
+        })
     }
 
     /// Puts columns of the input before those of each output that has the input's rows.
@@ -79,20 +118,33 @@ impl Plan {
         let kept: Vec<usize> = match keep {
             Keep::Nothing => return Ok(()),
             // A column with no name is the index that pandas writes, or comes from a separator that ends each line.
-            Keep::All => {
-                schema.columns().enumerate().filter(|(_, column)| !column.0.is_empty()).map(|(at, _)| at).collect()
-            }
-            Keep::Columns(names) => names.iter().map(|name| schema.position(name)).collect::<Result<_>>()?,
+            Keep::All => schema
+                .columns()
+                .enumerate()
+                .filter(|(_, column)| !column.0.is_empty())
+                .map(|(at, _)| at)
+                .collect(),
+            Keep::Columns(names) => names
+                .iter()
+                .map(|name| schema.position(name))
+                .collect::<Result<_>>()?,
         };
         if !self.outputs.iter().any(|output| output.table == 0) {
-            bail!(InvalidArgument, "no output has the rows of `{INPUT_TABLE}`, so none can keep its columns");
+            bail!(
+                InvalidArgument,
+                "no output has the rows of `{INPUT_TABLE}`, so none can keep its columns"
+            );
         }
         let (mut outputs, mut notes) = (std::mem::take(&mut self.outputs), Vec::new());
         for output in outputs.iter_mut().filter(|output| output.table == 0) {
             let name = |&(table, place): &ColumnRef| self.describe(table, place).0;
             let kept = kept.iter().map(|&column| (0, Place::Host(column)));
-            let (hidden, kept): (Vec<_>, Vec<_>) =
-                kept.partition(|kept| output.columns.iter().any(|own| same_name(name(own), name(kept))));
+            let (hidden, kept): (Vec<_>, Vec<_>) = kept.partition(|kept| {
+                output
+                    .columns
+                    .iter()
+                    .any(|own| same_name(name(own), name(kept)))
+            });
             notes.extend(hidden.iter().filter(|hidden| !output.columns.contains(hidden)).map(|hidden| {
                 format!(
                     "the input's `{}` is not kept in `{}`, which has a new column of that name",
@@ -100,7 +152,11 @@ impl Plan {
                     output.name
                 )
             }));
-            output.counts.iter_mut().flat_map(|count| &mut count.1).for_each(|condition| condition.0 += kept.len());
+            output
+                .counts
+                .iter_mut()
+                .flat_map(|count| &mut count.1)
+                .for_each(|condition| condition.0 += kept.len());
             output.columns.splice(..0, kept);
         }
         self.outputs = outputs;
@@ -110,7 +166,10 @@ impl Plan {
 
     pub(super) fn add_panels(&mut self, workflow: &Loaded) -> Result<()> {
         for plot in &workflow.definition.plots {
-            self.panels.push(self.panel(plot).map_err(|error| workflow.at(plot.offset(), &error))?);
+            self.panels.push(
+                self.panel(plot)
+                    .map_err(|error| workflow.at(plot.offset(), &error))?,
+            );
         }
         if self.panels.is_empty() {
             self.panels.push(self.panel(&Plot::default())?);
@@ -120,27 +179,57 @@ impl Plan {
 
     fn panel(&self, plot: &Plot) -> Result<PlannedPanel> {
         let table = plot.table.as_ref().map_or(Ok(0), |name| self.table(name))?;
-        let named = |name: &Option<String>| name.as_ref().map(|name| self.column(table, name)).transpose();
-        let is_integer = |&(table, place): &ColumnRef| self.describe(table, place).1.is_some_and(|ty| !ty.is_float());
-        let group =
-            named(&plot.group)?.or_else(|| self.added(table).into_iter().find(is_integer).filter(|_| plot.x.is_none()));
+        let named = |name: &Option<String>| {
+            name.as_ref()
+                .map(|name| self.column(table, name))
+                .transpose()
+        };
+        let is_integer = |&(table, place): &ColumnRef| {
+            self.describe(table, place)
+                .1
+                .is_some_and(|ty| !ty.is_float())
+        };
+        let group = named(&plot.group)?.or_else(|| {
+            self.added(table)
+                .into_iter()
+                .find(is_integer)
+                .filter(|_| plot.x.is_none())
+        });
         let read = match group {
-            Some((_, Place::Slot(slot))) => self.maker(slot).map_or(&[][..], |step| &self.steps[step].inputs),
+            Some((_, Place::Slot(slot))) => self
+                .maker(slot)
+                .map_or(&[][..], |step| &self.steps[step].inputs),
             _ => &[],
         };
-        let mut floats =
-            read.iter().filter(|&&slot| self.slots[slot].ty.is_float()).map(|&slot| match self.slots[slot].origin {
+        let mut floats = read
+            .iter()
+            .filter(|&&slot| self.slots[slot].ty.is_float())
+            .map(|&slot| match self.slots[slot].origin {
                 Origin::Host { table, column } => (table, Place::Host(column)),
                 Origin::Converted(made) => (table, Place::Slot(made)),
                 Origin::Step(_) => (table, Place::Slot(slot)),
             });
         let (first, second) = (floats.next(), floats.next());
-        let (Some(x), Some(y)) = (named(&plot.x)?.or(first), named(&plot.y)?.or(second).or(group)) else {
-            bail!(InvalidInput, "it is not clear what to draw; give the workflow a `[[plots]]` entry with `x` and `y`");
+        let (Some(x), Some(y)) = (
+            named(&plot.x)?.or(first),
+            named(&plot.y)?.or(second).or(group),
+        ) else {
+            bail!(
+                InvalidInput,
+                "it is not clear what to draw; give the workflow a `[[plots]]` entry with `x` and `y`"
+            );
         };
-        let (name, columns) = (plot.title.clone().unwrap_or_default(), [x, y].into_iter().chain(group).collect());
+        let (name, columns) = (
+            plot.title.clone().unwrap_or_default(),
+            [x, y].into_iter().chain(group).collect(),
+        );
         Ok(PlannedPanel {
-            rows: PlannedOutput { name, table, columns, counts: Vec::new() },
+            rows: PlannedOutput {
+                name,
+                table,
+                columns,
+                counts: Vec::new(),
+            },
             lines: plot.lines,
             over: plot.over,
         })

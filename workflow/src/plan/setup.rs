@@ -37,7 +37,8 @@ impl Plan {
     ) -> Result<()> {
         let step = &*workflow.definition.steps[index];
         let table = step.table.as_ref().map_or(Ok(0), |name| self.table(name))?;
-        let (first_new_table, kernels, inputs, outputs) = (self.tables.len(), Vec::new(), Vec::new(), Vec::new());
+        let (first_new_table, kernels, inputs, outputs) =
+            (self.tables.len(), Vec::new(), Vec::new(), Vec::new());
         let mut host = StepSetup {
             continued: self.continued(workflow, index, table),
             plan: self,
@@ -51,37 +52,70 @@ impl Plan {
             inputs,
             outputs,
         };
-        let stage = catching(ErrorKind::Plugin, "the stage panicked", || match &workflow.actions[index] {
-            Action::Stage(stage) => stage.prepare(&mut Setup::new(&mut host)),
-            Action::Kernel(kernel) => kernel.prepare(&mut Setup::new(&mut host)),
-        })?;
-        let StepSetup { kernels, inputs, outputs, .. } = host;
+        let stage = catching(
+            ErrorKind::Plugin,
+            "the stage panicked",
+            || match &workflow.actions[index] {
+                Action::Stage(stage) => stage.prepare(&mut Setup::new(&mut host)),
+                Action::Kernel(kernel) => kernel.prepare(&mut Setup::new(&mut host)),
+            },
+        )?;
+        let StepSetup {
+            kernels,
+            inputs,
+            outputs,
+            ..
+        } = host;
         // Only now do the new columns appear, so that a step may read the column that it replaces.
         for &(slot, table) in &outputs {
-            self.tables[table].added.push((self.slots[slot].name.clone(), slot));
+            self.tables[table]
+                .added
+                .push((self.slots[slot].name.clone(), slot));
         }
         let mut after: Vec<usize> = inputs.iter().filter_map(|&slot| self.maker(slot)).collect();
         after.sort_unstable();
         after.dedup();
-        self.steps.push(PlannedStep { index, stage, table, placement, kernels, inputs, outputs, after });
+        self.steps.push(PlannedStep {
+            index,
+            stage,
+            table,
+            placement,
+            kernels,
+            inputs,
+            outputs,
+            after,
+        });
         Ok(())
     }
 
     /// The earlier stages of a step's plugin, on its table if any are, back to one that continues no other.
     fn continued<'a>(&self, workflow: &'a Loaded, index: usize, table: usize) -> Vec<&'a Step> {
         let stage = |index: usize| match &workflow.actions[index] {
-            Action::Stage(stage) => Some((stage.name().rsplit_once('.')?.0, stage.name(), stage.continues())),
+            Action::Stage(stage) => Some((
+                stage.name().rsplit_once('.')?.0,
+                stage.name(),
+                stage.continues(),
+            )),
             Action::Kernel(_) => None,
         };
-        let Some((plugin, name, true)) = stage(index) else { return Vec::new() };
-        let is_kin = |step: &&PlannedStep| stage(step.index).is_some_and(|other| other.0 == plugin && other.1 != name);
+        let Some((plugin, name, true)) = stage(index) else {
+            return Vec::new();
+        };
+        let is_kin = |step: &&PlannedStep| {
+            stage(step.index).is_some_and(|other| other.0 == plugin && other.1 != name)
+        };
         let mut earlier: Vec<&PlannedStep> = self.steps.iter().rev().filter(is_kin).collect();
         if earlier.iter().any(|step| step.table == table) {
             earlier.retain(|step| step.table == table);
         }
-        let first = earlier.iter().position(|step| matches!(stage(step.index), Some((.., false))));
+        let first = earlier
+            .iter()
+            .position(|step| matches!(stage(step.index), Some((.., false))));
         earlier.truncate(first.map_or(usize::MAX, |first| first + 1));
-        earlier.iter().map(|step| &*workflow.definition.steps[step.index]).collect()
+        earlier
+            .iter()
+            .map(|step| &*workflow.definition.steps[step.index])
+            .collect()
     }
 
     /// The step that a slot's values come from.
@@ -102,8 +136,14 @@ unsafe impl SetupHost for StepSetup<'_> {
         if name == ROWS_KEY {
             return self.step.rows.as_ref()?.text(&mut parameter);
         }
-        let given = [self.step].into_iter().chain(self.continued.iter().copied()).flat_map(|step| &step.with);
-        match given.flat_map(|(key, value)| value.flattened(key)).find(|(key, _)| key == name) {
+        let given = [self.step]
+            .into_iter()
+            .chain(self.continued.iter().copied())
+            .flat_map(|step| &step.with);
+        match given
+            .flat_map(|(key, value)| value.flattened(key))
+            .find(|(key, _)| key == name)
+        {
             Some((_, value)) => value.text(&mut parameter),
             None => parameter(unbound_name(name)),
         }
@@ -124,13 +164,28 @@ unsafe impl SetupHost for StepSetup<'_> {
             Place::Slot(slot) => Origin::Converted(slot),
         };
         let name = self.plan.describe(table, place).0.to_owned();
-        let (wanted, slots) = (Slot { name, ty, placement: self.placement, origin }, &mut self.plan.slots);
+        let (wanted, slots) = (
+            Slot {
+                name,
+                ty,
+                placement: self.placement,
+                origin,
+            },
+            &mut self.plan.slots,
+        );
         self.inputs.push(match place {
-            Place::Slot(slot) if (slots[slot].ty, slots[slot].placement) == (ty, self.placement) => slot,
-            _ => slots.iter().position(|slot| *slot == wanted).unwrap_or_else(|| {
-                slots.push(wanted);
-                slots.len() - 1
-            }),
+            Place::Slot(slot)
+                if (slots[slot].ty, slots[slot].placement) == (ty, self.placement) =>
+            {
+                slot
+            }
+            _ => slots
+                .iter()
+                .position(|slot| *slot == wanted)
+                .unwrap_or_else(|| {
+                    slots.push(wanted);
+                    slots.len() - 1
+                }),
         });
         Ok(self.inputs.len() as u32 - 1)
     }
@@ -142,7 +197,11 @@ unsafe impl SetupHost for StepSetup<'_> {
             _ => self.plan.add_table(table, Schema::default())?,
         };
         let slots = &mut self.plan.slots;
-        if self.outputs.iter().any(|&(slot, other)| other == table && same_name(&slots[slot].name, name)) {
+        if self
+            .outputs
+            .iter()
+            .any(|&(slot, other)| other == table && same_name(&slots[slot].name, name))
+        {
             bail!(InvalidInput, "two of its outputs are called `{name}`");
         }
         slots.push(Slot {
@@ -158,7 +217,8 @@ unsafe impl SetupHost for StepSetup<'_> {
     fn kernel(&mut self, name: &str, constants: &Constants) -> Result<u32> {
         let (module, index) = self.workflow.registry.kernels().find(name)?;
         let number = new_kernel_number();
-        self.kernels.push((number, module.kernel_name(index), constants.clone()));
+        self.kernels
+            .push((number, module.kernel_name(index), constants.clone()));
         Ok(number)
     }
 

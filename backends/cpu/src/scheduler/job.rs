@@ -36,9 +36,17 @@ impl<T: Task> Job<T> {
         let count = parts.min(threads as u64);
         let stretch = |at: u64| {
             let [first, end] = [at, at + 1].map(|at| parts * at / count);
-            Stretch { cursor: AtomicU64::new(first), first, end }
+            Stretch {
+                cursor: AtomicU64::new(first),
+                first,
+                end,
+            }
         };
-        Self { task, stretches: (0..count).map(stretch).collect(), step: parts.div_ceil(count * RANGES_PER_STRETCH) }
+        Self {
+            task,
+            stretches: (0..count).map(stretch).collect(),
+            step: parts.div_ceil(count * RANGES_PER_STRETCH),
+        }
     }
 
     fn claim(&self, stretch: &Stretch) -> Option<Range<u32>> {
@@ -48,9 +56,12 @@ impl<T: Task> Job<T> {
 
     /// Runs a stretch that nobody has begun, and then what is left of the others.
     pub fn run(&self) {
-        let from = |first: usize| (first..first + self.stretches.len()).map(|at| at % self.stretches.len());
+        let from = |first: usize| {
+            (first..first + self.stretches.len()).map(|at| at % self.stretches.len())
+        };
         let mut home = HOME.with(Cell::get);
-        let is_untouched = |&at: &usize| self.stretches[at].cursor.load(Relaxed) == self.stretches[at].first;
+        let is_untouched =
+            |&at: &usize| self.stretches[at].cursor.load(Relaxed) == self.stretches[at].first;
         if let Some(untouched) = from(home).find(is_untouched) {
             home = untouched;
             HOME.with(|last| last.set(home));
@@ -61,7 +72,12 @@ impl<T: Task> Job<T> {
     }
 
     pub fn ranges_left(&self) -> usize {
-        let left = |stretch: &Stretch| stretch.end.saturating_sub(stretch.cursor.load(Relaxed)).div_ceil(self.step);
+        let left = |stretch: &Stretch| {
+            stretch
+                .end
+                .saturating_sub(stretch.cursor.load(Relaxed))
+                .div_ceil(self.step)
+        };
         self.stretches.iter().map(left).sum::<u64>() as usize
     }
 }

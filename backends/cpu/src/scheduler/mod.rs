@@ -78,7 +78,11 @@ impl<T: Task> Clone for Scheduler<T> {
 impl<T: Task> Scheduler<T> {
     /// `spawn` must have `threads` threads of its own.
     pub fn new(threads: usize, spawn: Spawn) -> Self {
-        let state = Mutex::new(State { queues: Queues::new(threads), threads: Threads::new(threads), next_token: 0 });
+        let state = Mutex::new(State {
+            queues: Queues::new(threads),
+            threads: Threads::new(threads),
+            next_token: 0,
+        });
         Self(Arc::new(Shared {
             state,
             callers: Condvar::new(),
@@ -90,7 +94,10 @@ impl<T: Task> Scheduler<T> {
 
     #[inline]
     fn lock(&self) -> Guard<'_, T> {
-        self.0.state.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+        self.0
+            .state
+            .lock()
+            .unwrap_or_else(std::sync::PoisonError::into_inner)
     }
 
     pub fn open_queue(&self) -> usize {
@@ -172,7 +179,11 @@ impl<T: Task> Scheduler<T> {
 
     /// Waits for `place` without running anything.
     pub async fn reached(&self, place: Place) {
-        let mut watch = Watch { scheduler: self, place, token: None };
+        let mut watch = Watch {
+            scheduler: self,
+            place,
+            token: None,
+        };
         std::future::poll_fn(|context| watch.poll(context.waker())).await;
     }
 }
@@ -188,12 +199,17 @@ impl<T: Task> Watch<'_, T> {
     fn poll(&mut self, waker: &Waker) -> Poll<()> {
         let waker = waker.clone();
         let mut state = self.scheduler.lock();
-        let earlier = self.token.take().and_then(|token| state.queues.remove_future(self.place, token));
+        let earlier = self
+            .token
+            .take()
+            .and_then(|token| state.queues.remove_future(self.place, token));
         let mut answer = Poll::Ready(());
         if !state.queues.has_reached(self.place) {
             state.next_token += 1;
             let token = *self.token.insert(state.next_token);
-            state.queues.add_waiter(self.place, Waiter::Future(token, waker));
+            state
+                .queues
+                .add_waiter(self.place, Waiter::Future(token, waker));
             state.queues.news.is_urgent = true;
             // The executor may block this thread next.
             self.scheduler.lend_permit(&mut state);
@@ -207,6 +223,11 @@ impl<T: Task> Watch<'_, T> {
 
 impl<T: Task> Drop for Watch<'_, T> {
     fn drop(&mut self) {
-        let _waiter = self.token.and_then(|token| self.scheduler.lock().queues.remove_future(self.place, token));
+        let _waiter = self.token.and_then(|token| {
+            self.scheduler
+                .lock()
+                .queues
+                .remove_future(self.place, token)
+        });
     }
 }

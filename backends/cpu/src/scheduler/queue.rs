@@ -84,11 +84,21 @@ pub(super) struct Queues<T: Task> {
 
 impl<T: Task> Queues<T> {
     pub fn new(threads: usize) -> Self {
-        Self { queues: Vec::new(), ready: VecDeque::new(), sharing: Vec::new(), threads, news: News::default() }
+        Self {
+            queues: Vec::new(),
+            ready: VecDeque::new(),
+            sharing: Vec::new(),
+            threads,
+            news: News::default(),
+        }
     }
 
     pub fn open(&mut self) -> usize {
-        if let Some(id) = self.queues.iter().position(|queue| queue.is_closed && queue.done == queue.submitted) {
+        if let Some(id) = self
+            .queues
+            .iter()
+            .position(|queue| queue.is_closed && queue.done == queue.submitted)
+        {
             self.queues[id].is_closed = false;
             return id;
         }
@@ -111,7 +121,10 @@ impl<T: Task> Queues<T> {
     }
 
     pub fn end(&self, id: usize) -> Place {
-        Place { queue: id, position: self.queues[id].submitted }
+        Place {
+            queue: id,
+            position: self.queues[id].submitted,
+        }
     }
 
     pub fn has_reached(&self, place: Place) -> bool {
@@ -123,7 +136,8 @@ impl<T: Task> Queues<T> {
         let queue = &mut self.queues[id];
         queue.items.reserve(1);
         queue.items.push_back(make());
-        self.news.is_urgent |= matches!(queue.items.back(), Some(Item::Task(task)) if task.is_large());
+        self.news.is_urgent |=
+            matches!(queue.items.back(), Some(Item::Task(task)) if task.is_large());
         queue.submitted += 1;
         if matches!(queue.status, Status::Idle) {
             self.advance(id);
@@ -141,14 +155,17 @@ impl<T: Task> Queues<T> {
     }
 
     pub fn add_waiter(&mut self, place: Place, waiter: Waiter) {
-        self.queues[place.queue].waiters.push((place.position, waiter));
+        self.queues[place.queue]
+            .waiters
+            .push((place.position, waiter));
     }
 
     /// Gives the waker back, to be dropped outside the lock.
     pub fn remove_future(&mut self, place: Place, token: u64) -> Option<Waiter> {
         let waiters = &mut self.queues[place.queue].waiters;
-        let index =
-            waiters.iter().position(|(_, waiter)| matches!(waiter, Waiter::Future(other, _) if *other == token))?;
+        let index = waiters.iter().position(
+            |(_, waiter)| matches!(waiter, Waiter::Future(other, _) if *other == token),
+        )?;
         Some(waiters.swap_remove(index).1)
     }
 
@@ -182,7 +199,11 @@ impl<T: Task> Queues<T> {
                     return Status::Ready;
                 }
                 Some(Item::Mark(mark)) => T::reach(mark),
-                Some(Item::Hold) => match queue.opened.iter().position(|&position| position == queue.done + 1) {
+                Some(Item::Hold) => match queue
+                    .opened
+                    .iter()
+                    .position(|&position| position == queue.done + 1)
+                {
                     Some(index) => drop(self.queues[id].opened.swap_remove(index)),
                     None => return Status::Held,
                 },
@@ -201,8 +222,13 @@ impl<T: Task> Queues<T> {
     /// How many more threads could work now.
     #[inline]
     pub fn demand(&self) -> usize {
-        let ranges =
-            |&id: &usize| if let Status::Shared(job, _) = &self.queues[id].status { job.ranges_left() } else { 0 };
+        let ranges = |&id: &usize| {
+            if let Status::Shared(job, _) = &self.queues[id].status {
+                job.ranges_left()
+            } else {
+                0
+            }
+        };
         self.ready.len() + self.sharing.iter().map(ranges).sum::<usize>()
     }
 
@@ -210,7 +236,9 @@ impl<T: Task> Queues<T> {
     pub fn is_trickle(&self) -> bool {
         let is_small = |item: &Item<T>| matches!(item, Item::Task(task) if task.is_small());
         let is_thin = |queue: &Queue<T>| {
-            queue.waiters.is_empty() && queue.items.len() < BATCH && queue.items.iter().all(is_small)
+            queue.waiters.is_empty()
+                && queue.items.len() < BATCH
+                && queue.items.iter().all(is_small)
         };
         self.sharing.is_empty() && self.ready.len() == 1 && is_thin(&self.queues[self.ready[0]])
     }
@@ -241,10 +269,14 @@ impl<T: Task> Queues<T> {
                 *threads += 1;
                 return Some(Turn::Share(id, job.clone()));
             }
-            Status::Ready => self.ready.remove(self.ready.iter().position(|&other| other == id)?),
+            Status::Ready => self
+                .ready
+                .remove(self.ready.iter().position(|&other| other == id)?),
             _ => return None,
         };
-        let Some(Item::Task(task)) = queue.items.pop_front() else { unreachable!("a ready queue starts with a task") };
+        let Some(Item::Task(task)) = queue.items.pop_front() else {
+            unreachable!("a ready queue starts with a task")
+        };
         if task.parts() > 1 && self.threads > 1 {
             self.news.is_urgent |= task.is_large();
             let job = Arc::new(Job::new(task, self.threads));
@@ -255,7 +287,9 @@ impl<T: Task> Queues<T> {
         let mut batch = std::mem::take(&mut queue.spare);
         let limit = if task.is_small() { BATCH } else { 1 };
         batch.push(task);
-        while batch.len() < limit && matches!(queue.items.front(), Some(Item::Task(next)) if next.is_small()) {
+        while batch.len() < limit
+            && matches!(queue.items.front(), Some(Item::Task(next)) if next.is_small())
+        {
             if let Some(Item::Task(next)) = queue.items.pop_front() {
                 batch.push(next);
             }

@@ -82,17 +82,27 @@ impl<T: Task> Scheduler<T> {
     /// Restores the invariant: if there is work and a free permit, some thread will look at it without further notice.
     #[inline]
     fn settle(&self, state: &mut State<T>) -> Calls {
-        let (news, demand) = (std::mem::take(&mut state.queues.news), state.queues.demand());
+        let (news, demand) = (
+            std::mem::take(&mut state.queues.news),
+            state.queues.demand(),
+        );
         let threads = &mut state.threads;
         let callers = news.for_threads || (threads.permit_seekers > 0 && threads.permits > 0);
-        let mut calls = Calls { wakers: news.wakers, callers, ..Calls::default() };
+        let mut calls = Calls {
+            wakers: news.wakers,
+            callers,
+            ..Calls::default()
+        };
         threads.is_hurried = demand > 0 && (threads.is_hurried || news.is_urgent);
         let usable = demand.min(threads.permits);
         if threads.spinning > 0 && (news.for_threads || (threads.is_hurried && usable > 0)) {
             self.0.signal.0.fetch_add(1, Relaxed);
         }
-        let wanted =
-            if threads.is_hurried { usable } else { usize::from(usable > 0 && threads.dozer != Dozer::Asleep) };
+        let wanted = if threads.is_hurried {
+            usable
+        } else {
+            usize::from(usable > 0 && threads.dozer != Dozer::Asleep)
+        };
         let mut missing = wanted.saturating_sub(threads.alert);
         if missing > 0 && threads.dozer == Dozer::Asleep {
             (threads.dozer, calls.dozer) = (Dozer::Woken, true);
@@ -108,10 +118,16 @@ impl<T: Task> Scheduler<T> {
     /// Every change of the state ends here.
     #[inline]
     pub(super) fn unlock(&self, state: Guard<'_, T>) {
-        let State { queues, threads, .. } = &*state;
+        let State {
+            queues, threads, ..
+        } = &*state;
         let is_watched = threads.alert > 0 || threads.dozer == Dozer::Asleep;
         // With no news, and a thread that will look anyway, there is nothing to settle.
-        if !(is_watched && queues.news.is_empty() && !threads.is_hurried && threads.permit_seekers == 0) {
+        if !(is_watched
+            && queues.news.is_empty()
+            && !threads.is_hurried
+            && threads.permit_seekers == 0)
+        {
             self.settle_and_unlock(state);
         }
     }
@@ -178,7 +194,10 @@ impl<T: Task> Scheduler<T> {
         state.threads.alert -= 1;
         let mut may_spin = true;
         loop {
-            if let Some(turn) = (state.threads.permits > 0).then(|| state.queues.take_any()).flatten() {
+            if let Some(turn) = (state.threads.permits > 0)
+                .then(|| state.queues.take_any())
+                .flatten()
+            {
                 state = self.run(state, turn);
                 may_spin = true;
                 // Taking each task as it comes would fight the submitter for the lock, so more are left to gather.
@@ -197,7 +216,8 @@ impl<T: Task> Scheduler<T> {
                 if state.threads.dozer == Dozer::Asleep {
                     state = doze(&self.0.state, state, &self.0.dozer);
                 }
-                may_spin = std::mem::replace(&mut state.threads.dozer, Dozer::Absent) == Dozer::Woken;
+                may_spin =
+                    std::mem::replace(&mut state.threads.dozer, Dozer::Absent) == Dozer::Woken;
                 state.threads.alert -= usize::from(may_spin);
             }
         }
@@ -212,7 +232,10 @@ impl<T: Task> Scheduler<T> {
         let is_body = self.lend_permit(&mut state);
         let (mut may_spin, mut is_waiter) = (true, false);
         while !state.queues.has_reached(place) {
-            if let Some(turn) = (state.threads.permits > 0).then(|| state.queues.take_towards(place)).flatten() {
+            if let Some(turn) = (state.threads.permits > 0)
+                .then(|| state.queues.take_towards(place))
+                .flatten()
+            {
                 state = self.run(state, turn);
                 may_spin = true;
                 continue;
@@ -227,7 +250,11 @@ impl<T: Task> Scheduler<T> {
             state.queues.news.is_urgent = true;
             state = self.relock(state);
             while !state.queues.has_reached(place) {
-                state = self.0.callers.wait(state).unwrap_or_else(PoisonError::into_inner);
+                state = self
+                    .0
+                    .callers
+                    .wait(state)
+                    .unwrap_or_else(PoisonError::into_inner);
             }
         }
         if is_body {
@@ -243,7 +270,8 @@ impl<T: Task> Scheduler<T> {
     /// Frees the permit that this thread holds as a body, if it holds one.
     #[inline]
     pub(super) fn lend_permit(&self, state: &mut State<T>) -> bool {
-        let holds = state.threads.bodies > 0 && BODY_PERMIT.with(|permit| permit.get() == self.address());
+        let holds =
+            state.threads.bodies > 0 && BODY_PERMIT.with(|permit| permit.get() == self.address());
         if holds {
             BODY_PERMIT.with(|permit| permit.set(0));
             state.threads.permits += 1;
@@ -251,13 +279,21 @@ impl<T: Task> Scheduler<T> {
         holds
     }
 
-    fn take_permit<'a>(&'a self, mut state: Guard<'a, T>, has_room: fn(&Threads) -> bool) -> Guard<'a, T> {
+    fn take_permit<'a>(
+        &'a self,
+        mut state: Guard<'a, T>,
+        has_room: fn(&Threads) -> bool,
+    ) -> Guard<'a, T> {
         let must_wait = |threads: &Threads| threads.permits == 0 || !has_room(threads);
         if must_wait(&state.threads) {
             state = self.relock(state);
             state.threads.permit_seekers += 1;
             while must_wait(&state.threads) {
-                state = self.0.callers.wait(state).unwrap_or_else(PoisonError::into_inner);
+                state = self
+                    .0
+                    .callers
+                    .wait(state)
+                    .unwrap_or_else(PoisonError::into_inner);
             }
             state.threads.permit_seekers -= 1;
         }

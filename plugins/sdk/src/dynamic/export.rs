@@ -5,10 +5,13 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::null;
 
 use septum_core::lang::{Layout, abi};
-use septum_core::{Catalog, Constants, ElementInfo, Error, ErrorKind, Grid, Module, Result, Scalar, ScalarType};
+use septum_core::{
+    Catalog, Constants, ElementInfo, Error, ErrorKind, Grid, Module, Result, Scalar, ScalarType,
+};
 
 use super::{
-    Argument, CodeEntry, Constant, OK, PluginEntry, RunTable, SetupTable, SourceEntry, StageEntry, Status, Text,
+    Argument, CodeEntry, Constant, OK, PluginEntry, RunTable, SetupTable, SourceEntry, StageEntry,
+    Status, Text,
 };
 use super::{VERSION, c_text, kind_of, status_of, text};
 use crate::host::{RawArgument, RunHost, SetupHost, SpanId};
@@ -41,21 +44,53 @@ fn leak_list<T>(items: impl Iterator<Item = *const T>) -> *const *const T {
 /// The `SeptumPlugin` of the crate `package`.
 pub fn export(package: &str) -> *const c_void {
     let name = package.strip_prefix("septum-").unwrap_or(package);
-    let Ok(Ok(catalog)) = catch_unwind(Catalog::linked) else { return null() };
-    let modules = catalog.iter().filter(|(_, module, index)| *index == 0 && module.plugin() == name);
-    let stages =
-        inventory::iter::<StageInfo>.into_iter().filter(|stage| stage.origin.strip_prefix("crate ") == Some(package));
-    let (sources, stages) = (leak_list(modules.map(|(_, module, _)| source(module))), leak_list(stages.map(stage)));
-    leak(PluginEntry { version: VERSION, size: size_of::<PluginEntry>(), name: leak_text(name), sources, stages })
-        .cast()
+    let Ok(Ok(catalog)) = catch_unwind(Catalog::linked) else {
+        return null();
+    };
+    let modules = catalog
+        .iter()
+        .filter(|(_, module, index)| *index == 0 && module.plugin() == name);
+    let stages = inventory::iter::<StageInfo>
+        .into_iter()
+        .filter(|stage| stage.origin.strip_prefix("crate ") == Some(package));
+    let (sources, stages) = (
+        leak_list(modules.map(|(_, module, _)| source(module))),
+        leak_list(stages.map(stage)),
+    );
+    leak(PluginEntry {
+        version: VERSION,
+        size: size_of::<PluginEntry>(),
+        name: leak_text(name),
+        sources,
+        stages,
+    })
+    .cast()
 }
 
 fn source(module: &Module) -> *const SourceEntry {
     let code = module.prebuilt().iter().map(|(isa, entries)| {
-        let (count, entries) = (entries.len(), entries.iter().copied().map(Some).collect::<Vec<_>>().leak().as_ptr());
-        leak(CodeEntry { size: size_of::<CodeEntry>(), abi: abi::VERSION, isa: leak_text(isa.name()), entries, count })
+        let (count, entries) = (
+            entries.len(),
+            entries
+                .iter()
+                .copied()
+                .map(Some)
+                .collect::<Vec<_>>()
+                .leak()
+                .as_ptr(),
+        );
+        leak(CodeEntry {
+            size: size_of::<CodeEntry>(),
+            abi: abi::VERSION,
+            isa: leak_text(isa.name()),
+            entries,
+            count,
+        })
     });
-    let (name, text) = (leak_text(module.source().name()), leak_text(module.source().text()));
+    let (name, text) = (
+        leak_text(module.source().name()),
+        leak_text(module.source().text()),
+    );
     leak(SourceEntry {
         size: size_of::<SourceEntry>(),
         name,
@@ -82,10 +117,17 @@ fn stage(info: &'static StageInfo) -> *const StageEntry {
 /// Runs the plugin's code, and hands an error or a panic to `fail`.
 fn guarded(call: impl FnOnce() -> Result<()>, fail: impl FnOnce(Status, Text) -> Status) -> Status {
     let outcome = crate::host::catching(ErrorKind::Plugin, "the stage panicked", call);
-    outcome.map_or_else(|error| fail(status_of(error.kind()), c_text(&error.to_string()).as_ptr()), |()| OK)
+    outcome.map_or_else(
+        |error| fail(status_of(error.kind()), c_text(&error.to_string()).as_ptr()),
+        |()| OK,
+    )
 }
 
-unsafe extern "C" fn prepare(data: *const c_void, table: &SetupTable, state: &mut *mut c_void) -> Status {
+unsafe extern "C" fn prepare(
+    data: *const c_void,
+    table: &SetupTable,
+    state: &mut *mut c_void,
+) -> Status {
     // SAFETY: `stage` made the data, and the table is valid during this call.
     unsafe {
         let make = || (*data.cast::<StageInfo>()).prepare(&mut Setup::new(&mut Remote(table)));
@@ -100,13 +142,18 @@ unsafe extern "C" fn run(state: *const c_void, table: &RunTable) -> Status {
     // SAFETY: `prepare` made the state, and the table is valid during this call.
     unsafe {
         let stage = &*state.cast::<Box<dyn Stage>>();
-        guarded(|| stage.run(Context::new(&Remote(table))), |status, message| (table.fail)(table, status, message))
+        guarded(
+            || stage.run(Context::new(&Remote(table))),
+            |status, message| (table.fail)(table, status, message),
+        )
     }
 }
 
 unsafe extern "C" fn destroy(state: *mut c_void) {
     // SAFETY: `prepare` made the state, and the host does not use it again.
-    let _ = catch_unwind(AssertUnwindSafe(|| drop(unsafe { Box::from_raw(state.cast::<Box<dyn Stage>>()) })));
+    let _ = catch_unwind(AssertUnwindSafe(|| {
+        drop(unsafe { Box::from_raw(state.cast::<Box<dyn Stage>>()) })
+    }));
 }
 
 /// The host, behind one of its tables.
@@ -141,7 +188,8 @@ unsafe impl SetupHost for Remote<'_, SetupTable> {
 
     fn column(&self, name: &str) -> Option<Option<ScalarType>> {
         let mut ty = u64::MAX;
-        (call!(self.column(c_text(name).as_ptr(), &mut ty)) != 0).then(|| Layout::from_bits(ty).scalar())
+        (call!(self.column(c_text(name).as_ptr(), &mut ty)) != 0)
+            .then(|| Layout::from_bits(ty).scalar())
     }
 
     fn input(&mut self, name: &str, ty: ScalarType) -> Result<u32> {
@@ -153,10 +201,14 @@ unsafe impl SetupHost for Remote<'_, SetupTable> {
     }
 
     fn kernel(&mut self, name: &str, constants: &Constants) -> Result<u32> {
-        let owned: Vec<(CString, Scalar)> = constants.iter().map(|(name, value)| (c_text(name), value)).collect();
-        let lent = owned
+        let owned: Vec<(CString, Scalar)> = constants
             .iter()
-            .map(|(name, value)| Constant { name: name.as_ptr(), value: Argument::new(RawArgument::Number(*value)) });
+            .map(|(name, value)| (c_text(name), value))
+            .collect();
+        let lent = owned.iter().map(|(name, value)| Constant {
+            name: name.as_ptr(),
+            value: Argument::new(RawArgument::Number(*value)),
+        });
         let lent: Vec<Constant> = lent.collect();
         call!(get self.kernel(c_text(name).as_ptr(), lent.as_ptr(), lent.len()))
     }
@@ -189,7 +241,13 @@ unsafe impl RunHost for Remote<'_, RunTable> {
         call!(get self.uniform(c_text(name).as_ptr(), element.layout().to_bits(), element.size_bytes(), bytes.as_ptr(), bytes.len()))
     }
 
-    fn view(&self, span: SpanId, element: ElementInfo, start_bytes: usize, len: usize) -> Result<SpanId> {
+    fn view(
+        &self,
+        span: SpanId,
+        element: ElementInfo,
+        start_bytes: usize,
+        len: usize,
+    ) -> Result<SpanId> {
         call!(get self.view(span, element.layout().to_bits(), element.size_bytes(), start_bytes, len))
     }
 

@@ -18,15 +18,24 @@ const VERSION: u32 = 1;
 
 type Status = i32;
 const OK: Status = 0;
-const KINDS: [(Status, ErrorKind); 3] =
-    [(1, ErrorKind::InvalidArgument), (2, ErrorKind::InvalidInput), (3, ErrorKind::Plugin)];
+const KINDS: [(Status, ErrorKind); 3] = [
+    (1, ErrorKind::InvalidArgument),
+    (2, ErrorKind::InvalidInput),
+    (3, ErrorKind::Plugin),
+];
 
 fn status_of(kind: ErrorKind) -> Status {
-    KINDS.iter().find(|known| known.1 == kind).map_or(3, |known| known.0)
+    KINDS
+        .iter()
+        .find(|known| known.1 == kind)
+        .map_or(3, |known| known.0)
 }
 
 fn kind_of(status: Status) -> ErrorKind {
-    KINDS.iter().find(|known| known.0 == status).map_or(ErrorKind::Plugin, |known| known.1)
+    KINDS
+        .iter()
+        .find(|known| known.0 == status)
+        .map_or(ErrorKind::Plugin, |known| known.1)
 }
 
 type Text = *const c_char;
@@ -47,7 +56,9 @@ fn c_text(text: &str) -> CString {
 }
 
 fn scalar_type(ty: u64) -> Result<ScalarType> {
-    Layout::from_bits(ty).scalar().map_or_else(|| bail!(Plugin, "{ty} is not the number of a type"), Ok)
+    Layout::from_bits(ty)
+        .scalar()
+        .map_or_else(|| bail!(Plugin, "{ty} is not the number of a type"), Ok)
 }
 
 #[repr(C)]
@@ -63,25 +74,37 @@ struct Argument {
 impl Argument {
     fn new(argument: RawArgument) -> Self {
         match argument {
-            RawArgument::Number(number) => {
-                Self { ty: Layout::of(number.ty()).to_bits() as u32, bits: number.bits(), ..Self::default() }
-            }
-            RawArgument::Span(span, count) => {
-                Self { kind: 1 + u32::from(count.is_some()), span, count: count.unwrap_or(0), ..Self::default() }
-            }
+            RawArgument::Number(number) => Self {
+                ty: Layout::of(number.ty()).to_bits() as u32,
+                bits: number.bits(),
+                ..Self::default()
+            },
+            RawArgument::Span(span, count) => Self {
+                kind: 1 + u32::from(count.is_some()),
+                span,
+                count: count.unwrap_or(0),
+                ..Self::default()
+            },
         }
     }
 
     fn number(self) -> Result<Scalar> {
         if self.kind != 0 {
-            bail!(Plugin, "an argument of kind {} stands where a number should", self.kind);
+            bail!(
+                Plugin,
+                "an argument of kind {} stands where a number should",
+                self.kind
+            );
         }
         Ok(Scalar::from_bits(scalar_type(self.ty.into())?, self.bits))
     }
 
     fn raw(self) -> Result<RawArgument> {
         match self.kind {
-            1 | 2 => Ok(RawArgument::Span(self.span, (self.kind == 2).then_some(self.count))),
+            1 | 2 => Ok(RawArgument::Span(
+                self.span,
+                (self.kind == 2).then_some(self.count),
+            )),
             _ => self.number().map(RawArgument::Number),
         }
     }

@@ -20,7 +20,11 @@ struct Server<H> {
 
 impl<H> Server<H> {
     fn new(host: H) -> Self {
-        Self { host, error: None, lent: Vec::new() }
+        Self {
+            host,
+            error: None,
+            lent: Vec::new(),
+        }
     }
 
     fn lend(&mut self, text: &str) -> Text {
@@ -29,21 +33,34 @@ impl<H> Server<H> {
     }
 
     fn answer(&mut self, call: impl FnOnce(&mut H) -> Result<()>) -> Status {
-        call(&mut self.host).map_or_else(|error| status_of(self.error.insert(error).kind()), |()| OK)
+        call(&mut self.host)
+            .map_or_else(|error| status_of(self.error.insert(error).kind()), |()| OK)
     }
 
     /// An error of the host's that the plugin only passes on keeps its kind and cause.
     fn fail(&mut self, status: Status, message: &str) -> Status {
-        if self.error.as_ref().is_none_or(|error| error.to_string() != message) {
+        if self
+            .error
+            .as_ref()
+            .is_none_or(|error| error.to_string() != message)
+        {
             self.error = Some(Error::new(kind_of(status), message));
         }
         status
     }
 
     fn conclude(self, status: Status) -> Result<()> {
-        let unexplained =
-            || Error::new(kind_of(status), format!("the stage failed with status {status}, and gave no message"));
-        if status == OK { Ok(()) } else { Err(self.error.unwrap_or_else(unexplained)) }
+        let unexplained = || {
+            Error::new(
+                kind_of(status),
+                format!("the stage failed with status {status}, and gave no message"),
+            )
+        };
+        if status == OK {
+            Ok(())
+        } else {
+            Err(self.error.unwrap_or_else(unexplained))
+        }
     }
 }
 
@@ -150,25 +167,33 @@ unsafe impl Send for ForeignStage {}
 // SAFETY: as above.
 unsafe impl Sync for ForeignStage {}
 
-pub(super) fn prepare(entry: &'static StageEntry, host: &mut dyn SetupHost) -> Result<Box<dyn Stage>> {
+pub(super) fn prepare(
+    entry: &'static StageEntry,
+    host: &mut dyn SetupHost,
+) -> Result<Box<dyn Stage>> {
     let (mut server, mut state) = (Server::new(host), std::ptr::null_mut());
     // SAFETY: the table and its server outlive the call.
-    let status =
-        entry.prepare.map_or(OK, |prepare| unsafe { prepare(entry.data, &setup_table(&raw mut server), &mut state) });
+    let status = entry.prepare.map_or(OK, |prepare| unsafe {
+        prepare(entry.data, &setup_table(&raw mut server), &mut state)
+    });
     server.conclude(status)?;
     Ok(Box::new(ForeignStage { entry, state }))
 }
 
 impl Stage for ForeignStage {
     fn prepare(_: &mut Setup<'_>) -> Result<Self> {
-        bail!(InvalidArgument, "a library's stage is prepared from its entry")
+        bail!(
+            InvalidArgument,
+            "a library's stage is prepared from its entry"
+        )
     }
 
     fn run(&self, cx: Context<'_>) -> Result<()> {
         let mut server = Server::new(cx.host());
         // SAFETY: the state is the one that `prepare` made, and the table and its server outlive the call.
-        let status =
-            self.entry.run.map_or(OK, |run| unsafe { run(self.state, &run_table(&raw mut server, cx.rows())) });
+        let status = self.entry.run.map_or(OK, |run| unsafe {
+            run(self.state, &run_table(&raw mut server, cx.rows()))
+        });
         server.conclude(status)
     }
 }
@@ -176,6 +201,9 @@ impl Stage for ForeignStage {
 impl Drop for ForeignStage {
     fn drop(&mut self) {
         // SAFETY: the state is not used again.
-        self.entry.destroy.into_iter().for_each(|destroy| unsafe { destroy(self.state) });
+        self.entry
+            .destroy
+            .into_iter()
+            .for_each(|destroy| unsafe { destroy(self.state) });
     }
 }

@@ -12,7 +12,11 @@ type Place = (usize, usize);
 
 /// One column of one chunk.
 pub(super) enum Cells {
-    Numbers(fn(&str, &mut Vec<u8>) -> Result<(), &'static str>, Vec<u8>, Integers),
+    Numbers(
+        fn(&str, &mut Vec<u8>) -> Result<(), &'static str>,
+        Vec<u8>,
+        Integers,
+    ),
     Texts(Texts),
 }
 
@@ -31,11 +35,20 @@ impl Integers {
     #[inline]
     fn see(&mut self, cell: &str, (offset, column): Place) {
         let Some(check) = self.check else { return };
-        match cell.parse().or_else(|_| cell.trim().replace('\u{2212}', "-").parse()).map(check) {
+        match cell
+            .parse()
+            .or_else(|_| cell.trim().replace('\u{2212}', "-").parse())
+            .map(check)
+        {
             Ok(Err(why)) if self.first_lost.is_none() => {
-                let message =
-                    format!("`{cell}` {why}; subtract an offset, or write `{cell}.0` to have the column rounded");
-                self.first_lost = Some(Fault { offset, column: Some(column), message });
+                let message = format!(
+                    "`{cell}` {why}; subtract an offset, or write `{cell}.0` to have the column rounded"
+                );
+                self.first_lost = Some(Fault {
+                    offset,
+                    column: Some(column),
+                    message,
+                });
             }
             Ok(_) => {}
             Err(_) => self.check = None,
@@ -47,7 +60,17 @@ impl Integers {
 pub(super) fn lost_integer<'a>(parts: impl Iterator<Item = &'a Cells>) -> Option<&'a Fault> {
     let mut first = None;
     for part in parts {
-        let Cells::Numbers(_, _, Integers { check: Some(_), first_lost }) = part else { return None };
+        let Cells::Numbers(
+            _,
+            _,
+            Integers {
+                check: Some(_),
+                first_lost,
+            },
+        ) = part
+        else {
+            return None;
+        };
         first = first.or(first_lost.as_ref());
     }
     first
@@ -71,7 +94,9 @@ impl Cells {
         fn check<T: Numeric>(integer: i128) -> Result<(), &'static str> {
             T::from_cell(Cell::Integer(integer)).map(drop)
         }
-        let Some(ty) = ty else { return Self::Texts(Texts::default()) };
+        let Some(ty) = ty else {
+            return Self::Texts(Texts::default());
+        };
         with_type!(ty, T => {
             let integers = Integers { check: ty.is_float().then_some(check::<T>), first_lost: None };
             Self::Numbers(push::<T>, Vec::new(), integers)
@@ -121,7 +146,13 @@ fn could_be_thousands(number: &str) -> bool {
 
 impl Marks {
     pub fn new(given: Option<Decimal>, may_have_commas: bool) -> Self {
-        Self { given, is_watching: may_have_commas || given.is_some(), point: None, comma: None, is_comma_sure: false }
+        Self {
+            given,
+            is_watching: may_have_commas || given.is_some(),
+            point: None,
+            comma: None,
+            is_comma_sure: false,
+        }
     }
 
     /// The mark of the whole file. Where both occur one must separate thousands, which is not guessed at.
@@ -131,13 +162,22 @@ impl Marks {
         is_comma_usual: bool,
     ) -> Result<Decimal, Fault> {
         let refuse = |(offset, column): Place, message: &str| {
-            Err(Fault { offset, column: Some(column), message: message.to_owned() })
+            Err(Fault {
+                offset,
+                column: Some(column),
+                message: message.to_owned(),
+            })
         };
-        let is_sure = is_comma_usual || given.is_some() || all.clone().any(|marks| marks.is_comma_sure);
-        match (all.clone().find_map(|marks| marks.point), all.clone().find_map(|marks| marks.comma)) {
-            (Some(point), _) if given == Some(Decimal::Comma) => {
-                refuse(point, "the number has a point, but the decimal mark is a comma")
-            }
+        let is_sure =
+            is_comma_usual || given.is_some() || all.clone().any(|marks| marks.is_comma_sure);
+        match (
+            all.clone().find_map(|marks| marks.point),
+            all.clone().find_map(|marks| marks.comma),
+        ) {
+            (Some(point), _) if given == Some(Decimal::Comma) => refuse(
+                point,
+                "the number has a point, but the decimal mark is a comma",
+            ),
             (Some(point), Some(comma)) => refuse(
                 point.max(comma),
                 "some numbers have a point and others a comma; save them with one mark, and none for thousands",
@@ -173,32 +213,66 @@ pub(super) fn join_numbers<'a>(
 }
 
 /// Integers if all cells are, doubles if all are numbers, and texts if that would lose a leading zero or a digit.
-pub(super) fn infer<'a>(parts: impl Iterator<Item = &'a Cells> + Clone, decimal: Decimal) -> Column {
+pub(super) fn infer<'a>(
+    parts: impl Iterator<Item = &'a Cells> + Clone,
+    decimal: Decimal,
+) -> Column {
     let cells = || {
         parts
             .clone()
-            .filter_map(|part| if let Cells::Texts(texts) = part { Some(texts.iter()) } else { None })
+            .filter_map(|part| {
+                if let Cells::Texts(texts) = part {
+                    Some(texts.iter())
+                } else {
+                    None
+                }
+            })
             .flatten()
     };
     let is_code = |cell: &str| matches!(cell.as_bytes(), [b'0', b'0'..=b'9', ..]);
     // A column with both marks, or with commas that may separate thousands, stays text.
     let has_commas = !cells().any(|cell| cell.contains('.'))
-        && (decimal == Decimal::Comma || cells().any(|cell| cell.contains(',') && !could_be_thousands(cell)));
+        && (decimal == Decimal::Comma
+            || cells().any(|cell| cell.contains(',') && !could_be_thousands(cell)));
     let as_double = |cell: &str| {
-        let is_long_integer = cell.len() > 15 && cell.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit());
-        let number = if has_commas { cell.replacen(',', ".", 1).parse::<f64>() } else { cell.parse() };
-        number
-            .ok()
-            .filter(|number| !is_long_integer && (number.is_finite() || !cell.contains(|c: char| c.is_ascii_digit())))
+        let is_long_integer = cell.len() > 15
+            && cell
+                .trim_start_matches('-')
+                .bytes()
+                .all(|byte| byte.is_ascii_digit());
+        let number = if has_commas {
+            cell.replacen(',', ".", 1).parse::<f64>()
+        } else {
+            cell.parse()
+        };
+        number.ok().filter(|number| {
+            !is_long_integer && (number.is_finite() || !cell.contains(|c: char| c.is_ascii_digit()))
+        })
     };
     let numbers = || {
-        (cells().map(|cell| cell.parse::<i64>().ok()).collect::<Option<Vec<_>>>().map(Column::from))
-            .or_else(|| cells().map(|cell| cell.parse::<u64>().ok()).collect::<Option<Vec<_>>>().map(Column::from))
-            .or_else(|| cells().map(as_double).collect::<Option<Vec<_>>>().map(Column::from))
+        (cells()
+            .map(|cell| cell.parse::<i64>().ok())
+            .collect::<Option<Vec<_>>>()
+            .map(Column::from))
+        .or_else(|| {
+            cells()
+                .map(|cell| cell.parse::<u64>().ok())
+                .collect::<Option<Vec<_>>>()
+                .map(Column::from)
+        })
+        .or_else(|| {
+            cells()
+                .map(as_double)
+                .collect::<Option<Vec<_>>>()
+                .map(Column::from)
+        })
     };
-    (!cells().any(is_code)).then(numbers).flatten().unwrap_or_else(|| {
-        let mut texts = Texts::default();
-        cells().for_each(|cell| texts.push(cell));
-        texts.into()
-    })
+    (!cells().any(is_code))
+        .then(numbers)
+        .flatten()
+        .unwrap_or_else(|| {
+            let mut texts = Texts::default();
+            cells().for_each(|cell| texts.push(cell));
+            texts.into()
+        })
 }

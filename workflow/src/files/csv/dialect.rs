@@ -50,24 +50,48 @@ struct Reading {
 
 fn is_number(cell: &str) -> bool {
     cell.parse::<f64>().is_ok()
-        || (cell.contains(',') && cell.replace('.', "").replacen(',', ".", 1).parse::<f64>().is_ok())
+        || (cell.contains(',')
+            && cell
+                .replace('.', "")
+                .replacen(',', ".", 1)
+                .parse::<f64>()
+                .is_ok())
 }
 
 fn is_identifier(cell: &str) -> bool {
     cell.starts_with(|c: char| c.is_alphabetic() || c == '_')
-        && cell.chars().all(|c| c.is_alphanumeric() || "_.-".contains(c))
+        && cell
+            .chars()
+            .all(|c| c.is_alphanumeric() || "_.-".contains(c))
 }
 
 impl Line {
     fn new(record: &Record<'_>, separator: Separator) -> Self {
-        let mut cells: Vec<String> = record.cells.iter().map(|cell| cell.trim().to_owned()).collect();
+        let mut cells: Vec<String> = record
+            .cells
+            .iter()
+            .map(|cell| cell.trim().to_owned())
+            .collect();
         let numbers = cells.iter().filter(|cell| is_number(cell)).count();
         if record.has_hash {
-            cells[0] = cells[0].trim_start_matches('#').trim_start().trim_matches('"').to_owned();
+            cells[0] = cells[0]
+                .trim_start_matches('#')
+                .trim_start()
+                .trim_matches('"')
+                .to_owned();
             cells.drain(..usize::from(separator == Separator::Blanks && cells[0].is_empty()));
         }
-        let filled = cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1);
-        Self { offset: record.offset, has_hash: record.has_hash, cells, filled, numbers }
+        let filled = cells
+            .iter()
+            .rposition(|cell| !cell.is_empty())
+            .map_or(0, |last| last + 1);
+        Self {
+            offset: record.offset,
+            has_hash: record.has_hash,
+            cells,
+            filled,
+            numbers,
+        }
     }
 
     /// Whether it is as wide as `row`, with or without empty cells at the end.
@@ -80,10 +104,14 @@ impl Reading {
     fn new(text: &str, start: usize, separator: Separator) -> Self {
         let (mut lines, mut counted, mut end) = (Vec::new(), 0, text.len());
         let stopped = records::visit(text, start..text.len(), separator, |record| {
-            if counted >= SAMPLE_LINES || lines.len() >= 100 * SAMPLE_LINES || record.offset > start + (8 << 20) {
+            if counted >= SAMPLE_LINES
+                || lines.len() >= 100 * SAMPLE_LINES
+                || record.offset > start + (8 << 20)
+            {
                 return Err(Fault::new(record.offset, ""));
             }
-            counted += usize::from(!record.has_hash && record.cells.iter().any(|cell| !cell.is_empty()));
+            counted +=
+                usize::from(!record.has_hash && record.cells.iter().any(|cell| !cell.is_empty()));
             lines.extend(Some(Line::new(&record, separator)).filter(|line| line.filled > 0));
             Ok(())
         });
@@ -91,31 +119,54 @@ impl Reading {
         stopped.unwrap_or_else(|fault| end = fault.offset);
         // Rows start with `#` only where the first column holds such texts, and then all of them may.
         let is_comment = |line: &Line| {
-            text[line.offset..].trim_start().strip_prefix('#').is_some_and(|rest| rest.starts_with([' ', '#']))
+            text[line.offset..]
+                .trim_start()
+                .strip_prefix('#')
+                .is_some_and(|rest| rest.starts_with([' ', '#']))
         };
         let has_plain_rows = lines.iter().any(|line| !line.has_hash && line.numbers > 0);
-        let may_be_row = |line: &Line| line.numbers > 0 && !(line.has_hash && (has_plain_rows || is_comment(line)));
+        let may_be_row = |line: &Line| {
+            line.numbers > 0 && !(line.has_hash && (has_plain_rows || is_comment(line)))
+        };
         let mut shapes: BTreeMap<(usize, usize), (usize, usize)> = BTreeMap::new();
-        for (at, line) in lines.iter().enumerate().filter(|(_, line)| may_be_row(line)) {
+        for (at, line) in lines
+            .iter()
+            .enumerate()
+            .filter(|(_, line)| may_be_row(line))
+        {
             let shape = shapes.entry((line.cells.len(), line.numbers)).or_default();
             *shape = (shape.0 + 1, at);
         }
-        let usual = shapes.into_iter().max_by_key(|&(_, count_and_last)| count_and_last).map(|(shape, _)| shape);
+        let usual = shapes
+            .into_iter()
+            .max_by_key(|&(_, count_and_last)| count_and_last)
+            .map(|(shape, _)| shape);
         let is_row = |line: &Line| {
             may_be_row(line)
-                && usual.is_some_and(|(width, numbers)| line.cells.len() == width && line.numbers >= numbers)
+                && usual.is_some_and(|(width, numbers)| {
+                    line.cells.len() == width && line.numbers >= numbers
+                })
         };
-        Self { separator, first_row: lines.iter().position(is_row).unwrap_or(lines.len()), lines, end }
+        Self {
+            separator,
+            first_row: lines.iter().position(is_row).unwrap_or(lines.len()),
+            lines,
+            end,
+        }
     }
 
     /// A line as wide as the table: its first row, or with no rows its last line.
     fn model(&self) -> Option<&Line> {
-        self.lines.get(self.first_row).or_else(|| self.lines.iter().rfind(|line| !line.has_hash)).or(self.lines.last())
+        self.lines
+            .get(self.first_row)
+            .or_else(|| self.lines.iter().rfind(|line| !line.has_hash))
+            .or(self.lines.last())
     }
 
     /// Whether the separator does anything here.
     fn splits(&self) -> bool {
-        self.separator == Separator::Nothing || self.model().is_some_and(|model| model.cells.len() > 1)
+        self.separator == Separator::Nothing
+            || self.model().is_some_and(|model| model.cells.len() > 1)
     }
 
     /// The likeliest header among the lines above the rows that `allow` lets through.
@@ -127,7 +178,12 @@ impl Reading {
                 && line.numbers * 2 >= line.filled
                 && self.model().is_some_and(|row| line.filled == row.filled)
         };
-        above.truncate(above.iter().position(|(_, line)| may_be_row(line)).unwrap_or(above.len()));
+        above.truncate(
+            above
+                .iter()
+                .position(|(_, line)| may_be_row(line))
+                .unwrap_or(above.len()),
+        );
         above.retain(|(_, line)| line.numbers * 2 < line.filled && allow(line));
         let rank = |&(at, line): &(usize, &Line)| {
             let names = line.cells.iter().filter(|cell| !cell.is_empty()).count();
@@ -137,21 +193,36 @@ impl Reading {
                 names * 2 > line.cells.len(),
                 !line.has_hash,
                 identifiers,
-                if line.has_hash { at as isize } else { -(at as isize) },
+                if line.has_hash {
+                    at as isize
+                } else {
+                    -(at as isize)
+                },
             )
         };
         above.into_iter().max_by_key(rank).map(|(at, _)| at)
     }
 
     fn fitting_header(&self) -> Option<usize> {
-        self.model().and_then(|model| self.header(|line| line.fits(model)))
+        self.model()
+            .and_then(|model| self.header(|line| line.fits(model)))
     }
 
     fn dialect(&self, names: Vec<String>, first_line: usize) -> Dialect {
-        let first_is_number =
-            self.lines.get(self.first_row).is_some_and(|row| !row.has_hash && is_number(&row.cells[0]));
-        let body_start = self.lines.get(first_line).map_or(self.end, |line| line.offset);
-        Dialect { separator: self.separator, names, body_start, first_is_number }
+        let first_is_number = self
+            .lines
+            .get(self.first_row)
+            .is_some_and(|row| !row.has_hash && is_number(&row.cells[0]));
+        let body_start = self
+            .lines
+            .get(first_line)
+            .map_or(self.end, |line| line.offset);
+        Dialect {
+            separator: self.separator,
+            names,
+            body_start,
+            first_is_number,
+        }
     }
 
     fn below_header(&self, header: usize) -> Dialect {
@@ -162,14 +233,27 @@ impl Reading {
     /// For a file whose columns are named from outside.
     fn without_header(&self, count: usize, options: &ReadOptions) -> Result<Dialect, Fault> {
         let is_row = |line: &Line| {
-            !line.has_hash && line.numbers > 0 && line.filled >= count.min(2) && line.cells.len() >= count
+            !line.has_hash
+                && line.numbers > 0
+                && line.filled >= count.min(2)
+                && line.cells.len() >= count
         };
-        let first = self.lines.iter().position(is_row).unwrap_or(self.first_row).min(self.first_row);
+        let first = self
+            .lines
+            .iter()
+            .position(is_row)
+            .unwrap_or(self.first_row)
+            .min(self.first_row);
         let counts_up = |line: &&Line| {
             let cells = line.cells.iter().skip_while(|cell| cell.is_empty());
             line.filled > 1 && cells.enumerate().all(|(at, cell)| *cell == at.to_string())
         };
-        if let Some(line) = self.lines.get(first).filter(counts_up).filter(|_| options.skip_lines.is_none()) {
+        if let Some(line) = self
+            .lines
+            .get(first)
+            .filter(counts_up)
+            .filter(|_| options.skip_lines.is_none())
+        {
             let message = "this may be a row, or the header that pandas writes; say which with `--skip-lines 0` or `--skip-lines 1`";
             return Err(Fault::new(line.offset, message));
         }
@@ -179,11 +263,18 @@ impl Reading {
 
 impl Dialect {
     pub fn detect(text: &str, options: &ReadOptions) -> Result<Self, Fault> {
-        let mut start: usize = text.split_inclusive('\n').take(options.skip_lines.unwrap_or(0)).map(str::len).sum();
+        let mut start: usize = text
+            .split_inclusive('\n')
+            .take(options.skip_lines.unwrap_or(0))
+            .map(str::len)
+            .sum();
         let mut separators = SEPARATORS.to_vec();
         // Excel's way to name the separator.
         if let [b's', b'e', b'p', b'=', byte @ 1..=127, b'\n', ..] = text.as_bytes()[start..] {
-            (separators, start) = (vec![Separator::Byte(byte), Separator::Nothing], start + "sep=,\n".len());
+            (separators, start) = (
+                vec![Separator::Byte(byte), Separator::Nothing],
+                start + "sep=,\n".len(),
+            );
         }
         let readings: Vec<Reading> = separators
             .into_iter()
@@ -192,11 +283,19 @@ impl Dialect {
             .collect();
         // A separator under which nothing is a number is that of a title, unless there are no rows at all.
         let has_rows = |reading: &&Reading| reading.first_row < reading.lines.len();
-        let any_rows = readings.iter().any(|reading| has_rows(&reading) && reading.separator != Separator::Blanks);
-        let likely = || readings.iter().filter(|reading| has_rows(reading) || !any_rows);
+        let any_rows = readings
+            .iter()
+            .any(|reading| has_rows(&reading) && reading.separator != Separator::Blanks);
+        let likely = || {
+            readings
+                .iter()
+                .filter(|reading| has_rows(reading) || !any_rows)
+        };
         if let Some(names) = &options.columns {
             let is_as_wide = |reading: &&Reading| {
-                reading.model().is_none_or(|row| (row.filled..=row.cells.len()).contains(&names.len()))
+                reading
+                    .model()
+                    .is_none_or(|row| (row.filled..=row.cells.len()).contains(&names.len()))
             };
             let Some(reading) = likely().find(is_as_wide) else {
                 let row = likely().next().and_then(Reading::model);
@@ -207,16 +306,22 @@ impl Dialect {
                 );
                 return Err(Fault::new(row.map_or(start, |row| row.offset), message));
             };
-            return match reading.fitting_header().filter(|&header| reading.lines[header].filled == names.len()) {
+            return match reading
+                .fitting_header()
+                .filter(|&header| reading.lines[header].filled == names.len())
+            {
                 Some(header) => Ok(reading.below_header(header)),
                 None => reading.without_header(names.len(), options),
             };
         }
-        let fitting = likely().find_map(|reading| Some(reading.below_header(reading.fitting_header()?)));
+        let fitting =
+            likely().find_map(|reading| Some(reading.below_header(reading.fitting_header()?)));
         // A header of another width is still the header: reading the rows then says what is missing.
         let ragged = || {
             likely().find_map(|reading| {
-                Some(reading.below_header(reading.header(|line| !line.has_hash && line.filled > 1)?))
+                Some(
+                    reading.below_header(reading.header(|line| !line.has_hash && line.filled > 1)?),
+                )
             })
         };
         fitting.or_else(ragged).ok_or_else(|| match likely().next().and_then(Reading::model) {
@@ -241,13 +346,15 @@ impl Dialect {
         if cells.iter().all(|cell| cell.is_empty()) {
             return Ok(false);
         }
-        let is_as_wide =
-            cells.len() == width || (cells.len() > width && cells[width..].iter().all(|cell| cell.is_empty()));
+        let is_as_wide = cells.len() == width
+            || (cells.len() > width && cells[width..].iter().all(|cell| cell.is_empty()));
         if record.has_hash {
             let rest = &cells[0][1..];
-            let is_comment =
-                rest.is_empty() || rest.starts_with([' ', '#']) || (self.first_is_number && is_number(rest));
-            let is_spreadsheet_error = rest == "N/A" || rest.ends_with(['!', '?']) && !rest.contains(' ');
+            let is_comment = rest.is_empty()
+                || rest.starts_with([' ', '#'])
+                || (self.first_is_number && is_number(rest));
+            let is_spreadsheet_error =
+                rest == "N/A" || rest.ends_with(['!', '?']) && !rest.contains(' ');
             return Ok(is_as_wide
                 && !is_comment
                 && (is_spreadsheet_error || cells[1..].iter().any(|cell| is_number(cell))));
@@ -256,7 +363,10 @@ impl Dialect {
             let plural = if cells.len() == 1 { "" } else { "s" };
             return Err(Fault::new(
                 record.offset,
-                format!("the row has {} cell{plural}, but the table has {width} columns", cells.len()),
+                format!(
+                    "the row has {} cell{plural}, but the table has {width} columns",
+                    cells.len()
+                ),
             ));
         }
         Ok(true)

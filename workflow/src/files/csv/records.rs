@@ -49,7 +49,11 @@ pub(super) fn visit(
             visit(Record {
                 offset,
                 has_hash,
-                cells: &record.iter().filter(is_cell).map(unpadded).collect::<Vec<_>>(),
+                cells: &record
+                    .iter()
+                    .filter(is_cell)
+                    .map(unpadded)
+                    .collect::<Vec<_>>(),
             })?;
             offset += len;
             continue;
@@ -67,7 +71,11 @@ pub(super) fn visit(
             Separator::Blanks => cells.extend(line.split_ascii_whitespace()),
             Separator::Nothing => cells.push(line.trim_ascii()),
         }
-        visit(Record { offset, has_hash, cells: &cells })?;
+        visit(Record {
+            offset,
+            has_hash,
+            cells: &cells,
+        })?;
         offset += line.len() + 1;
     }
     Ok(())
@@ -75,7 +83,9 @@ pub(super) fn visit(
 
 /// The parser leaves the quotes of a cell that has a blank before them.
 fn unpadded(cell: &str) -> &str {
-    let inner = cell.strip_prefix(' ').and_then(|cell| cell.trim_ascii().strip_prefix('"')?.strip_suffix('"'));
+    let inner = cell
+        .strip_prefix(' ')
+        .and_then(|cell| cell.trim_ascii().strip_prefix('"')?.strip_suffix('"'));
     inner.unwrap_or(cell).trim_ascii()
 }
 
@@ -91,7 +101,9 @@ struct Unquoted<'a>(&'a str, &'a [usize]);
 impl<'a> Unquoted<'a> {
     fn iter(&self) -> impl Iterator<Item = &'a str> {
         let text = self.0;
-        self.1.iter().scan(0, move |start, &end| text.get(std::mem::replace(start, end)..end))
+        self.1.iter().scan(0, move |start, &end| {
+            text.get(std::mem::replace(start, end)..end)
+        })
     }
 }
 
@@ -117,11 +129,14 @@ impl Quoted {
         for mut input in [text.as_bytes(), b"\n"] {
             while !input.is_empty() && len <= crate::files::MAX_LINE_BYTES {
                 let (outcome, taken, bytes, ends) =
-                    self.parser.read_record(input, &mut self.bytes[len..], &mut self.ends[count..]);
-                (input, read, len, count) = (&input[taken..], read + taken, len + bytes, count + ends);
+                    self.parser
+                        .read_record(input, &mut self.bytes[len..], &mut self.ends[count..]);
+                (input, read, len, count) =
+                    (&input[taken..], read + taken, len + bytes, count + ends);
                 match outcome {
                     Record => {
-                        let cells = str::from_utf8(&self.bytes[..len]).map_err(|_| "the row is not text")?;
+                        let cells = str::from_utf8(&self.bytes[..len])
+                            .map_err(|_| "the row is not text")?;
                         return Ok((Unquoted(cells, &self.ends[..count]), read));
                     }
                     OutputFull => self.bytes.resize(2 * self.bytes.len(), 0),

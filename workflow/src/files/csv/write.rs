@@ -12,7 +12,12 @@ use crate::files::write_error;
 /// How many cells one thread takes at a time.
 const CHUNK_CELLS: usize = 1 << 16;
 
-pub(in crate::files) fn write(table: &Table, separator: u8, out: &mut dyn Write, device: &Device) -> Result<()> {
+pub(in crate::files) fn write(
+    table: &Table,
+    separator: u8,
+    out: &mut dyn Write,
+    device: &Device,
+) -> Result<()> {
     let mut header = Vec::new();
     for (name, _) in table.columns() {
         push_text(name, separator, &mut header);
@@ -27,11 +32,19 @@ pub(in crate::files) fn write(table: &Table, separator: u8, out: &mut dyn Write,
     for round in starts.chunks(8 * device.threads()) {
         let texts: Vec<OnceLock<Vec<u8>>> = round.iter().map(|_| OnceLock::new()).collect();
         device.for_each(round.len(), |at| {
-            let text = format_rows(table, round[at]..table.rows().min(round[at] + chunk_rows), separator)?;
+            let text = format_rows(
+                table,
+                round[at]..table.rows().min(round[at] + chunk_rows),
+                separator,
+            )?;
             texts[at].get_or_init(|| text);
             Ok(())
         })?;
-        texts.iter().filter_map(OnceLock::get).try_for_each(|text| out.write_all(text)).map_err(write_error)?;
+        texts
+            .iter()
+            .filter_map(OnceLock::get)
+            .try_for_each(|text| out.write_all(text))
+            .map_err(write_error)?;
     }
     Ok(())
 }
@@ -44,7 +57,9 @@ fn format_rows(table: &Table, rows: Range<usize>, separator: u8) -> Result<Vec<u
         column.visit(rows.clone(), |_, cell| {
             match cell {
                 Cell::Integer(value) => match i64::try_from(value) {
-                    Ok(small) => cells.extend_from_slice(itoa::Buffer::new().format(small).as_bytes()),
+                    Ok(small) => {
+                        cells.extend_from_slice(itoa::Buffer::new().format(small).as_bytes())
+                    }
                     Err(_) => cells.extend_from_slice(itoa::Buffer::new().format(value).as_bytes()),
                 },
                 // Unquoted, this would be a blank line.
@@ -68,12 +83,18 @@ fn format_rows(table: &Table, rows: Range<usize>, separator: u8) -> Result<Vec<u
 
 /// A text that a spreadsheet would run as a formula gets a `'` in front.
 fn push_text(text: &str, separator: u8, out: &mut Vec<u8>) {
-    let is_formula = (text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']))
+    let is_formula = (text.starts_with(['\t', '\r'])
+        || text.trim_start().starts_with(['=', '+', '-', '@']))
         && text.parse::<f64>().is_err();
     // A spreadsheet may split at `;` or a tab whatever the separator is, and so find a formula inside the text.
     let needs_quotes = text.contains([char::from(separator), ';', '\t', '"', '\n', '\r'])
         || text.starts_with('#')
         || text.trim() != text;
-    let (quote, guard) = (if needs_quotes { "\"" } else { "" }, if is_formula { "'" } else { "" });
-    [quote, guard, &text.replace('"', "\"\""), quote].iter().for_each(|part| out.extend_from_slice(part.as_bytes()));
+    let (quote, guard) = (
+        if needs_quotes { "\"" } else { "" },
+        if is_formula { "'" } else { "" },
+    );
+    [quote, guard, &text.replace('"', "\"\""), quote]
+        .iter()
+        .for_each(|part| out.extend_from_slice(part.as_bytes()));
 }
