@@ -2,12 +2,14 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 use crate::ScalarType;
 
 /// A fingerprint of an element type. The host and a kernel agree on a type when they agree on this.
 ///
-/// That of a struct covers the name, type and count of each field, in order. Structs have no padding, so these
-/// fix every offset.
+/// That of a struct covers the name, type and count of each field, in order. Structs have no
+/// padding, so these fix every offset.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Layout(u64);
 
@@ -22,7 +24,12 @@ impl Layout {
 
     /// This struct with one more field.
     pub const fn field(mut self, name: &str, ty: ScalarType, count: usize) -> Self {
-        let mut at = 0;
+        // Rust spells a field named `type` as `r#type`.
+        let mut at = if let [b'r', b'#', ..] = name.as_bytes() {
+            2
+        } else {
+            0
+        };
         while at < name.len() {
             self = self.mix(name.as_bytes()[at] as u64);
             at += 1;
@@ -54,8 +61,7 @@ impl Layout {
 }
 
 /// A field of a [`StructType`].
-#[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Field {
     /// The field's name.
     pub name: String,
@@ -66,8 +72,7 @@ pub struct Field {
 }
 
 /// A struct declared with `STRUCT(...)`.
-#[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct StructType {
     /// The struct's name.
     pub name: String,
@@ -76,8 +81,7 @@ pub struct StructType {
 }
 
 /// The type of a parameter, or of a span's elements.
-#[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ElementType {
     /// A number.
     Scalar(ScalarType),
@@ -156,8 +160,7 @@ impl fmt::Display for ElementType {
 }
 
 /// How a kernel takes a parameter.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ParamKind {
     /// A span that is only read.
     In,
@@ -207,8 +210,7 @@ impl ParamKind {
 }
 
 /// A parameter of a kernel.
-#[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Param {
     /// The parameter's name.
     pub name: String,
@@ -218,13 +220,14 @@ pub struct Param {
     pub element: ElementType,
     /// The index of an earlier span that this one must be as long as.
     pub same_len_as: Option<usize>,
-    /// Whether `UNORDERED` says that its values may depend on the order of threads, though no result does.
+    /// Whether `UNORDERED` says that its values may depend on the order of threads, though no
+    /// result does.
     pub is_unordered: bool,
 }
 
-/// An error that a kernel declares with `ERROR(name, "message")` and raises with `FAIL(name, index)`.
-#[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
+/// An error that a kernel declares with `ERROR(name, "message")` and raises with `FAIL(name,
+/// index)`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Failure {
     /// The name in the source.
     pub name: String,
@@ -233,20 +236,19 @@ pub struct Failure {
 }
 
 /// What a kernel promises about its bits.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Exactness {
     /// The same bits everywhere, unless `rtc.fast_math` is set.
     Usual,
     /// `EXACT`: the same bits everywhere, also then.
     Exact,
-    /// `INEXACT`: no promise, so it may use float atomics, and runs on devices that cannot round correctly.
+    /// `INEXACT`: no promise, so it may use float atomics, and runs on devices that cannot round
+    /// correctly.
     Inexact,
 }
 
 /// A kernel's signature.
-#[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Descriptor {
     /// The kernel's name, without its plugin's.
     pub name: String,
@@ -258,8 +260,11 @@ pub struct Descriptor {
     pub failures: Vec<Failure>,
     /// What it promises about its bits.
     pub exactness: Exactness,
-    /// `NO_RTC`: prebuilt code is used even under `rtc.mode = "always"`, and constants are never folded in.
+    /// `NO_RTC`: prebuilt code is used even under `rtc.mode = "always"`, and constants are never
+    /// folded in.
     pub declines_rtc: bool,
+    /// `UNCHECKED`: its indices are not checked, so launching it is `unsafe`.
+    pub is_unchecked: bool,
 }
 
 impl Descriptor {
@@ -271,14 +276,14 @@ impl Descriptor {
     }
 
     pub(crate) fn new(name: &str) -> Self {
-        let (params, failures) = Default::default();
         Self {
             name: name.to_owned(),
-            params,
+            params: Vec::new(),
             block_size: None,
-            failures,
+            failures: Vec::new(),
             exactness: Exactness::Usual,
             declines_rtc: false,
+            is_unchecked: false,
         }
     }
 }

@@ -1,9 +1,9 @@
 //! What is wrong with a kernel source, and help with misspelt names.
 
+use std::fmt;
+
 /// A fault in a kernel source, at the author's file and line.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("{file}{}: {message}", line.map(|line| format!(":{line}")).unwrap_or_default())]
-#[non_exhaustive]
 pub struct Error {
     /// The file, as its author named it.
     pub file: String,
@@ -11,6 +11,8 @@ pub struct Error {
     pub line: Option<u32>,
     /// What is wrong.
     pub message: String,
+    /// That line with a mark under the place, and what to do. It is empty if there is no line.
+    pub excerpt: String,
 }
 
 impl Error {
@@ -19,56 +21,63 @@ impl Error {
             file: file.to_owned(),
             line,
             message: message.into(),
+            excerpt: String::new(),
         }
     }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.line {
+            Some(line) => write!(f, "{}:{line}: {}", self.file, self.message)?,
+            None => write!(f, "{}: {}", self.file, self.message)?,
+        }
+        if !self.excerpt.is_empty() {
+            write!(f, "\n{}", self.excerpt)?;
+        }
+        Ok(())
+    }
+}
+
+/// The one of `known` that `name` is most likely a misspelling of.
+pub(crate) fn nearest<'k>(name: &str, known: impl Iterator<Item = &'k str>) -> Option<&'k str> {
+    const LONGEST_COMPARED: usize = 200;
+    let comparable = |name: &str| {
+        name.chars()
+            .take(LONGEST_COMPARED)
+            .collect::<String>()
+            .to_lowercase()
+    };
+    let unqualified = |name: &str| name.rsplit('.').next().unwrap_or(name).to_owned();
+
+    let name = comparable(name);
+    let distance = |other: &str| {
+        let other = comparable(other);
+        strsim::osa_distance(&name, &other).min(strsim::osa_distance(&name, &unqualified(&other)))
+    };
+    let (distance, other) = known.map(|other| (distance(other), other)).min()?;
+    let length = unqualified(&name).chars().count();
+    (distance <= length.div_ceil(3) && distance < length.max(1)).then_some(other)
 }
 
 /// The end of a message about an unknown name: the nearest of `known`, or else a list of them.
 pub fn did_you_mean<S: AsRef<str>>(name: &str, known: impl IntoIterator<Item = S>) -> String {
     const MOST_LISTED: usize = 24;
-    const LONGEST_COMPARED: usize = 200;
     let known: Vec<S> = known.into_iter().collect();
-    let name = name
-        .chars()
-        .take(LONGEST_COMPARED)
-        .collect::<String>()
-        .to_lowercase();
-    let distance = |other: &str| {
-        let other = other
-            .chars()
-            .take(LONGEST_COMPARED)
-            .collect::<String>()
-            .to_lowercase();
-        let unqualified = other.rsplit('.').next().unwrap_or(&other);
-        strsim::osa_distance(&name, &other).min(strsim::osa_distance(&name, unqualified))
-    };
-    let length = name.rsplit('.').next().unwrap_or(&name).chars().count();
-    let nearest = known
-        .iter()
-        .map(|other| (distance(other.as_ref()), other.as_ref()))
-        .min();
-    match nearest {
-        None => String::new(),
-        Some((distance, other)) if distance <= length.div_ceil(3) && distance < length.max(1) => {
-            format!("; did you mean `{other}`?")
-        }
-        Some(_) => {
-            let listed: Vec<String> = known
-                .iter()
-                .take(MOST_LISTED)
-                .map(|n| format!("`{}`", n.as_ref()))
-                .collect();
-            format!(
-                "; choose from {}{}",
-                listed.join(", "),
-                if known.len() > MOST_LISTED {
-                    ", …"
-                } else {
-                    ""
-                }
-            )
-        }
+    if let Some(other) = nearest(name, known.iter().map(AsRef::as_ref)) {
+        return format!("; did you mean `{other}`?");
     }
+    if known.is_empty() {
+        return String::new();
+    }
+    let quoted = known.iter().map(|name| format!("`{}`", name.as_ref()));
+    let listed: Vec<String> = quoted.take(MOST_LISTED).collect();
+    let rest = if known.len() > MOST_LISTED {
+        ", …"
+    } else {
+        ""
+    };
+    format!("; choose from {}{rest}", listed.join(", "))
 }
 
 #[cfg(test)]

@@ -1,32 +1,40 @@
-//! The septum kernel language: `septum.h`, signatures, includes, entry points and the C ABI.
+//! The compiler of the septum kernel language. `README.md` follows a kernel through it.
 //!
-//! A [`Source`] is one file with its includes expanded and its signatures parsed. [`Source::translate`] turns it
-//! into a text that the compiler of a [`Target`] accepts. There is no C front end: only `KERNEL(...)` and
-//! `STRUCT(...)` are parsed, and the rest passes through.
+//! A [`Source`] is one file with its includes and its signatures. [`Source::translate`] turns it into
+//! plain, fully defined C for the compiler of a [`Target`], which makes the machine code.
 #![forbid(unsafe_code)]
 
-#[doc(hidden)]
 pub mod abi;
+mod check;
+mod code_info;
+mod compile;
+mod defines;
 mod descriptor;
-mod entry;
+mod diagnostic;
+mod emit;
 mod error;
-mod exits;
-mod include;
+mod files;
+mod flags;
+mod interpret;
+mod ir;
 mod isa;
-mod lexer;
+mod limits;
+mod native;
+mod parse;
+mod passes;
+mod preprocess;
 mod scalar;
-mod signature;
 mod source;
 
+pub use code_info::{CodeInfo, Fault, FaultKind, PrintFormat, PrintPiece, Site};
+pub use defines::Define;
 pub use descriptor::{
     Descriptor, ElementType, Exactness, Failure, Field, Layout, Param, ParamKind, StructType,
 };
-pub use entry::{Target, entry_symbol};
-pub use error::Error;
-#[doc(hidden)]
-pub use error::did_you_mean;
-pub use isa::Isa;
-#[doc(hidden)]
-pub use isa::{EXACT_C_FLAGS, language_flags};
+pub use emit::{Target, entry_symbol};
+pub use error::{Error, did_you_mean};
+pub use flags::{SplitFlags, split_macro_flags};
+pub use interpret::{Argument, Interpreter, Stopped};
+pub use isa::{EXACT_C_FLAGS, Isa, inexact_macro, language_flags};
 pub use scalar::{Scalar, ScalarType};
-pub use source::{Source, Translation};
+pub use source::{Source, Translated, Translation};

@@ -6,6 +6,7 @@ macro_rules! scalar_types {
     ($($variant:ident $rust:ident $bits:ident),*) => {
         /// A number type.
         #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(serde::Serialize, serde::Deserialize)]
         #[non_exhaustive]
         pub enum ScalarType {
             $(#[doc = concat!("`", stringify!($rust), "`")] $variant,)*

@@ -1,0 +1,4 @@
+/* `memcpy` and `memset` are built in. */
+#pragma once
+
+#include <stddef.h>
