@@ -1,87 +1,98 @@
 //! The settings in a TOML file, each with its line.
 
-use septum_core::text::TextFile;
-use septum_core::{ErrorKind, Result};
+use septum_core::Result;
 use toml::de::{DeTable, DeValue};
 use toml::{Table, Value};
 
+use crate::keys::{self, BACKENDS};
 use crate::setting::Setting;
+use crate::text_file::TextFile;
 
 pub(crate) fn settings(file: &TextFile) -> Result<Vec<Setting>> {
-    let refuse = |fault: toml::de::Error| {
-        file.error(
-            ErrorKind::Config,
-            fault.span().map(|span| span.start),
-            fault.message(),
-        )
-    };
-    let (places, values) = (
-        DeTable::parse(file.text()).map_err(refuse)?,
-        file.text().parse().map_err(refuse)?,
-    );
+    // The file is parsed twice: a `DeTable` has the position of each key, and a `Table` has values
+    // that can be merged.
+    let spanned = DeTable::parse(file.text()).map_err(|error| file.syntax_error(error))?;
+    let values: Table = file
+        .text()
+        .parse()
+        .map_err(|error| file.syntax_error(error))?;
+
     let mut settings = Vec::new();
-    collect(file, &[], places.get_ref(), &values, &mut settings).map(|()| settings)
+    collect(file, &[], spanned.get_ref(), &values, &mut settings)?;
+    Ok(settings)
 }
 
-/// `places` and `values` are the same table, once with the position of each key.
+/// Adds the settings of the table at `table_path`, of which `spanned` and `values` are two forms.
 fn collect(
     file: &TextFile,
-    above: &[String],
-    places: &DeTable<'_>,
+    table_path: &[String],
+    spanned: &DeTable<'_>,
     values: &Table,
-    found: &mut Vec<Setting>,
+    settings: &mut Vec<Setting>,
 ) -> Result<()> {
-    for (key, place) in places {
-        let Some(value) = values.get(key.get_ref().as_ref()) else {
+    for (key, spanned_value) in spanned {
+        let name: &str = key.get_ref();
+        let Some(value) = values.get(name) else {
             continue;
         };
-        let path = [above, &[key.get_ref().to_string()]].concat();
-        if let (DeValue::Table(places), Value::Table(values)) = (place.get_ref(), value)
-            && !values.is_empty()
+        let mut path = table_path.to_vec();
+        path.push(name.to_owned());
+
+        // An empty table counts as a setting, so that its name is checked too.
+        if let DeValue::Table(inner_spanned) = spanned_value.get_ref()
+            && let Value::Table(inner_values) = value
+            && !inner_values.is_empty()
         {
-            collect(file, &path, places, values, found)?;
+            collect(file, &path, inner_spanned, inner_values, settings)?;
         } else {
-            let value = anchored(file, &path.join("."), value);
-            found.push(Setting::new(path, value, &file.place(key.span().start))?);
+            let value = resolve_paths(file, &path, value);
+            let origin = file.place(key.span().start);
+            settings.push(Setting::new(path, value, &origin)?);
         }
     }
     Ok(())
 }
 
-/// Makes relative paths start at the file's folder, so that a file means the same from any working folder.
-fn anchored(file: &TextFile, key: &str, value: &Value) -> Value {
-    let resolve = |path: &str| file.resolve(path).to_string_lossy().into_owned();
-    let is_dotted = |text: &str| text.starts_with("./") || text.starts_with("../");
-    let names_a_path = |command: &str| {
-        shlex::Shlex::new(command)
-            .next()
-            .is_some_and(|word| word.contains('/') && !word.starts_with('/'))
-    };
-    match (key, value) {
-        (_, Value::Array(items)) => items
-            .iter()
-            .map(|item| anchored(file, key, item))
-            .collect::<Vec<_>>()
-            .into(),
-        ("plugins" | "rtc.bundles" | "rtc.cache.dir", Value::String(path)) if !path.is_empty() => {
-            resolve(path).into()
+/// Makes the relative paths in the value of `key` start at the file's folder, so that a file means
+/// the same from any working folder.
+fn resolve_paths(file: &TextFile, key: &[String], value: &Value) -> Value {
+    match value {
+        Value::Array(items) => {
+            let resolved = items.iter().map(|item| resolve_paths(file, key, item));
+            Value::Array(resolved.collect())
         }
-        // A bare name is for the system to find.
-        ("backends.cuda.nvrtc", Value::String(path)) if path.contains('/') => resolve(path).into(),
-        ("rtc.compiler", Value::String(command)) if names_a_path(command) => {
-            let mut words = shlex::split(command).unwrap_or_default();
-            words
-                .iter_mut()
-                .take(1)
-                .for_each(|program| *program = resolve(program));
-            let joined = shlex::try_join(words.iter().map(String::as_str))
-                .ok()
-                .filter(|joined| !joined.is_empty());
-            joined.map_or_else(|| value.clone(), Value::from)
+        Value::String(command) if key == ["rtc", "compiler"] => {
+            resolve_program(file, command).map_or_else(|| value.clone(), Value::from)
         }
-        (_, Value::String(path)) if key.starts_with("backends.") && is_dotted(path) => {
-            resolve(path).into()
-        }
+        Value::String(string) if is_path(key, string) => resolve(file, string).into(),
         _ => value.clone(),
     }
+}
+
+/// Whether `string`, as a value of `key`, is the path of a file or a folder.
+fn is_path(key: &[String], string: &str) -> bool {
+    match key {
+        // A bare name is a library for the system to find.
+        _ if key == [BACKENDS, "cuda", "nvrtc"] => string.contains('/'),
+        // The types of a backend's keys are not known here, so a path must look like one.
+        [table, _, ..] if table == BACKENDS => {
+            string.starts_with("./") || string.starts_with("../")
+        }
+        _ => keys::takes_path(key) && !string.is_empty(),
+    }
+}
+
+/// The command line with its program resolved, if that is a relative path and not a bare name.
+fn resolve_program(file: &TextFile, command: &str) -> Option<String> {
+    let mut words = shlex::split(command)?;
+    let program = words.first_mut()?;
+    if !program.contains('/') || program.starts_with('/') {
+        return None;
+    }
+    *program = resolve(file, program);
+    shlex::try_join(words.iter().map(String::as_str)).ok()
+}
+
+fn resolve(file: &TextFile, path: &str) -> String {
+    file.resolve(path).to_string_lossy().into_owned()
 }

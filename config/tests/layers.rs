@@ -1,9 +1,13 @@
-//! Layers win in order, each value knows its source, and a slip is named where it was typed.
+//! Layers win in order, each value knows its source, and a mistake is named where it was typed.
+
+use std::error::Error as _;
+use std::ffi::OsString;
 
 use septum_config::{Config, Layers, PROFILES};
 use septum_core::options::{RtcMode, Threads};
+use septum_core::{Options, Result};
 
-fn variables(pairs: &[(&str, &str)]) -> Vec<(std::ffi::OsString, std::ffi::OsString)> {
+fn variables(pairs: &[(&str, &str)]) -> Vec<(OsString, OsString)> {
     pairs
         .iter()
         .map(|(name, value)| (name.into(), value.into()))
@@ -11,64 +15,43 @@ fn variables(pairs: &[(&str, &str)]) -> Vec<(std::ffi::OsString, std::ffi::OsStr
 }
 
 fn source(config: &Config, key: &str) -> String {
-    config
-        .entries()
-        .into_iter()
-        .find(|entry| entry.key == key)
-        .unwrap()
-        .source
+    let mut entries = config.entries().into_iter();
+    entries.find(|entry| entry.key == key).unwrap().source
 }
 
 #[test]
-fn later_layers_win_and_each_value_knows_its_source() {
-    let config = (Layers::new().text(
-        "a.toml",
-        "threads = 2\nstreams = 3\n\n[rtc]\nmode = 'never'\nflags = ['-g']",
-    ))
-    .and_then(|layers| {
-        layers.variables(variables(&[
-            ("SEPTUM_THREADS", "5"),
-            ("SEPTUM_STREAMS", "6"),
-            ("OTHER", "1"),
-        ]))
-    })
-    .and_then(|layers| {
-        layers
-            .set("streams=7")?
-            .set("rtc.launch.clue.density=64")?
-            .build()
-    })
-    .unwrap();
-    let options = config.options();
-    assert_eq!(
-        (options.threads, options.streams, options.rtc.mode),
-        (Threads::from(5), 7, RtcMode::Never)
-    );
-    assert_eq!(options.rtc.launch["clue.density"], 64);
-    let keys = [
-        "threads",
-        "streams",
-        "rtc.mode",
-        "rtc.flags",
-        "rtc.launch.clue.density",
-        "backend",
+fn later_layers_win_and_each_value_knows_its_source() -> Result<()> {
+    let file = "threads = 2\nstreams = 3\n\n[rtc]\nmode = 'never'\nflags = ['-g']";
+    let environment = [
+        ("SEPTUM_THREADS", "5"),
+        ("SEPTUM_STREAMS", "6"),
+        ("OTHER", "1"),
     ];
-    assert_eq!(
-        keys.map(|key| source(&config, key)),
-        [
-            "SEPTUM_THREADS",
-            "--set",
-            "a.toml:5",
-            "a.toml:6",
-            "--set",
-            "default"
-        ]
-    );
+    let config = Layers::new()
+        .text("a.toml", file)?
+        .variables(variables(&environment))?
+        .set("streams=7")?
+        .set("rtc.launch.clue.density=64")?
+        .build()?;
+
+    let options = config.options();
+    assert_eq!(options.threads, Threads::from(5));
+    assert_eq!(options.streams, 7);
+    assert_eq!(options.rtc.mode, RtcMode::Never);
+    assert_eq!(options.rtc.launch["clue.density"], 64);
+
+    assert_eq!(source(&config, "threads"), "SEPTUM_THREADS");
+    assert_eq!(source(&config, "streams"), "--set");
+    assert_eq!(source(&config, "rtc.mode"), "a.toml:5");
+    assert_eq!(source(&config, "rtc.flags"), "a.toml:6");
+    assert_eq!(source(&config, "rtc.launch.clue.density"), "--set");
+    assert_eq!(source(&config, "backend"), "default");
+    Ok(())
 }
 
 #[test]
-fn a_typed_value_takes_the_type_of_its_key() {
-    let pairs = [
+fn a_typed_value_takes_the_type_of_its_key() -> Result<()> {
+    let environment = [
         ("SEPTUM_RTC__ARCH", "007"),
         ("SEPTUM_RTC__FAST_MATH", "1"),
         ("SEPTUM_RTC__MODE", "Always"),
@@ -76,22 +59,19 @@ fn a_typed_value_takes_the_type_of_its_key() {
         ("SEPTUM_BACKEND", "[\"cuda\", \"cpu\"]"),
         ("SEPTUM_THREADS", ""),
     ];
-    let config = Layers::new()
-        .variables(variables(&pairs))
-        .unwrap()
-        .build()
-        .unwrap();
+    let config = Layers::new().variables(variables(&environment))?.build()?;
+
     let rtc = &config.options().rtc;
-    assert_eq!(
-        (rtc.arch.as_str(), rtc.fast_math, rtc.mode),
-        ("007", true, RtcMode::Always)
-    );
+    assert_eq!(rtc.arch, "007");
+    assert!(rtc.fast_math);
+    assert_eq!(rtc.mode, RtcMode::Always);
     assert_eq!(rtc.flags, ["-O2", "-DNAME=a b"]);
     assert_eq!(config.options().backend.names(), ["cuda", "cpu"]);
+    Ok(())
 }
 
 #[test]
-fn a_slip_is_named_with_its_place_and_the_way_out() {
+fn a_mistake_is_named_with_its_line_and_the_way_out() {
     let file = |text| Layers::new().text("a.toml", text).unwrap_err().to_string();
     assert_eq!(
         file("\nthraeds = 2"),
@@ -108,21 +88,27 @@ fn a_slip_is_named_with_its_place_and_the_way_out() {
         "a.toml:1: `rtc`: this is a table; set one of its keys"
     );
     assert!(file("streams = 1\nstreams = 2").starts_with("a.toml:2: duplicate key"));
-    let variable = Layers::new()
-        .variables(variables(&[("SEPTUM_RTC_MODE", "never")]))
+
+    let environment = variables(&[("SEPTUM_RTC_MODE", "never")]);
+    let message = Layers::new()
+        .variables(environment)
         .unwrap_err()
         .to_string();
-    assert!(
-        variable.starts_with("SEPTUM_RTC_MODE: ") && variable.ends_with("did you mean `rtc.mode`?"),
-        "{variable}"
-    );
-    assert!(
-        Layers::new()
-            .file("absent.toml")
-            .unwrap_err()
-            .to_string()
-            .contains("absent.toml")
-    );
+    assert!(message.starts_with("SEPTUM_RTC_MODE: "), "{message}");
+    assert!(message.ends_with("did you mean `rtc.mode`?"), "{message}");
+
+    let message = Layers::new().file("absent.toml").unwrap_err().to_string();
+    assert!(message.contains("absent.toml"), "{message}");
+}
+
+#[test]
+fn an_error_keeps_that_of_the_parser_or_the_system_as_its_source() {
+    for text in ["threads = ", "threads = 0", "rtc = true"] {
+        let error = Layers::new().text("a.toml", text).unwrap_err();
+        assert!(error.source().unwrap().is::<toml::de::Error>(), "{text}");
+    }
+    let error = Layers::new().file("absent.toml").unwrap_err();
+    assert!(error.source().unwrap().is::<std::io::Error>());
 }
 
 #[test]
@@ -142,9 +128,45 @@ fn paths_in_a_file_start_at_its_folder() {
 #[test]
 fn each_profile_changes_something() {
     for (name, _) in PROFILES {
-        assert_ne!(
-            Layers::new().file(name).unwrap().build().unwrap().options(),
-            &septum_core::Options::default()
-        );
+        let config = Layers::new().file(name).unwrap().build().unwrap();
+        assert_ne!(config.options(), &Options::default(), "{name}");
     }
+}
+
+#[test]
+fn only_a_near_miss_of_a_key_is_an_error_among_the_variables() {
+    let layers =
+        |name: &str| Layers::new().variables(variables(&[(&format!("SEPTUM_{name}"), "1")]));
+    let others = "ROOT VERSION HOME DIR PATH PREFIX BIN LIB SRC INCLUDE_DIR LIBRARY_PATH \
+                  ARCH COMPILER HOST REVISION SERVICE PLUGIN_DIR PATH_modshare";
+    for name in others.split_whitespace() {
+        let config = layers(name).unwrap().build().unwrap();
+        assert_eq!(config.options(), &Options::default(), "{name}");
+    }
+    let misspellings = [
+        ("THREAD", "`threads`"),
+        ("BAKCEND", "`backend`"),
+        ("CONFG", "`SEPTUM_CONFIG`"),
+        ("MEMORY_DEVICE", "`memory.device`"),
+        ("CACHE_DIR", "`rtc.cache.dir`"),
+        ("FAST_MATH", "`rtc.fast_math`"),
+        ("RTC__MOOD", "`rtc.mode`"),
+        ("BACKENDS_CUDA_NVRTC", "`__`"),
+    ];
+    for (name, hint) in misspellings {
+        let error = layers(name).unwrap_err().to_string();
+        assert!(error.contains(name) && error.contains(hint), "{error}");
+    }
+}
+
+#[test]
+fn the_files_that_were_read_are_listed_without_the_profiles() {
+    let folder = tempfile::tempdir().unwrap();
+    let paths = ["a.toml", "b.toml"].map(|name| folder.path().join(name));
+    let mut layers = Layers::new();
+    for path in &paths {
+        std::fs::write(path, "").unwrap();
+        layers = layers.file(path).unwrap().file("cuda").unwrap();
+    }
+    assert_eq!(layers.build().unwrap().files(), paths);
 }
