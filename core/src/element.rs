@@ -10,7 +10,7 @@ pub trait Element: Declared + bytemuck::Pod + Send + Sync {
     const LAYOUT: Layout;
 }
 
-/// Keeps [`Element`] to the numbers and to `device_struct!`, so that it can grow.
+/// Limits [`Element`] to the numbers and to `device_struct!`, so that it can gain items later.
 pub trait Declared {}
 
 /// An element type as a value, for code that learns its types at run time.
@@ -33,14 +33,14 @@ impl ElementInfo {
 
     /// The type with this layout. `size_bytes` counts only for a struct.
     pub fn new(layout: Layout, size_bytes: usize) -> Self {
-        layout.scalar().map_or(
-            Self {
+        match layout.scalar() {
+            Some(scalar) => Self::from(scalar),
+            None => Self {
                 layout,
                 size_bytes: size_bytes.max(1),
                 name: "a struct",
             },
-            Self::from,
-        )
+        }
     }
 
     /// What is compared with a kernel's declaration.
@@ -49,6 +49,7 @@ impl ElementInfo {
     }
 
     /// The size of one element.
+    #[inline]
     pub fn size_bytes(self) -> usize {
         self.size_bytes
     }
@@ -113,7 +114,8 @@ macro_rules! numbers {
 
 numbers!(i8 I8, u8 U8, i16 I16, u16 U16, i32 I32, u32 U32, i64 I64, u64 U64, f32 F32, f64 F64);
 
-/// Declares the host's side of a kernel's `STRUCT(...)`. A launch checks that the two have the same fields.
+/// Declares the host's side of a kernel's `STRUCT(...)`. A launch checks that the two have the same
+/// fields.
 ///
 /// ```
 /// septum_core::device_struct! {
@@ -132,15 +134,26 @@ numbers!(i8 I8, u8 U8, i16 I16, u16 U16, i32 I32, u32 U32, i64 I64, u64 U64, f32
 /// ```
 #[macro_export]
 macro_rules! device_struct {
-    ($(#[$meta:meta])* $vis:vis struct $name:ident { $($(#[$field_meta:meta])* $field_vis:vis $field:ident: $ty:ty),+ $(,)? }) => {
+    (
+        $(#[$meta:meta])*
+        $vis:vis struct $name:ident {
+            $($(#[$field_meta:meta])* $field_vis:vis $field:ident: $ty:ty),+ $(,)?
+        }
+    ) => {
         $(#[$meta])*
         #[derive(Debug, Clone, Copy, PartialEq)]
         #[repr(C)]
-        $vis struct $name { $($(#[$field_meta])* $field_vis $field: $ty),+ }
+        $vis struct $name {
+            $($(#[$field_meta])* $field_vis $field: $ty),+
+        }
 
-        const _: () = assert!(size_of::<$name>() == 0 $(+ size_of::<$ty>())+, "a device struct must need no padding");
+        const _: () = assert!(
+            size_of::<$name>() == 0 $(+ size_of::<$ty>())+,
+            "a device struct must need no padding"
+        );
 
-        // SAFETY: `LAYOUT` compiles only if every field is plain numbers, and the assertion rules out padding.
+        // SAFETY: `LAYOUT` compiles only if every field is plain numbers, and the assertion rules
+        // out padding.
         unsafe impl $crate::__private::bytemuck::Zeroable for $name {}
         // SAFETY: as above.
         unsafe impl $crate::__private::bytemuck::Pod for $name {}
@@ -148,8 +161,12 @@ macro_rules! device_struct {
         impl $crate::__private::Declared for $name {}
 
         impl $crate::Element for $name {
-            const NAME: &'static str =
-                concat!(stringify!($name), " {", $(" ", stringify!($field), ": ", stringify!($ty), ",",)+ " }");
+            const NAME: &'static str = concat!(
+                stringify!($name),
+                " {",
+                $(" ", stringify!($field), ": ", stringify!($ty), ",",)+
+                " }"
+            );
             const LAYOUT: $crate::lang::Layout = $crate::lang::Layout::STRUCT$(.field(
                 stringify!($field),
                 <$ty as $crate::__private::FieldType>::TYPE,

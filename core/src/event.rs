@@ -1,86 +1,80 @@
-//! Events, re-recordable markers, and the future that waits for work.
+//! Events, and the future that waits for queued work.
 
+use std::fmt;
 use std::pin::Pin;
-use std::sync::Mutex;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
 use futures::future::BoxFuture;
 
-use crate::order::{Checkpoint, Point};
-use crate::status::Taint;
-use crate::wait::Patience;
-use crate::{Device, Result, Stream, bail, lock};
+use crate::device::{DeviceShared, StreamTail, WaitLimit};
+use crate::order::Checkpoint;
+use crate::status::ErrorDeps;
+use crate::{Device, ErrorDetail, ErrorKind, Result};
 
-/// A point in a stream, from [`Stream::record`]. It never changes, so no later record can release or hold a waiter.
+/// A point in a stream, from [`Stream::record`](crate::Stream::record). It never changes, so no
+/// later record can release or hold a waiter.
 ///
 /// Waiting for it reports the failure of any command before it. It can be `.await`ed.
 #[derive(Clone)]
 pub struct Event {
-    // Dropped before the device that made it.
+    // This comes first, so that it is dropped before the device that made it.
     pub(crate) checkpoint: Checkpoint,
-    pub(crate) taint: Taint,
+    pub(crate) error_deps: ErrorDeps,
     pub(crate) device: Device,
 }
 
 impl Event {
     /// Whether the work before the event has finished. It does not block.
     pub fn is_complete(&self) -> Result<bool> {
-        let shared = &self.device.0;
+        let shared = &self.device.shared;
         shared.check_usable()?;
-        if !self
-            .checkpoint
-            .event
-            .is_complete()
-            .map_err(|error| shared.note_fault(error))?
-        {
-            return Ok(false);
+        let is_complete = self.checkpoint.event.is_complete();
+        let is_complete = is_complete.map_err(|error| shared.handle_backend_error(error))?;
+        if is_complete {
+            self.finish_wait()?;
         }
-        shared
-            .conclude(&self.checkpoint.point, &self.taint)
-            .map(|()| true)
+        Ok(is_complete)
     }
 
     /// Blocks until the work before the event has finished.
     pub fn synchronize(&self) -> Result<()> {
-        self.wait(Patience::Unlimited)
+        self.wait(WaitLimit::StallTimeout)
     }
 
-    /// Like [`Event::synchronize`], but gives [`ErrorKind::Timeout`](crate::ErrorKind::Timeout) after `timeout`.
+    /// Like [`Event::synchronize`], but returns [`ErrorKind::Timeout`] after `timeout`.
     pub fn synchronize_timeout(&self, timeout: Duration) -> Result<()> {
-        self.wait(Patience::of(timeout))
+        self.wait(WaitLimit::from_now(timeout))
     }
 
-    fn wait(&self, patience: Patience) -> Result<()> {
-        self.device.0.check_usable()?;
-        self.device
-            .0
-            .wait_for_event(&*self.checkpoint.event, patience)?;
-        self.device.0.conclude(&self.checkpoint.point, &self.taint)
+    fn wait(&self, limit: WaitLimit) -> Result<()> {
+        let shared = &self.device.shared;
+        shared.check_usable()?;
+        shared.wait_for_event(&*self.checkpoint.event, limit)?;
+        self.finish_wait()
+    }
+
+    fn finish_wait(&self) -> Result<()> {
+        let shared = &self.device.shared;
+        shared.finish_wait(&self.checkpoint.point, &self.error_deps)
     }
 
     /// Like [`Event::synchronize`], as a future.
     pub fn completed(&self) -> Completion {
-        let Self {
-            checkpoint,
-            taint,
-            device,
-        } = self.clone();
-        Completion(Box::pin(async move {
-            device.0.check_usable()?;
-            checkpoint
-                .event
-                .completed()
-                .await
-                .map_err(|error| device.0.note_fault(error))?;
-            device.0.conclude(&checkpoint.point, &taint)
-        }))
+        let event = self.clone();
+        Completion::new(async move {
+            let shared = &event.device.shared;
+            shared.check_usable()?;
+            reach(shared, &event.checkpoint).await?;
+            event.finish_wait()
+        })
     }
 
-    /// The device's time from `earlier` to this event, or zero if this came first. It waits for both.
+    /// The device's time from `earlier` to this event, or zero if this came first. It waits for
+    /// both.
     pub fn elapsed_since(&self, earlier: &Self) -> Result<Duration> {
-        if self.device.0.id != earlier.device.0.id {
-            bail!(InvalidArgument, "the two events are of different devices");
+        if self.device != earlier.device {
+            return Err(EventsOfDifferentDevices.into());
         }
         earlier.synchronize()?;
         self.synchronize()?;
@@ -99,8 +93,8 @@ impl Event {
     }
 }
 
-impl std::fmt::Debug for Event {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Debug for Event {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Event(after `{}`)", self.checkpoint.label)
     }
 }
@@ -114,85 +108,90 @@ impl IntoFuture for Event {
     }
 }
 
-/// A slot with the latest event that was recorded into it, like a CUDA event. An empty one is complete.
-///
-/// A wait takes the event that is in the slot when the wait is queued.
-#[derive(Debug, Default)]
-pub struct Marker(Mutex<Option<Event>>);
+#[derive(Debug, thiserror::Error)]
+#[error("the two events are of different devices")]
+struct EventsOfDifferentDevices;
 
-impl Marker {
-    /// An empty marker.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Records the end of `stream`, in place of the event before.
-    pub fn record(&self, stream: &Stream) -> Result<()> {
-        let event = stream.record()?;
-        let _earlier = lock(&self.0).replace(event);
-        Ok(())
-    }
-
-    /// The latest event, for [`Stream::wait_all`] or to wait on the host.
-    pub fn event(&self) -> Option<Event> {
-        lock(&self.0).clone()
-    }
-
-    /// Whether the latest event has completed.
-    pub fn is_complete(&self) -> Result<bool> {
-        self.event().map_or(Ok(true), |event| event.is_complete())
-    }
-
-    /// Blocks until the latest event has completed.
-    pub fn synchronize(&self) -> Result<()> {
-        self.event().map_or(Ok(()), |event| event.synchronize())
+impl ErrorDetail for EventsOfDifferentDevices {
+    fn kind(&self) -> ErrorKind {
+        ErrorKind::InvalidArgument
     }
 }
 
-/// Waits for the work that was queued before it was made. It runs on any executor, does no work when polled,
-/// and may be dropped at any time.
+impl Device {
+    /// Like [`Device::synchronize`], as a future.
+    pub fn completed(&self) -> Completion {
+        Completion::of_streams(self, self.shared.tails())
+    }
+}
+
+/// Waits for the work that was queued before it was made. It runs on any executor, does no work
+/// when polled, and may be dropped at any time.
 #[must_use = "a future waits only when it is awaited"]
-pub struct Completion(BoxFuture<'static, Result<()>>);
+pub struct Completion {
+    future: BoxFuture<'static, Result<()>>,
+}
+
+struct AwaitedStream {
+    /// `None` if the stream is known to have finished.
+    checkpoint: Option<Checkpoint>,
+    tail: StreamTail,
+}
 
 impl Completion {
-    pub(crate) fn of(device: &Device, tails: Result<Vec<(Point, Taint)>>) -> Self {
-        // The events are recorded now, so that they do not cover what is queued before the first poll.
-        let events = tails.and_then(|tails| {
-            let mut state = device.0.lock()?;
-            tails
-                .into_iter()
-                .map(|(point, taint)| Ok((state.checkpoint(&point)?, point, taint)))
-                .collect::<Result<Vec<_>>>()
-        });
-        let device = device.clone();
-        Self(Box::pin(async move {
-            let mut outcome = Ok(());
-            for (checkpoint, point, taint) in events? {
-                device.0.check_usable()?;
-                if let Some(checkpoint) = checkpoint {
-                    checkpoint
-                        .event
-                        .completed()
-                        .await
-                        .map_err(|error| device.0.note_fault(error))?;
-                }
-                outcome = outcome.and(device.0.conclude(&point, &taint));
-            }
-            outcome
-        }))
+    fn new(future: impl Future<Output = Result<()>> + Send + 'static) -> Self {
+        Self {
+            future: Box::pin(future),
+        }
     }
+
+    /// Waits for all of `tails`, and reports the first one's failure. If `tails` is an error, that
+    /// is the future's output.
+    pub(crate) fn of_streams(device: &Device, tails: Result<Vec<StreamTail>>) -> Self {
+        // Recording the events now keeps them from covering what is queued before the first poll.
+        let streams = tails.and_then(|tails| record_checkpoints(&device.shared, tails));
+        let device = device.clone();
+        Self::new(async move {
+            let shared = &device.shared;
+            let mut first_result = Ok(());
+            for AwaitedStream { checkpoint, tail } in streams? {
+                shared.check_usable()?;
+                if let Some(checkpoint) = checkpoint {
+                    reach(shared, &checkpoint).await?;
+                }
+                let result = shared.finish_wait(&tail.point, &tail.error_deps);
+                first_result = first_result.and(result);
+            }
+            first_result
+        })
+    }
+}
+
+fn record_checkpoints(shared: &DeviceShared, tails: Vec<StreamTail>) -> Result<Vec<AwaitedStream>> {
+    let mut streams = Vec::with_capacity(tails.len());
+    for tail in tails {
+        let checkpoint = shared.checkpoint(&tail.point)?;
+        streams.push(AwaitedStream { checkpoint, tail });
+    }
+    Ok(streams)
+}
+
+/// Waits until the device has reached a checkpoint.
+async fn reach(shared: &DeviceShared, checkpoint: &Checkpoint) -> Result<()> {
+    let result = checkpoint.event.completed().await;
+    result.map_err(|error| shared.handle_backend_error(error))
 }
 
 impl Future for Completion {
     type Output = Result<()>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<()>> {
-        self.0.as_mut().poll(context)
+        self.future.as_mut().poll(context)
     }
 }
 
-impl std::fmt::Debug for Completion {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Debug for Completion {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("Completion")
     }
 }

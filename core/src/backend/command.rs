@@ -1,8 +1,17 @@
-//! Commands, as plain values. Memory is named by allocation and offset, since OpenCL has no pointers.
+//! Commands, as plain values. Memory is named by allocation and offset, since OpenCL has no
+//! pointers.
 
 use smallvec::SmallVec;
 
-use crate::{Error, ErrorKind};
+use crate::Activity;
+use crate::names::Name;
+
+/// The alignment of every allocation.
+pub(crate) const ALIGN_BYTES: usize = 256;
+
+/// How many words and bindings a launch holds without allocating.
+const INLINE_WORDS: usize = 24;
+const INLINE_BINDINGS: usize = 8;
 
 /// Where memory is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -22,7 +31,7 @@ pub enum Space {
 pub struct Allocation {
     /// Where it is.
     pub space: Space,
-    /// Whatever the backend names it by. For host memory, its address.
+    /// The backend's own identifier of it. For host memory, its address.
     pub handle: u64,
 }
 
@@ -33,22 +42,39 @@ impl Allocation {
     }
 }
 
-/// A place in an allocation.
+/// A position in an allocation.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Region {
     /// The allocation.
     pub allocation: Allocation,
-    /// How far into it the place is.
+    /// The distance from its start.
     pub offset_bytes: usize,
 }
 
 impl Region {
+    pub(crate) fn start_of(allocation: Allocation) -> Self {
+        Self {
+            allocation,
+            offset_bytes: 0,
+        }
+    }
+
+    /// The position of an address in device memory, where handles are addresses.
+    pub fn from_address(address: u64) -> Self {
+        // Alignment is checked on offsets, so the handle must have that of an allocation.
+        let offset_bytes = address % ALIGN_BYTES as u64;
+        Self {
+            allocation: Allocation::new(Space::Device, address - offset_bytes),
+            offset_bytes: offset_bytes as usize,
+        }
+    }
+
     /// The address, where handles are addresses.
     pub fn address(self) -> u64 {
         self.allocation.handle + self.offset_bytes as u64
     }
 
+    /// The position that is `size_bytes` further on.
     pub(crate) fn skip(self, size_bytes: usize) -> Self {
         Self {
             offset_bytes: self.offset_bytes + size_bytes,
@@ -57,13 +83,12 @@ impl Region {
     }
 }
 
-/// Whatever a backend names a loaded kernel by.
+/// A backend's own identifier of a loaded kernel.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct KernelId(pub u64);
 
 /// Says that a word of a launch is an offset into an allocation.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Binding {
     /// The word's index.
     pub word: usize,
@@ -83,11 +108,18 @@ pub struct Launch {
     pub block_size: u32,
     /// Whether the launch was sized in blocks, which hints that each block has much to do.
     pub is_coarse: bool,
-    pub(crate) words: SmallVec<[u64; 24]>,
-    pub(crate) bindings: SmallVec<[Binding; 8]>,
+    pub(crate) name: Name,
+    pub(crate) words: SmallVec<[u64; INLINE_WORDS]>,
+    pub(crate) bindings: SmallVec<[Binding; INLINE_BINDINGS]>,
 }
 
 impl Launch {
+    /// The kernel's name, with the input that this thread works on. Ask on the submitting thread.
+    #[inline]
+    pub fn activity(&self) -> Activity {
+        Activity::launched(self.name)
+    }
+
     /// The words that the kernel's entry point takes, with offsets in place of addresses.
     pub fn words(&self) -> &[u64] {
         &self.words
@@ -98,20 +130,41 @@ impl Launch {
         &self.bindings
     }
 
+    /// Makes a word that is an offset point to `region`.
+    pub(crate) fn rebind(&mut self, word: usize, region: Region) {
+        self.words[word] = region.offset_bytes as u64;
+        for binding in &mut self.bindings {
+            if binding.word == word {
+                binding.handle = region.allocation.handle;
+            }
+        }
+    }
+
     /// The words for a device whose handles are addresses.
     #[inline(always)]
     pub fn addressed_words(&self) -> Words {
-        let mut words = SmallVec::from_slice(&self.words);
-        for binding in &self.bindings {
-            words[binding.word] += binding.handle;
-        }
-        Words(words)
+        let mut words = Words::default();
+        words.set_addressed(self);
+        words
     }
 }
 
 /// A copy of a launch's words.
-#[derive(Debug, Clone)]
-pub struct Words(SmallVec<[u64; 24]>);
+#[derive(Debug, Clone, Default)]
+pub struct Words(SmallVec<[u64; INLINE_WORDS]>);
+
+impl Words {
+    /// Makes these the [`Launch::addressed_words`], where they are.
+    #[inline(always)]
+    pub fn set_addressed(&mut self, launch: &Launch) {
+        self.0.clear();
+        self.0.insert_from_slice(0, &launch.words);
+        let words = self.0.as_mut_slice();
+        for binding in &launch.bindings {
+            words[binding.word] += binding.handle;
+        }
+    }
+}
 
 impl std::ops::Deref for Words {
     type Target = [u64];
@@ -122,7 +175,8 @@ impl std::ops::Deref for Words {
     }
 }
 
-/// Something for a stream to do. A backend answers a kind that it does not know with [`Command::unsupported`].
+/// Something for a stream to do. A backend answers a kind that it does not know with
+/// [`Command::unsupported`].
 #[derive(Debug, Clone)]
 #[expect(
     clippy::large_enum_variant,
@@ -154,17 +208,6 @@ pub enum Command {
         /// The number's width: 1, 2, 4 or 8.
         width_bytes: usize,
     },
-}
-
-impl Command {
-    /// The error of a backend that does not know this kind of command.
-    #[cold]
-    pub fn unsupported(&self) -> Error {
-        Error::new(
-            ErrorKind::Unsupported,
-            format!("the backend cannot run {self:?}"),
-        )
-    }
 }
 
 /// Does a [`Command::Fill`] in memory that the host can reach.

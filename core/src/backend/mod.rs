@@ -1,30 +1,35 @@
 //! What a backend implements: [`DeviceBackend`], [`Stream`], [`Event`] and [`KernelRegistry`].
 //!
-//! The traits are thin. A backend checks nothing, tracks no ordering and knows nothing of kernels' errors. It is
-//! never handed an empty allocation, copy, fill or launch. Any method may be called from any thread.
+//! The traits are thin. A backend checks nothing, tracks no ordering and knows nothing of kernels'
+//! errors. It is never handed an empty allocation, copy, fill or launch. Any method may be called
+//! from any thread.
 //!
-//! A backend registers a [`Factory`] with [`register_backend!`](crate::register_backend), and passes the suite in
-//! `septum-conformance`.
+//! A backend registers a [`Factory`] with [`register_backend!`](crate::register_backend), and
+//! passes the suite in `septum-conformance`.
 
 mod command;
+mod error;
 mod factory;
 mod float_mode;
 mod host;
+mod select;
 
 use std::any::Any;
 use std::sync::Arc;
 use std::time::Duration;
 
 pub use async_trait::async_trait;
+pub(crate) use command::ALIGN_BYTES;
 pub use command::{Allocation, Binding, Command, KernelId, Launch, Region, Space, Words, fill};
-pub(crate) use factory::open;
 pub use factory::{DeviceInfo, Factory, Precompiler, factories};
-#[doc(hidden)]
 pub use float_mode::StandardMode;
 pub use host::{call_aside, host_memory_bytes, thread_cpu_time};
-use septum_lang::Scalar;
+pub(crate) use select::open;
 
-use crate::{Module, Result, bail};
+use self::error::BackendError;
+pub use crate::kernel::{BlockStack, KernelLimits};
+use crate::lang::CodeInfo;
+use crate::{Module, Result, Scalar};
 
 /// Code for the host to run, on whichever thread the backend likes. It does not panic.
 pub type HostCall = Box<dyn FnOnce() + Send>;
@@ -33,13 +38,16 @@ pub type HostCall = Box<dyn FnOnce() + Send>;
 ///
 /// # Safety
 ///
-/// The safe API rests on these promises, which bind the streams, events and registry that it hands out too:
-/// 1. Allocations have the size that was asked for, do not overlap, and are aligned to 256 bytes. Host memory is readable
-///    and writable, and its handle is its address.
-/// 2. A stream runs its commands and calls in order, each at most once. A command touches only the memory that it
-///    names. A `wait` or a `hold` keeps back all that comes after it.
-/// 3. An event or a `synchronize` reports success only once the commands and calls before it have finished.
-/// 4. A loaded kernel is the code of the kernel that was asked for.
+/// The safe API rests on these promises, which bind the streams, events and registry that it hands
+/// out too:
+/// 1. Allocations have the size that was asked for, do not overlap, and are aligned to 256 bytes.
+///    Host memory is readable and writable, and its handle is its address.
+/// 2. A stream runs its commands and calls in order, each at most once. A command touches only the
+///    memory that it names. A `wait` or a `hold` keeps back all that comes after it.
+/// 3. An event or a `synchronize` reports success only once the commands and calls before it have
+///    finished.
+/// 4. A loaded kernel is the code of the kernel that was asked for, and comes with the
+///    [`CodeInfo`] that the translation gave for that code.
 pub unsafe trait DeviceBackend: Send + Sync {
     /// What the device is.
     fn info(&self) -> &DeviceInfo;
@@ -54,6 +62,12 @@ pub unsafe trait DeviceBackend: Send + Sync {
     /// It came from `allocate` with this size, and no command will use it again.
     unsafe fn free(&self, allocation: Allocation, size_bytes: usize);
 
+    /// Where memory is that another library has allocated, from its handle and an offset.
+    fn locate(&self, _handle: u64, _offset_bytes: usize) -> Result<Region> {
+        let backend = self.info().backend.clone();
+        Err(BackendError::CannotImportMemory { backend }.into())
+    }
+
     /// A new stream.
     fn create_stream(&self) -> Result<Arc<dyn Stream>>;
 
@@ -63,11 +77,8 @@ pub unsafe trait DeviceBackend: Send + Sync {
     ///
     /// `handle` is a live in-order stream of this device's context, and outlives the result.
     unsafe fn adopt_stream(&self, _handle: u64) -> Result<Arc<dyn Stream>> {
-        bail!(
-            Unsupported,
-            "backend `{}` has no native streams to adopt",
-            self.info().backend
-        )
+        let backend = self.info().backend.clone();
+        Err(BackendError::CannotAdoptStreams { backend }.into())
     }
 
     /// Turns a graph into a form that [`Stream::replay`] launches at once, if the backend has one.
@@ -82,10 +93,15 @@ pub unsafe trait DeviceBackend: Send + Sync {
     /// The device's kernels.
     fn kernels(&self) -> &dyn KernelRegistry;
 
-    /// Runs a piece of the user's host work. A backend that computes on the host counts it against its threads.
+    /// Runs a piece of the user's host work. A backend that computes on the host counts it against
+    /// its threads.
     fn run_on_host(&self, work: &mut dyn FnMut()) {
         work();
     }
+
+    /// Says that this thread, inside [`DeviceBackend::run_on_host`], is about to block, and no
+    /// longer counts against the backend's threads.
+    fn release_host_thread(&self) {}
 }
 
 /// A queue of commands that run in order.
@@ -99,7 +115,7 @@ pub trait Stream: Send + Sync {
     /// 3. A launch fits its kernel's signature, and the kernel stays inside its spans.
     unsafe fn submit(&self, command: &Command) -> Result<()>;
 
-    /// Queues a command, and gives the events of its start and its end.
+    /// Queues a command, and returns the events of its start and its end.
     ///
     /// # Safety
     ///
@@ -117,10 +133,11 @@ pub trait Stream: Send + Sync {
     ///
     /// As for [`Stream::submit`], for each command.
     unsafe fn replay(&self, nodes: &[Node], _native: Option<&dyn Replayable>) -> Result<()> {
-        // SAFETY: the caller's duties are the same.
-        nodes
-            .iter()
-            .try_for_each(|node| unsafe { self.submit(&node.command) })
+        for node in nodes {
+            // SAFETY: the caller's duties are the same.
+            unsafe { self.submit(&node.command) }?;
+        }
+        Ok(())
     }
 
     /// Queues a call of host code. Later commands start after it has returned.
@@ -140,15 +157,23 @@ pub trait Stream: Send + Sync {
         self.record(Timing::Off)?.synchronize()
     }
 
+    /// A hint to a backend that computes on the host: run each later command on a single thread.
+    fn prefer_one_thread(&self, _is_preferred: bool) {}
+
     /// The driver's handle, if there is one.
     fn native(&self) -> Option<u64> {
         None
+    }
+
+    /// Calls `queue`, which puts another library's work on the native stream.
+    fn lend(&self, queue: &mut dyn FnMut()) -> Result<()> {
+        queue();
+        Ok(())
     }
 }
 
 /// A command of a graph.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct Node {
     /// The command.
     pub command: Command,
@@ -183,7 +208,8 @@ pub trait Event: Any + Send + Sync {
     /// Waits on any executor, without polling in a loop and without running work.
     async fn completed(&self) -> Result<()>;
 
-    /// The time from `earlier` to this event, or zero if this came first. Both are timed and complete.
+    /// The time from `earlier` to this event, or zero if this came first. Both are timed and
+    /// complete.
     fn elapsed_since(&self, earlier: &dyn Event) -> Result<Duration>;
 
     /// The host's processor time that the stream's timed commands took between the two events.
@@ -202,7 +228,7 @@ impl dyn Event {
     pub fn downcast<E: Event>(&self) -> Result<&E> {
         match (self as &dyn Any).downcast_ref() {
             Some(event) => Ok(event),
-            None => bail!(InvalidArgument, "the event is of another backend"),
+            None => Err(BackendError::ForeignEvent.into()),
         }
     }
 }
@@ -211,7 +237,8 @@ impl dyn Event {
 pub trait KernelRegistry: Send + Sync {
     /// Loads kernel number `index` of `module`, with `constants` folded in if it is compiled.
     ///
-    /// It stays loaded as long as the device. `core` asks once for each kernel and set of constants.
+    /// It stays loaded as long as the device. `core` asks once for each kernel and set of
+    /// constants.
     fn load(
         &self,
         module: &Module,
@@ -219,30 +246,46 @@ pub trait KernelRegistry: Send + Sync {
         constants: &[(String, Scalar)],
     ) -> Result<LoadedKernel>;
 
+    /// What a kernel may use on the device. `core` holds each kernel to it.
+    fn limits(&self) -> KernelLimits {
+        KernelLimits::default()
+    }
+
     /// What loading has cost so far.
     fn stats(&self) -> CompileStats;
 }
 
 /// A kernel that is ready to launch.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct LoadedKernel {
-    /// What launches name it by.
+    /// The identifier that launches carry.
     pub id: KernelId,
     /// The most threads that its blocks can have on this device.
     pub max_block_size: u32,
+    /// What the translation says of its code.
+    pub info: Arc<CodeInfo>,
 }
 
 impl LoadedKernel {
-    /// A kernel with these fields.
+    /// A kernel of whose code nothing is known.
     pub fn new(id: KernelId, max_block_size: u32) -> Self {
-        Self { id, max_block_size }
+        Self {
+            id,
+            max_block_size,
+            info: Arc::default(),
+        }
+    }
+
+    /// The same kernel, with what the translation says of its code.
+    #[must_use]
+    pub fn with_info(self, info: Arc<CodeInfo>) -> Self {
+        Self { info, ..self }
     }
 }
 
 /// What run-time compilation has done on a device.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct CompileStats {
     /// How often a compiler ran.
     pub compiled: u64,

@@ -4,303 +4,313 @@ use septum_lang::abi::{COUNTS_WORD, MAX_COUNTS, MAX_ITEMS, PARAMS_WORD, SHAPE_WO
 use septum_lang::{Layout, Param, ParamKind};
 use smallvec::SmallVec;
 
-use super::argument::{Kind, Span};
-use super::loader::{Loaded, Slot};
+use super::argument::{Arg, ArgValue, Span};
+use super::error::{ArgumentError, ArgumentType, LaunchError};
+use super::grid::Grid;
+use super::handle::{Kernel, KernelInner};
+use super::print::PrintLog;
 use crate::backend::{Binding, Command, Launch, Region, Space};
-use crate::memory::View;
-use crate::order::Mode;
-use crate::stream::{Access, Work};
-use crate::{Arg, Error, ErrorKind, Kernel, Result, Stream, bail};
+use crate::memory::BufferView;
+use crate::order::{Access, AccessMode};
+use crate::stream::Work;
+use crate::{Error, Result, Stream};
 
-/// The most threads in a launch. A loop's index and stride then add up inside 32 bits.
-const MAX_THREADS: usize = 1 << 30;
-
-/// How much work a launch has.
-///
-/// A kernel's loops visit every index whatever the grid, so the grid only says how much can run side by side.
-/// An empty grid launches nothing.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Grid {
-    count: usize,
-    in_blocks: bool,
-}
-
-impl Grid {
-    /// For `FOR_EACH` and `FOR_EACH_LANES` over `count` items.
-    pub fn items(count: usize) -> Self {
-        Self {
-            count,
-            in_blocks: false,
-        }
-    }
-
-    /// For `FOR_EACH_2D`.
-    pub fn items_2d(nx: usize, ny: usize) -> Self {
-        Self::items(nx.saturating_mul(ny))
-    }
-
-    /// For `FOR_EACH_3D`.
-    pub fn items_3d(nx: usize, ny: usize, nz: usize) -> Self {
-        Self::items_2d(nx.saturating_mul(ny), nz)
-    }
-
-    /// For `FOR_EACH_BLOCK` over `count` blocks.
-    pub fn blocks(count: usize) -> Self {
-        Self {
-            count,
-            in_blocks: true,
-        }
-    }
-
-    /// The number of items or blocks.
-    pub fn count(self) -> usize {
-        self.count
-    }
-
-    /// Whether [`Grid::count`] is of blocks.
-    pub fn is_in_blocks(self) -> bool {
-        self.in_blocks
-    }
-}
+/// The count number of a span whose length is known on the host. Real counts are numbered from 1.
+const NO_COUNT: u32 = 0;
 
 impl Stream {
-    /// Queues a kernel.
+    /// Queues any kernel. [`Stream::launch_safe`] takes those that have checks, as most do.
     ///
-    /// The arguments are checked against its signature: their number and types, the lengths that it declares equal,
-    /// their device, and that nothing it writes overlaps another argument.
+    /// The arguments are checked against its signature: their number and types, the lengths that it
+    /// declares equal, their device, and that nothing it writes overlaps another argument. A launch
+    /// that fails these checks returns a [`LaunchError`].
     ///
     /// # Safety
     ///
-    /// With these arguments, the kernel stays inside its spans, writes only those that it declares `OUT` or `INOUT`,
-    /// and has no data race.
+    /// The kernel is [safe](Kernel::is_safe). Or with these arguments it stays inside its spans,
+    /// writes only those that it declares `OUT` or `INOUT`, and has no data race.
     pub unsafe fn launch(&self, kernel: &Kernel, grid: Grid, arguments: &[Arg<'_>]) -> Result<()> {
-        let kernel = &*kernel.0;
-        let name = kernel.name;
-        if kernel.device != self.device().0.id {
-            bail!(
-                InvalidArgument,
-                "kernel `{name}` was loaded on another device than that of stream `{}`",
-                self.name()
-            );
-        }
-        if arguments.len() != kernel.arguments {
-            let (wanted, given, signature) =
-                (kernel.arguments, arguments.len(), &kernel.descriptor);
-            bail!(
-                InvalidArgument,
-                "kernel `{name}` takes {wanted} arguments, but was given {given}; it has {signature}"
-            );
-        }
-        if grid.count > MAX_ITEMS {
-            bail!(
-                InvalidArgument,
-                "a launch of `{name}` has {} items, and the limit is {MAX_ITEMS}; launch it on slices",
-                grid.count
-            );
-        }
-        let block_size = kernel.block_size;
-        let blocks = if grid.in_blocks {
-            grid.count as u32
-        } else {
-            (grid.count as u32).div_ceil(block_size)
-        };
-        let blocks = blocks.min(MAX_THREADS as u32 / block_size.next_power_of_two());
+        let kernel = &*kernel.inner;
+        self.check_launch(kernel, grid, arguments)?;
+
+        let prints = !kernel.loaded.info.prints.is_empty();
+        let print_log = prints.then(|| PrintLog::new(self, kernel)).transpose()?;
+
+        // The launch is large, so it is filled in inside its command and never moved.
+        let blocks = grid.block_count(kernel.block_size);
         let mut command = Command::Launch(Launch {
-            kernel: kernel.native.id,
+            kernel: kernel.loaded.id,
             blocks,
-            block_size,
-            is_coarse: grid.in_blocks,
+            block_size: kernel.block_size,
+            is_coarse: grid.is_in_blocks(),
+            name: kernel.name,
             words: SmallVec::from_buf_and_len([0; _], PARAMS_WORD),
             bindings: SmallVec::new(),
         });
         let mut accesses = SmallVec::new();
         if let Command::Launch(launch) = &mut command {
-            launch.words[SHAPE_WORD] = u64::from(blocks) | u64::from(block_size) << 32;
-            launch.bindings.push(Binding {
-                word: STATUS_WORD,
-                handle: self.device().0.status.device.handle,
-            });
-            Packer {
+            let mut packer = ArgumentPacker {
                 stream: self,
                 kernel,
                 launch,
                 accesses: &mut accesses,
                 spans: SmallVec::new(),
                 counts: SmallVec::new(),
+            };
+            packer.pack_header(pack_word(blocks, kernel.block_size));
+            packer.pack_arguments(arguments)?;
+            if let Some(log) = &print_log {
+                packer.pack_log(log);
             }
-            .pack(arguments)?;
         }
+
+        // An empty launch is checked like any other, but not queued.
         if blocks == 0 {
-            return self.device().0.check_usable();
+            return self.shared().check_usable();
         }
-        let fallible =
-            Some(&kernel.descriptor).filter(|descriptor| !descriptor.failures.is_empty());
-        self.enqueue(name, &accesses, Work::Device(&mut command, fallible))
+        let work = Work::Device {
+            command: &mut command,
+            fallible_kernel: kernel.failures.as_ref(),
+            print_log: print_log.as_ref(),
+        };
+        self.enqueue(kernel.name.as_str(), &accesses, work)
+    }
+
+    /// Like [`Stream::launch`], for a kernel that cannot leave its spans. It refuses one that is
+    /// `UNCHECKED`, or native on this device.
+    ///
+    /// An index out of bounds fails the launch, and a later wait reports it.
+    pub fn launch_safe(&self, kernel: &Kernel, grid: Grid, arguments: &[Arg<'_>]) -> Result<()> {
+        if !kernel.is_safe() {
+            let kernel = kernel.inner.name.as_str();
+            return Err(LaunchError::NotSafe { kernel }.into());
+        }
+        // SAFETY: the kernel is sound for any arguments that fit its signature, which the launch
+        // checks.
+        unsafe { self.launch(kernel, grid, arguments) }
+    }
+
+    /// The checks that do not look at single arguments.
+    #[inline]
+    fn check_launch(&self, kernel: &KernelInner, grid: Grid, arguments: &[Arg<'_>]) -> Result<()> {
+        if kernel.device_id != self.shared().id {
+            return Err(Error::from(LaunchError::OtherDevice {
+                kernel: kernel.name.as_str(),
+                stream: self.name().to_owned(),
+            }));
+        }
+        if arguments.len() != kernel.argument_count {
+            return Err(Error::from(LaunchError::ArgumentCount {
+                kernel: kernel.name.as_str(),
+                expected: kernel.argument_count,
+                given: arguments.len(),
+                signature: kernel.descriptor.clone(),
+            }));
+        }
+        if grid.count() > MAX_ITEMS {
+            return Err(Error::from(LaunchError::GridTooLarge {
+                kernel: kernel.name.as_str(),
+                items: grid.count(),
+            }));
+        }
+        Ok(())
     }
 }
 
-struct Packer<'a> {
+/// Checks each argument, and appends it to the words of a launch.
+struct ArgumentPacker<'a> {
     stream: &'a Stream,
-    kernel: &'a Loaded,
+    kernel: &'a KernelInner,
     launch: &'a mut Launch,
     accesses: &'a mut SmallVec<[Access; 8]>,
-    /// The spans so far, each with its parameter's index.
-    spans: SmallVec<[(usize, &'a Span<'a>); 8]>,
-    counts: SmallVec<[&'a View; MAX_COUNTS]>,
+    /// The spans so far.
+    spans: SmallVec<[PackedSpan<'a>; 8]>,
+    /// The different counts so far. See [`Buffer::counted`](crate::Buffer::counted).
+    counts: SmallVec<[&'a BufferView; MAX_COUNTS]>,
 }
 
-impl<'a> Packer<'a> {
+struct PackedSpan<'a> {
+    param_index: usize,
+    span: &'a Span<'a>,
+}
+
+impl<'a> ArgumentPacker<'a> {
+    /// Sets the words that every launch has: its shape, and where the status table is.
     #[inline]
-    fn pack(&mut self, arguments: &'a [Arg<'a>]) -> Result<()> {
+    fn pack_header(&mut self, shape: u64) {
+        self.launch.words[SHAPE_WORD] = shape;
+        self.launch.bindings.push(Binding {
+            word: STATUS_WORD,
+            handle: self.stream.shared().status_table.device.handle,
+        });
+    }
+
+    #[inline]
+    fn pack_arguments(&mut self, arguments: &'a [Arg<'a>]) -> Result<()> {
         let mut arguments = arguments.iter();
-        for (
-            index,
-            (
-                param,
-                &Slot {
-                    layout, constant, ..
-                },
-            ),
-        ) in self
-            .kernel
-            .descriptor
-            .params
-            .iter()
-            .zip(&self.kernel.params)
-            .enumerate()
-        {
-            if let Some(value) = constant {
-                self.launch.words.push(value.bits());
+        let params = self.kernel.descriptor.params.iter();
+        for (index, (param, info)) in params.zip(&self.kernel.params).enumerate() {
+            if let Some(constant) = info.constant {
+                self.launch.words.push(constant.bits());
                 continue;
             }
-            match arguments.next().map(|argument| &argument.0) {
-                Some(Kind::Number(value))
-                    if param.kind == ParamKind::Value && Layout::of(value.ty()) == layout =>
+
+            let argument = arguments.next().expect("the arguments were counted");
+            match &argument.value {
+                ArgValue::Number(number)
+                    if param.kind == ParamKind::Value && Layout::of(number.ty()) == info.layout =>
                 {
-                    self.launch.words.push(value.bits());
+                    self.launch.words.push(number.bits());
                 }
-                Some(Kind::Span(span))
-                    if param.kind.is_span()
-                        && span.layout == layout
-                        && span.view.space() != Space::Host
-                        && (span.view.space() == Space::Constant)
-                            == (param.kind == ParamKind::Uniform) =>
+                ArgValue::Span(span)
+                    if span.layout == info.layout && accepts(param.kind, span.view.space()) =>
                 {
-                    self.span(index, param, span)?;
+                    self.pack_span(index, param, span)?;
                 }
-                other => return Err(self.mismatch(param, other)),
+                other => return Err(self.type_error(param, other)),
             }
         }
-        self.check_counts()
+        self.check_counts_are_not_written()
     }
 
-    #[cold]
-    fn refuse(&self, param: &Param, message: String) -> Error {
-        Error::new(
-            ErrorKind::InvalidArgument,
-            format!(
-                "argument `{}` of kernel `{}` {message}",
-                param.name, self.kernel.name
-            ),
-        )
-    }
-
-    #[cold]
-    fn mismatch(&self, param: &Param, given: Option<&Kind<'_>>) -> Error {
-        let wanted = match param.kind {
-            ParamKind::Value => "a number of type",
-            ParamKind::Uniform => "a uniform of",
-            _ => "a buffer of",
-        };
-        let given = match given {
-            Some(Kind::Span(span)) if span.view.space() == Space::Constant => {
-                format!("a uniform of `{}`", span.type_name)
-            }
-            Some(Kind::Span(span)) => format!("a buffer of `{}`", span.type_name),
-            Some(Kind::Number(value)) => format!("a number of type `{}`", value.ty()),
-            None => "missing".to_owned(),
-        };
-        self.refuse(
-            param,
-            format!("must be {wanted} `{}`, but is {given}", param.element),
-        )
-    }
-
+    /// A span takes two words: its offset, and its length with the number of its count.
     #[inline]
-    fn span(&mut self, index: usize, param: &Param, span: &'a Span<'a>) -> Result<()> {
-        span.view.check_device(self.stream, self.kernel.name)?;
-        if span.len > MAX_ITEMS {
-            return Err(self.refuse(
-                param,
-                format!(
-                    "has {} elements, and the limit is {MAX_ITEMS}; launch on slices",
-                    span.len
-                ),
-            ));
+    fn pack_span(&mut self, param_index: usize, param: &Param, span: &'a Span<'a>) -> Result<()> {
+        span.view
+            .check_device(self.stream, self.kernel.name.as_str())?;
+        self.check_size(param_index, param, span)?;
+        for earlier in &self.spans {
+            self.check_against_earlier(param, span, earlier)?;
         }
-        let Slot {
-            size_bytes,
-            align_bytes,
-            ..
-        } = self.kernel.params[index];
-        if span.len * size_bytes > span.view.size_bytes()
-            || span.view.region().offset_bytes & (align_bytes - 1) != 0
-        {
-            return Err(self.refuse(
-                param,
-                format!("is not whole and aligned elements of `{}`", param.element),
-            ));
-        }
-        for &(other_index, other) in &self.spans {
-            let other_param = &self.kernel.descriptor.params[other_index];
-            let other_name = &other_param.name;
-            if (param.kind.writes() || other_param.kind.writes()) && span.view.overlaps(other.view)
-            {
-                return Err(self.refuse(
-                    param,
-                    format!(
-                        "overlaps `{other_name}` in buffer `{}`, and one is written",
-                        span.view.name()
-                    ),
-                ));
-            }
-            if param.same_len_as == Some(other_index) {
-                if span.len != other.len {
-                    return Err(self.refuse(
-                        param,
-                        format!(
-                            "has {} elements, but must have the {} of `{other_name}`",
-                            span.len, other.len
-                        ),
-                    ));
-                }
-                if span.count.map(View::region) != other.count.map(View::region) {
-                    return Err(
-                        self.refuse(param, format!("must have the same count as `{other_name}`"))
-                    );
-                }
-            }
-        }
-        let which_count = span.count.map_or(Ok(0), |count| self.count(param, count))?;
-        let mode = match param.kind {
-            ParamKind::Out => Mode::Write,
-            ParamKind::InOut => Mode::ReadWrite,
-            _ => Mode::Read,
+        let count_number = match span.count {
+            Some(count) => self.pack_count(param, count)?,
+            None => NO_COUNT,
         };
+
         let word = self.launch.words.len();
         self.launch.words.push(0);
-        self.launch.words.push(span.len as u64 | which_count << 32);
+        self.launch
+            .words
+            .push(pack_word(span.len as u32, count_number));
+
+        let mode = match param.kind {
+            ParamKind::Out => AccessMode::Write,
+            ParamKind::InOut => AccessMode::ReadWrite,
+            _ => AccessMode::Read,
+        };
         match span.view.access(mode) {
             Some(access) => {
                 self.accesses.push(access);
                 self.bind(word, span.view.region());
             }
+            // An empty span is a null pointer.
             None => self.launch.bindings.push(Binding { word, handle: 0 }),
         }
-        self.spans.push((index, span));
+        self.spans.push(PackedSpan { param_index, span });
         Ok(())
     }
 
+    /// The log is one more span, after the parameters.
+    #[cold]
+    fn pack_log(&mut self, log: &PrintLog) {
+        let word = self.launch.words.len();
+        let len = pack_word(log.on_device.len() as u32, NO_COUNT);
+        self.launch.words.extend([0, len]);
+        self.bind(word, log.on_device.view.region());
+        self.accesses.extend(log.accesses());
+    }
+
+    #[inline]
+    fn check_size(&self, param_index: usize, param: &Param, span: &Span<'_>) -> Result<()> {
+        if span.len > MAX_ITEMS {
+            return Err(self.error(param, ArgumentError::TooLong { len: span.len }));
+        }
+
+        let info = &self.kernel.params[param_index];
+        let fits = span.len * info.size_bytes <= span.view.size_bytes();
+        let is_aligned = span.view.region().offset_bytes & (info.align_bytes - 1) == 0;
+        if !fits || !is_aligned {
+            let element = param.element.clone();
+            return Err(self.error(param, ArgumentError::Misaligned { element }));
+        }
+        Ok(())
+    }
+
+    /// Refuses two spans that alias a written one, or whose lengths must be equal and are not.
+    #[inline]
+    fn check_against_earlier(
+        &self,
+        param: &Param,
+        span: &Span<'_>,
+        earlier: &PackedSpan<'_>,
+    ) -> Result<()> {
+        let earlier_param = &self.kernel.descriptor.params[earlier.param_index];
+        let is_one_written = param.kind.writes() || earlier_param.kind.writes();
+        if is_one_written && span.view.overlaps(earlier.span.view) {
+            let reason = ArgumentError::Overlap {
+                other_param: earlier_param.name.clone(),
+                buffer: span.view.name().to_owned(),
+            };
+            return Err(self.error(param, reason));
+        }
+
+        if param.same_len_as != Some(earlier.param_index) {
+            return Ok(());
+        }
+        if span.len != earlier.span.len {
+            let reason = ArgumentError::Length {
+                len: span.len,
+                expected: earlier.span.len,
+                other_param: earlier_param.name.clone(),
+            };
+            return Err(self.error(param, reason));
+        }
+        if span.count.map(BufferView::region) != earlier.span.count.map(BufferView::region) {
+            let other_param = earlier_param.name.clone();
+            return Err(self.error(param, ArgumentError::DifferentCount { other_param }));
+        }
+        Ok(())
+    }
+
+    /// Adds a count, unless the launch has it already, and returns its number, from 1.
+    fn pack_count(&mut self, param: &Param, count: &'a BufferView) -> Result<u32> {
+        count.check_device(self.stream, self.kernel.name.as_str())?;
+        let is_aligned = count.region().offset_bytes.is_multiple_of(size_of::<u32>());
+        if count.size_bytes() != size_of::<u32>() || !is_aligned {
+            let count_buffer = count.name().to_owned();
+            return Err(self.error(param, ArgumentError::InvalidCount { count_buffer }));
+        }
+
+        if let Some(index) = self.counts.iter().position(|other| other.overlaps(count)) {
+            return Ok(index as u32 + 1);
+        }
+
+        let index = self.counts.len();
+        if index == MAX_COUNTS {
+            return Err(self.error(param, ArgumentError::TooManyCounts));
+        }
+        self.counts.push(count);
+        self.accesses.extend(count.access(AccessMode::Read));
+        self.bind(COUNTS_WORD + index, count.region());
+        Ok(index as u32 + 1)
+    }
+
+    /// Every thread must see the same length, so the kernel must not write a count.
+    #[inline]
+    fn check_counts_are_not_written(&self) -> Result<()> {
+        for count in &self.counts {
+            for packed in &self.spans {
+                let param = &self.kernel.descriptor.params[packed.param_index];
+                if param.kind.writes() && packed.span.view.overlaps(count) {
+                    let count_buffer = count.name().to_owned();
+                    return Err(self.error(param, ArgumentError::OverlapsCount { count_buffer }));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes a word point to `region`.
     #[inline]
     fn bind(&mut self, word: usize, region: Region) {
         self.launch.words[word] = region.offset_bytes as u64;
@@ -310,71 +320,45 @@ impl<'a> Packer<'a> {
         });
     }
 
-    /// The number, from 1, that the launch knows this count by.
-    fn count(&mut self, param: &Param, count: &'a View) -> Result<u64> {
-        count.check_device(self.stream, self.kernel.name)?;
-        if count.size_bytes() != size_of::<u32>()
-            || !count.region().offset_bytes.is_multiple_of(size_of::<u32>())
-        {
-            return Err(self.refuse(
-                param,
-                format!(
-                    "has `{}` as its count, which is not one element long",
-                    count.name()
-                ),
-            ));
-        }
-        let index = self
-            .counts
-            .iter()
-            .position(|other| other.overlaps(count))
-            .unwrap_or(self.counts.len());
-        if index == MAX_COUNTS {
-            return Err(self.refuse(
-                param,
-                format!("has one count too many: a launch can have {MAX_COUNTS}"),
-            ));
-        }
-        if index == self.counts.len() {
-            self.counts.push(count);
-            self.accesses.extend(count.access(Mode::Read));
-            self.bind(COUNTS_WORD + index, count.region());
-        }
-        Ok(index as u64 + 1)
+    #[cold]
+    fn error(&self, param: &Param, reason: ArgumentError) -> Error {
+        Error::from(LaunchError::Argument {
+            kernel: self.kernel.name.as_str(),
+            param: param.name.clone(),
+            reason,
+        })
     }
 
-    /// Every thread must see the same length, so the kernel must not write a count.
-    #[inline]
-    fn check_counts(&self) -> Result<()> {
-        for count in &self.counts {
-            for &(index, span) in &self.spans {
-                let param = &self.kernel.descriptor.params[index];
-                if param.kind.writes() && span.view.overlaps(count) {
-                    return Err(self.refuse(
-                        param,
-                        format!(
-                            "is written, and overlaps the count in buffer `{}`",
-                            count.name()
-                        ),
-                    ));
-                }
+    #[cold]
+    fn type_error(&self, param: &Param, given: &ArgValue<'_>) -> Error {
+        let element = param.element.to_string();
+        let expected = match param.kind {
+            ParamKind::Value => ArgumentType::Number(element),
+            ParamKind::Uniform => ArgumentType::Uniform(element),
+            _ => ArgumentType::Buffer(element),
+        };
+        let given = match given {
+            ArgValue::Number(number) => ArgumentType::Number(number.ty().to_string()),
+            ArgValue::Span(span) if span.view.space() == Space::Constant => {
+                ArgumentType::Uniform(span.type_name.to_owned())
             }
-        }
-        Ok(())
+            ArgValue::Span(span) => ArgumentType::Buffer(span.type_name.to_owned()),
+        };
+        self.error(param, ArgumentError::Type { expected, given })
     }
 }
 
-impl Stream {
-    /// Like [`Stream::launch`], for a kernel that is safe Rust. It refuses any other.
-    pub fn launch_safe(&self, kernel: &Kernel, grid: Grid, arguments: &[Arg<'_>]) -> Result<()> {
-        if !kernel.is_safe() {
-            bail!(
-                InvalidArgument,
-                "kernel `{}` is C, so launching it is `unsafe`; use `launch`",
-                kernel.name()
-            );
-        }
-        // SAFETY: the kernel is sound for any arguments that fit its signature, which the launch checks.
-        unsafe { self.launch(kernel, grid, arguments) }
+/// Whether a parameter of this kind takes a span in this space.
+#[inline]
+fn accepts(kind: ParamKind, space: Space) -> bool {
+    match space {
+        Space::Device => kind.is_span() && kind != ParamKind::Uniform,
+        Space::Constant => kind == ParamKind::Uniform,
+        Space::Host => false,
     }
+}
+
+#[inline]
+fn pack_word(low: u32, high: u32) -> u64 {
+    u64::from(low) | u64::from(high) << u32::BITS
 }

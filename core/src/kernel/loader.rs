@@ -1,137 +1,40 @@
 //! Loading kernels onto a device, once for each set of constants.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use septum_lang::abi::MAX_BLOCK_SIZE;
-use septum_lang::{Descriptor, Layout, ParamKind, Scalar};
+use septum_lang::{Descriptor, Param, ParamKind, Scalar};
 
-use super::{Catalog, Module};
-use crate::backend::LoadedKernel;
-use crate::{Device, Result, bail, lock};
+use super::cache::KernelKey;
+use super::catalog::Catalog;
+use super::constants::Constants;
+use super::error::LoadError;
+use super::handle::{Kernel, KernelInner, ParamInfo};
+use super::module::Module;
+use crate::names::Name;
+use crate::status::KernelFailures;
+use crate::{Device, Error, Result};
 
+/// The threads in a block, unless the signature or `rtc.launch` says otherwise.
 const DEFAULT_BLOCK_SIZE: u32 = 256;
 
-/// Values for `CONSTANT` parameters, by name.
-///
-/// Give the kernels of one source the same set, and they are compiled together.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Constants(BTreeMap<String, Scalar>);
-
-impl Constants {
-    /// No constants.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// These constants and one more.
-    #[must_use]
-    pub fn with(mut self, name: &str, value: impl Into<Scalar>) -> Self {
-        self.0.insert(name.to_owned(), value.into());
-        self
-    }
-
-    /// Each name with its value, in the order of the names.
-    pub fn iter(&self) -> impl Iterator<Item = (&str, Scalar)> {
-        self.0.iter().map(|(name, value)| (name.as_str(), *value))
-    }
-
-    /// Those that a kernel of `module` declares, in the order of their names.
-    pub fn of_module(&self, module: &Module) -> Vec<(String, Scalar)> {
-        let params = || module.kernels().iter().flat_map(|kernel| &kernel.params);
-        let is_declared = |name: &str| {
-            params().any(|param| param.kind == ParamKind::Constant && param.name == name)
-        };
-        self.0
-            .iter()
-            .filter(|(name, _)| is_declared(name))
-            .map(|(name, value)| (name.clone(), *value))
-            .collect()
-    }
-}
-
-/// A kernel that is loaded on a device, with its constants. Clones share it.
-#[derive(Debug, Clone)]
-pub struct Kernel(pub(super) Arc<Loaded>);
-
-/// What a launch needs to know of a parameter.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Slot {
-    pub layout: Layout,
-    pub size_bytes: usize,
-    /// A power of two.
-    pub align_bytes: usize,
-    pub constant: Option<Scalar>,
-}
-
-#[derive(Debug)]
-pub(super) struct Loaded {
-    pub device: u64,
-    pub name: &'static str,
-    pub descriptor: Arc<Descriptor>,
-    pub native: LoadedKernel,
-    pub block_size: u32,
-    pub params: Vec<Slot>,
-    /// How many of them a launch gives.
-    pub arguments: usize,
-    pub is_safe: bool,
-}
-
-impl Kernel {
-    /// Its qualified name.
-    pub fn name(&self) -> &str {
-        self.0.name
-    }
-
-    /// Whether it is safe Rust, which [`Stream::launch_safe`](crate::Stream::launch_safe) takes.
-    pub fn is_safe(&self) -> bool {
-        self.0.is_safe
-    }
-
-    /// Its signature.
-    pub fn descriptor(&self) -> &Descriptor {
-        &self.0.descriptor
-    }
-}
-
-type Key = (u64, usize, Vec<(String, Scalar)>);
-
-pub(crate) struct Loader {
-    catalog: Mutex<Catalog>,
-    /// A slot is locked while its kernel loads, so that threads that want the same one wait, and others do not.
-    slots: Mutex<HashMap<Key, Arc<Mutex<Option<Kernel>>>>>,
-}
-
-impl Loader {
-    pub fn new() -> Result<Self> {
-        Ok(Self {
-            catalog: Mutex::new(Catalog::linked()?),
-            slots: Mutex::default(),
-        })
-    }
-}
-
-/// Keeps one copy of each kernel's name for good, so that noting a command costs no reference count.
-fn intern(name: String) -> &'static str {
-    static NAMES: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
-    let mut names = lock(&NAMES);
-    names.get(name.as_str()).copied().unwrap_or_else(|| {
-        let name = name.leak();
-        names.insert(name);
-        name
-    })
-}
-
 impl Device {
-    /// Makes a module's kernels known by name on this device, beside those that are linked into the program.
+    /// Makes a module's kernels known by name on this device, beside those that are linked into the
+    /// program. Its signatures are read under the macros in `rtc.flags`.
     pub fn register(&self, module: impl Into<Arc<Module>>) -> Result<()> {
-        self.0.check_usable()?;
-        lock(&self.0.loader.catalog).add(module.into())
+        self.shared.check_usable()?;
+        let module = module.into().with_flags(&self.options().rtc.flags)?;
+        self.shared.kernels.catalog.lock().add(module)
     }
 
     /// The kernels that this device knows by name.
     pub fn catalog(&self) -> Catalog {
-        lock(&self.0.loader.catalog).clone()
+        self.shared.kernels.catalog.lock().clone()
+    }
+
+    /// The names of the kernels loaded so far whose source is native on this device, in order.
+    /// Nothing is promised of their bits or their bounds.
+    pub fn native_kernels(&self) -> Vec<String> {
+        self.shared.kernels.native.lock().iter().cloned().collect()
     }
 
     /// Loads the kernel `plugin.name`, which has no constants.
@@ -139,20 +42,21 @@ impl Device {
         self.kernel_with(name, &Constants::new())
     }
 
-    /// Loads the kernel `plugin.name`: prebuilt, from the cache, or compiled now. Asking again costs a look-up.
+    /// Loads the kernel `plugin.name`: prebuilt, from the cache, or compiled now. Asking again
+    /// costs a look-up.
+    ///
+    /// A wrong name, constant or block size is a [`LoadError`]. A kernel that needs more than the
+    /// device has is a [`LimitError`](crate::LimitError).
     pub fn kernel_with(&self, name: &str, constants: &Constants) -> Result<Kernel> {
-        self.0.check_usable()?;
-        let (module, index) = lock(&self.0.loader.catalog).find(name)?;
-        let key = (module.id(), index, constants.of_module(&module));
-        let slot = lock(&self.0.loader.slots)
-            .entry(key.clone())
-            .or_default()
-            .clone();
-        let mut slot = lock(&slot);
-        match &*slot {
-            Some(kernel) => Ok(kernel.clone()),
-            None => Ok(slot.insert(self.load(&module, index, &key.2)?).clone()),
-        }
+        self.shared.check_usable()?;
+        let kernels = &self.shared.kernels;
+        let (module, index) = kernels.catalog.lock().find(name)?;
+        let key = KernelKey {
+            module_id: module.id(),
+            index,
+            constants: constants.of_module(&module),
+        };
+        kernels.get_or_load(&key, || self.load(&module, index, &key.constants))
     }
 
     fn load(
@@ -161,74 +65,113 @@ impl Device {
         index: usize,
         constants: &[(String, Scalar)],
     ) -> Result<Kernel> {
-        let (name, descriptor) = (intern(module.kernel_name(index)), &module.kernels()[index]);
+        let name = module.kernel_name(index);
+        let descriptor = &module.kernels()[index];
+
+        // These checks come first, since compiling can take seconds.
         let mut params = Vec::new();
         for param in &descriptor.params {
-            let (constant, ty) = (&param.name, &param.element);
-            let value = match constants.iter().find(|(name, _)| name == constant) {
-                _ if param.kind != ParamKind::Constant => None,
-                Some(&(_, value)) if Some(value.ty()) == ty.scalar() => Some(value),
-                Some((_, value)) => {
-                    bail!(
-                        InvalidArgument,
-                        "constant `{constant}` of kernel `{name}` is `{ty}`, but was given as `{}`",
-                        value.ty()
-                    )
-                }
-                None => bail!(
-                    InvalidArgument,
-                    "kernel `{name}` needs a value for its constant `{constant}`"
-                ),
-            };
-            params.push(Slot {
-                layout: ty.layout(),
-                size_bytes: ty.size_bytes(),
-                align_bytes: ty.align_bytes(),
-                constant: value,
+            params.push(ParamInfo {
+                layout: param.element.layout(),
+                size_bytes: param.element.size_bytes(),
+                align_bytes: param.element.align_bytes(),
+                constant: constant_value(&name, param, constants)?,
             });
         }
-        // Keys from variables come in lower case.
-        let sizes = &self.0.options.rtc.launch;
-        let configured = sizes
-            .get(name)
-            .or_else(|| sizes.get(&name.to_lowercase()))
-            .copied();
-        if let Some(size) =
-            configured.filter(|&size| descriptor.block_size.is_some_and(|fixed| fixed != size))
-        {
-            bail!(
-                Config,
-                "`rtc.launch` gives kernel `{name}` blocks of {size}, but its signature fixes another size"
-            );
-        }
-        let native = self
-            .0
-            .backend
-            .kernels()
+        let requested_block_size = self.requested_block_size(&name, descriptor)?;
+
+        let registry = self.shared.backend.kernels();
+        let loaded = registry
             .load(module, index, constants)
-            .map_err(|error| self.0.note_fault(error))?;
-        let most = native.max_block_size.min(MAX_BLOCK_SIZE);
-        let block_size = descriptor
-            .block_size
-            .or(configured)
-            .unwrap_or(DEFAULT_BLOCK_SIZE.min(most));
-        if !(1..=most).contains(&block_size) {
-            bail!(
-                Unsupported,
-                "kernel `{name}` is to have blocks of {block_size} threads, but on this device it can have 1 to {most}"
-            );
+            .map_err(|error| self.shared.handle_backend_error(error))?;
+        let info = &loaded.info;
+
+        let limits = registry.limits();
+        limits.check(&name, info)?;
+        let max_block_size = limits
+            .max_block_size(&name, descriptor, info, requested_block_size)?
+            .min(loaded.max_block_size);
+        let block_size = choose_block_size(&name, requested_block_size, max_block_size)?;
+        if info.is_native {
+            self.shared.kernels.native.lock().insert(name.clone());
         }
-        let arguments = params.iter().filter(|slot| slot.constant.is_none()).count();
+
+        let argument_count = params
+            .iter()
+            .filter(|param| param.constant.is_none())
+            .count();
         let descriptor = Arc::new(descriptor.clone());
-        Ok(Kernel(Arc::new(Loaded {
-            device: self.0.id,
-            name,
+        let inner = Arc::new(KernelInner {
+            device_id: self.shared.id,
+            name: Name::new(&name),
+            failures: KernelFailures::of(&descriptor, info).map(Arc::new),
+            is_rust: module.is_rust(),
             descriptor,
-            native,
+            loaded,
             block_size,
             params,
-            arguments,
-            is_safe: module.is_native(),
-        })))
+            argument_count,
+        });
+        Ok(Kernel { inner })
     }
+
+    /// The block size that the kernel's signature or `rtc.launch` asks for.
+    fn requested_block_size(&self, kernel: &str, descriptor: &Descriptor) -> Result<Option<u32>> {
+        // Keys that come from environment variables are in lower case.
+        let sizes = &self.options().rtc.launch;
+        let configured = sizes
+            .get(kernel)
+            .or_else(|| sizes.get(&kernel.to_lowercase()))
+            .copied();
+
+        if let Some(configured) = configured
+            && let Some(fixed) = descriptor.block_size
+            && configured != fixed
+        {
+            return Err(Error::from(LoadError::BlockSizeFixed {
+                kernel: kernel.to_owned(),
+                configured,
+                fixed,
+            }));
+        }
+        Ok(descriptor.block_size.or(configured))
+    }
+}
+
+/// The value of a `CONSTANT` parameter, or `None` for a parameter of another kind.
+fn constant_value(
+    kernel: &str,
+    param: &Param,
+    constants: &[(String, Scalar)],
+) -> Result<Option<Scalar>> {
+    if param.kind != ParamKind::Constant {
+        return Ok(None);
+    }
+    let Some(&(_, value)) = constants.iter().find(|(name, _)| *name == param.name) else {
+        return Err(Error::from(LoadError::MissingConstant {
+            kernel: kernel.to_owned(),
+            constant: param.name.clone(),
+        }));
+    };
+    if param.element.scalar() != Some(value.ty()) {
+        return Err(Error::from(LoadError::ConstantType {
+            kernel: kernel.to_owned(),
+            constant: param.name.clone(),
+            expected: param.element.clone(),
+            given: value.ty(),
+        }));
+    }
+    Ok(Some(value))
+}
+
+fn choose_block_size(kernel: &str, requested: Option<u32>, limit: u32) -> Result<u32> {
+    let block_size = requested.unwrap_or(DEFAULT_BLOCK_SIZE.min(limit));
+    if !(1..=limit).contains(&block_size) {
+        return Err(Error::from(LoadError::BlockSizeUnsupported {
+            kernel: kernel.to_owned(),
+            block_size,
+            limit,
+        }));
+    }
+    Ok(block_size)
 }

@@ -1,14 +1,29 @@
 //! Kernels: where they come from, how they are found by name, and how a launch is checked.
 
 mod argument;
+mod cache;
 mod catalog;
+mod constants;
+mod error;
+mod grid;
+mod handle;
 mod launch;
+mod limits;
 mod loader;
 mod module;
+mod origin;
+mod prebuilt;
+mod print;
 
 pub use argument::{Arg, Counted};
-pub use catalog::{Catalog, is_built_in};
-pub use launch::Grid;
-pub(crate) use loader::Loader;
-pub use loader::{Constants, Kernel};
+pub(crate) use cache::KernelCache;
+pub use catalog::Catalog;
+pub use constants::Constants;
+pub use error::{ArgumentError, ArgumentType, LaunchError, LoadError};
+pub use grid::Grid;
+pub use handle::Kernel;
+pub use limits::{BlockStack, KernelLimits, LimitError, Resource};
 pub use module::{LinkedModule, Module};
+pub use origin::Origin;
+pub use prebuilt::Prebuilt;
+pub(crate) use print::PrintLog;

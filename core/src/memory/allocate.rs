@@ -1,42 +1,39 @@
-//! Finding room for a buffer: in a hole, in a new slab, or in a hole that is about to be free.
+//! The calls that allocate buffers.
 
 use std::sync::Arc;
 
-use super::blocks::Pool;
-use super::buffer::{Handle, View};
-use crate::backend::{Allocation, Command, DeviceBackend, Region, Space};
-use crate::device::SERVICE_STREAM;
-use crate::options::ByteSize;
-use crate::order::{Point, Points};
-use crate::state::State;
-use crate::wait::Patience;
-use crate::{
-    Buffer, Device, Element, Error, ErrorKind, HostBuffer, MemoryReport, Place, Result, Stream,
-    Uniform, bail,
-};
+use super::arena::ArenaKind;
+use super::buffer::{Buffer, HostBuffer, Place, Uniform};
+use super::error::AllocError;
+use super::report::MemoryReport;
+use super::request::{MAX_CONSTANT_BYTES, Request};
+use super::view::{BlockHandle, BufferView};
+use crate::backend::{ALIGN_BYTES, Allocation, Command, Region, Space};
+use crate::device::{DeviceShared, SERVICE_STREAM, Submitter};
+use crate::order::SyncPoints;
+use crate::{Device, Element, Error, Result, Stream};
 
-const ALIGN_BYTES: usize = 256;
-/// What OpenCL promises for constant memory.
-const CONSTANT_BYTES: usize = 64 << 10;
-const SMALLEST_SLAB_BYTES: usize = 1 << 20;
-const LARGEST_SPARE_BYTES: usize = 64 << 20;
+/// Buffers are smaller than this, so that sums of their sizes and offsets cannot overflow.
+const BUFFER_LIMIT_BYTES: usize = isize::MAX as usize / 2;
 
 impl Device {
-    /// A long-lived buffer of `len` elements, whose contents are unspecified. Reports and errors call it `name`.
+    /// A long-lived buffer of `len` elements, whose contents are unspecified. Reports and errors
+    /// call it `name`.
     ///
     /// For a buffer that lasts one batch, use [`Stream::alloc`].
     pub fn alloc<T: Element>(&self, name: &str, len: usize) -> Result<Buffer<T>> {
-        self.allocate(name, len, Pool::Lasting, None)
+        self.allocate(name, len, ArenaKind::LongLived, None)
     }
 
-    /// A block of constant memory of at most 64 KiB, for a kernel's `UNIFORM`. [`Stream::write`] fills it.
+    /// A block of constant memory of at most 64 KiB, for a kernel's `UNIFORM`. [`Stream::write`]
+    /// fills it.
     pub fn uniform<T: Element>(&self, name: &str, len: usize) -> Result<Uniform<T>> {
-        self.allocate(name, len, Pool::Constant, None)
+        self.allocate(name, len, ArenaKind::Constant, None)
     }
 
     /// A buffer in the host arena, which is pinned on a GPU. Its contents are unspecified.
     pub fn host_buffer<T: Element>(&self, name: &str, len: usize) -> Result<HostBuffer<T>> {
-        self.allocate(name, len, Pool::Host, None)
+        self.allocate(name, len, ArenaKind::Host, None)
     }
 
     /// A buffer in the host arena with a copy of `values`.
@@ -44,7 +41,8 @@ impl Device {
     /// ```
     /// # use septum_cpu as _;
     /// # let device = septum_core::Device::open(&Default::default())?;
-    /// let (stream, host) = (device.stream("main")?, device.host_buffer_from("x", &[1.0_f32, 2.0])?);
+    /// let stream = device.stream("main")?;
+    /// let host = device.host_buffer_from("x", &[1.0_f32, 2.0])?;
     /// let x = device.alloc("x", host.len())?;
     /// stream.copy(&host, &x)?;
     /// // This waits for the copy, which reads the same bytes.
@@ -58,286 +56,171 @@ impl Device {
         Ok(buffer)
     }
 
-    /// How much memory is in use and was at the most, by arena and by buffer name.
+    /// The current and the peak use of memory, by arena and by buffer name.
     pub fn memory_report(&self) -> Result<MemoryReport> {
-        Ok(self.0.lock()?.memory.report())
+        Ok(self.shared.lock()?.allocator.report())
     }
 
+    /// `stream` is the index of the stream that allocates, if one does.
     fn allocate<T: Element, P: Place>(
         &self,
         name: &str,
         len: usize,
-        pool: Pool,
+        arena: ArenaKind,
         stream: Option<usize>,
     ) -> Result<Buffer<T, P>> {
-        const { assert!(size_of::<T>() > 0 && align_of::<T>() <= ALIGN_BYTES) };
-        let size_bytes = len
-            .checked_mul(size_of::<T>())
-            .filter(|&size_bytes| size_bytes < isize::MAX as usize / 2);
-        let Some(size_bytes) = size_bytes else {
-            bail!(
-                OutOfMemory,
-                "buffer `{name}` would have {len} elements of {} bytes, more than any memory",
-                size_of::<T>()
-            );
-        };
+        let size_bytes = Self::buffer_bytes::<T>(name, len)?;
         let view = self
-            .allocate_bytes(name, size_bytes, pool, stream)
-            .map_err(|error| self.0.note_fault(error))?;
+            .allocate_bytes(name, size_bytes, arena, stream)
+            .map_err(|error| self.shared.handle_backend_error(error))?;
         Ok(Buffer::new(view))
+    }
+
+    /// The size of a buffer of `len` elements, if there can be one.
+    pub(super) fn buffer_bytes<T: Element>(name: &str, len: usize) -> Result<usize> {
+        const { assert!(size_of::<T>() > 0 && align_of::<T>() <= ALIGN_BYTES) };
+
+        let size_bytes = len.saturating_mul(size_of::<T>());
+        if size_bytes >= BUFFER_LIMIT_BYTES {
+            return Err(Error::from(AllocError::SizeOverflow {
+                buffer: name.to_owned(),
+                len,
+                element_bytes: size_of::<T>(),
+            }));
+        }
+        Ok(size_bytes)
     }
 
     fn allocate_bytes(
         &self,
         name: &str,
         size_bytes: usize,
-        pool: Pool,
+        arena: ArenaKind,
         stream: Option<usize>,
-    ) -> Result<View> {
-        let shared = &*self.0;
-        let view = |block, name, region| {
-            View::whole(
-                Handle {
-                    block,
-                    name,
-                    region,
-                    device: self.clone(),
-                },
-                size_bytes,
-            )
-        };
+    ) -> Result<BufferView> {
         if size_bytes == 0 {
-            shared.check_usable()?;
-            let region = Region {
-                allocation: Allocation {
-                    space: pool.space(),
-                    handle: 0,
-                },
-                offset_bytes: 0,
-            };
-            return Ok(view(None, Arc::from(name), region));
+            return self.empty_view(name, arena.space());
         }
-        if pool == Pool::Constant && size_bytes > CONSTANT_BYTES {
-            bail!(
-                InvalidArgument,
-                "uniform `{name}` has {size_bytes} bytes, and the limit is {CONSTANT_BYTES}; use a buffer"
-            );
+        if arena == ArenaKind::Constant && size_bytes > MAX_CONSTANT_BYTES {
+            return Err(Error::from(AllocError::UniformTooLarge {
+                buffer: name.to_owned(),
+                size_bytes,
+                limit_bytes: MAX_CONSTANT_BYTES,
+            }));
         }
-        let mut request = Request {
-            backend: &*shared.backend,
-            pool,
-            stream,
-            size_bytes: size_bytes.next_multiple_of(ALIGN_BYTES),
-            refusal: None,
-        };
-        let mut state = shared.lock()?;
-        let (region, inherited) = loop {
-            if let Some(found) = request.find(&mut state)? {
+
+        let shared = &*self.shared;
+        let mut request = Request::new(shared, arena, stream, size_bytes);
+        let mut is_last_try = false;
+        let (piece, mut state) = loop {
+            if let Some(found) = request.try_allocate()? {
                 break found;
             }
-            let mut awaited = Points::new();
-            let pending = pool
-                .family()
-                .iter()
-                .flat_map(|&pool| state.memory.arenas[pool as usize].pending());
-            for point in
-                pending.filter(|point| !state.finished.covers(point) && !state.is_gated(point))
-            {
-                Point::keep_latest(&mut awaited, point);
-            }
-            if awaited.is_empty() {
-                return Err(request.out_of_memory(name, &state));
+
+            // Wait for the commands that still use freed memory, and try again. Those may have
+            // finished since the try, so one more follows when there is nothing to wait for.
+            let state = shared.lock()?;
+            let awaited = request.points_to_await(&state);
+            if awaited.is_empty() && is_last_try {
+                return Err(request.out_of_memory(name, &state.allocator).into());
             }
             drop(state);
-            shared.wait_for_points(&awaited, Patience::Unlimited)?;
-            state = shared.lock()?;
+            is_last_try = awaited.is_empty();
+            shared.wait_for_points(&awaited)?;
         };
-        let (block, name) = state
-            .memory
-            .insert(name, pool, region, request.size_bytes, inherited);
-        let view = view(Some(block), name, region);
-        if shared.options.debug.poison {
-            poison(
-                &mut state,
-                block,
-                region,
-                size_bytes,
-                stream,
-                shared.options.debug.poison_byte,
-            )?;
+
+        let region = piece.region;
+        let block = state.allocator.insert(name, arena, piece);
+        let handle = BlockHandle {
+            block: Some(block),
+            name: state.allocator.block(block).name.clone(),
+            region,
+            owner: None,
+            device: self.clone(),
+        };
+        drop(state);
+        let view = BufferView::whole(handle, size_bytes);
+
+        let debug = &shared.options.debug;
+        if debug.poison {
+            poison(shared, block, &view, stream, debug.poison_byte)?;
         }
         Ok(view)
+    }
+
+    /// The view of an empty buffer, which has no block and a null allocation.
+    fn empty_view(&self, name: &str, space: Space) -> Result<BufferView> {
+        self.shared.check_usable()?;
+        let handle = BlockHandle {
+            block: None,
+            name: Arc::from(name),
+            region: Region::start_of(Allocation::new(space, 0)),
+            owner: None,
+            device: self.clone(),
+        };
+        Ok(BufferView::whole(handle, 0))
     }
 }
 
 impl Stream {
     /// A buffer for one batch of work, whose contents are unspecified.
     ///
-    /// It may take the memory of buffers that were dropped while this stream's earlier commands still use them, so a
-    /// pipeline needs no more memory for running ahead of the device. Any stream may use it.
+    /// It may take the memory of buffers that were dropped while this stream's earlier commands
+    /// still use them, so a pipeline needs no more memory for running ahead of the device. Any
+    /// stream may use it.
     pub fn alloc<T: Element>(&self, name: &str, len: usize) -> Result<Buffer<T>> {
+        let stream = Some(self.index());
         self.device()
-            .allocate(name, len, Pool::Batch, Some(self.0.index))
+            .allocate(name, len, ArenaKind::PerBatch, stream)
     }
 
     /// A block of constant memory, with a copy of `values` queued into it.
     pub fn uniform<T: Element>(&self, name: &str, values: &[T]) -> Result<Uniform<T>> {
+        let device = self.device();
         let uniform =
-            self.device()
-                .allocate(name, values.len(), Pool::Constant, Some(self.0.index))?;
+            device.allocate(name, values.len(), ArenaKind::Constant, Some(self.index()))?;
         self.write(&uniform, values)?;
         Ok(uniform)
     }
 }
 
-/// Fills a new block. The fill stands in for the memory's earlier tenants, so it orders nothing that strict would judge.
+/// Fills a new block with `byte`.
+///
+/// The fill is recorded as an earlier use of the memory, and not as a write to the buffer. Later
+/// commands then wait for it, and strict ordering does not report it as a conflict.
 fn poison(
-    state: &mut State,
+    shared: &DeviceShared,
     block: usize,
-    to: Region,
-    size_bytes: usize,
+    view: &BufferView,
     stream: Option<usize>,
     byte: u8,
 ) -> Result<()> {
-    if to.allocation.space == Space::Host {
-        // SAFETY: the block is new, has this size, and host memory is reused only after its last command.
-        unsafe { std::ptr::write_bytes(to.address() as *mut u8, byte, size_bytes) };
+    if view.is_on_host() {
+        let start = view.region().address() as *mut u8;
+        // SAFETY: the block is new and has this size, and host memory is reused only after its last
+        // command.
+        unsafe { std::ptr::write_bytes(start, byte, view.size_bytes()) };
         return Ok(());
     }
-    let timeline = &mut state.timelines[stream.unwrap_or(SERVICE_STREAM)];
-    // SAFETY: the block is new and has this size. Earlier uses of its memory have finished or are behind this stream.
-    unsafe {
-        timeline.outlet.get().submit(&Command::Fill {
-            to,
-            size_bytes,
-            bits: byte.into(),
-            width_bytes: 1,
-        })
-    }?;
+
+    let fill = Command::Fill {
+        to: view.region(),
+        size_bytes: view.size_bytes(),
+        bits: byte.into(),
+        width_bytes: 1,
+    };
+    let stream = stream.unwrap_or(SERVICE_STREAM);
+    let raw = shared.lock()?.timelines[stream].raw.clone();
+    let submitter = Submitter::lock(shared, stream, &raw)?;
+    // SAFETY: the block is new and has this size. Earlier uses of its memory have finished, or this
+    // stream is ordered after them.
+    unsafe { submitter.guard.stream.submit(&fill) }?;
+
+    let mut state = shared.lock()?;
+    let timeline = &mut state.timelines[stream];
     timeline.tail.sequence += 1;
-    state.memory.block_mut(block).inherited = Points::from([timeline.tail.clone()]);
+    let mut earlier_uses = SyncPoints::default();
+    earlier_uses.insert(&timeline.tail);
+    state.allocator.block_mut(block).earlier_uses = earlier_uses;
     Ok(())
-}
-
-struct Request<'a> {
-    backend: &'a dyn DeviceBackend,
-    pool: Pool,
-    stream: Option<usize>,
-    size_bytes: usize,
-    /// Why the backend gave no more.
-    refusal: Option<Error>,
-}
-
-impl Request<'_> {
-    /// Everything that can be tried without waiting, cheapest first.
-    fn find(&mut self, state: &mut State) -> Result<Option<(Region, Points)>> {
-        if let Some(found) = self.take(state) {
-            return Ok(Some(found));
-        }
-        state.poll()?;
-        if let Some(found) = self.take(state) {
-            return Ok(Some(found));
-        }
-        // As batches grow, the slabs of the smaller ones pile up.
-        let arena = &state.memory.arenas[self.pool as usize];
-        if arena.reserved_bytes > 2 * arena.peak_bytes + SMALLEST_SLAB_BYTES
-            && state.tails().iter().all(|tail| state.finished.covers(tail))
-        {
-            self.free_idle_slabs(state, &[self.pool]);
-        }
-        if !self.grow(state)? {
-            // Freeing waits for the whole device on a GPU, which a closed gate would never let end.
-            if !(self.backend.info().is_accelerator
-                && state.tails().iter().any(|tail| state.is_gated(tail)))
-            {
-                self.free_idle_slabs(state, self.pool.family());
-            }
-            self.grow(state)?;
-        }
-        Ok(self.take(state))
-    }
-
-    fn take(&self, state: &mut State) -> Option<(Region, Points)> {
-        let tail = self.stream.map(|stream| &state.timelines[stream].tail);
-        let is_behind =
-            |point: &Point| tail.is_some_and(|tail| tail.follows(point.stream, point.sequence));
-        state.memory.arenas[self.pool as usize].take(self.size_bytes, &state.finished, is_behind)
-    }
-
-    fn grow(&mut self, state: &mut State) -> Result<bool> {
-        let memory = &mut state.memory;
-        let limit_bytes = memory.limit_bytes(self.pool);
-        let room_bytes =
-            limit_bytes.saturating_sub(memory.sum(self.pool, |arena| arena.reserved_bytes));
-        if self.size_bytes > room_bytes {
-            return Ok(false);
-        }
-        let usual_bytes = match self.pool {
-            Pool::Constant => CONSTANT_BYTES,
-            pool => (memory.arenas[pool as usize].reserved_bytes / 8)
-                .clamp(SMALLEST_SLAB_BYTES, LARGEST_SPARE_BYTES),
-        };
-        // Room to spare in one arena must not be what another lacks.
-        let roomy_bytes = self
-            .size_bytes
-            .max(usual_bytes.min(room_bytes / 16) / ALIGN_BYTES * ALIGN_BYTES);
-        for slab_bytes in [roomy_bytes, self.size_bytes] {
-            match self.backend.allocate(self.pool.space(), slab_bytes) {
-                Ok(allocation) => {
-                    tracing::debug!(
-                        "the {} arena grows by {}",
-                        self.pool.name(),
-                        ByteSize(slab_bytes as u64)
-                    );
-                    memory.system_allocations += 1;
-                    memory.arenas[self.pool as usize].add_slab(allocation, slab_bytes);
-                    return Ok(true);
-                }
-                Err(error) if error.kind() == ErrorKind::OutOfMemory => self.refusal = Some(error),
-                Err(error) => return Err(error),
-            }
-        }
-        Ok(false)
-    }
-
-    fn free_idle_slabs(&self, state: &mut State, pools: &[Pool]) {
-        for &pool in pools {
-            for (allocation, size_bytes) in
-                state.memory.arenas[pool as usize].remove_idle_slabs(&state.finished)
-            {
-                // SAFETY: the slab came from this backend with this size, holds no buffer, and its uses have finished.
-                unsafe { self.backend.free(allocation, size_bytes) };
-            }
-        }
-    }
-
-    fn out_of_memory(&self, name: &str, state: &State) -> Error {
-        let size = |bytes: usize| ByteSize(bytes as u64);
-        let (memory, pool) = (&state.memory, self.pool);
-        let place = if pool == Pool::Host { "host" } else { "device" };
-        let mut holders = memory.report().buffers;
-        holders.retain(|holder| {
-            holder.used_bytes > 0 && (holder.arena == Pool::Host.name()) == (pool == Pool::Host)
-        });
-        holders.sort_by_key(|holder| std::cmp::Reverse(holder.used_bytes));
-        let mut message = format!(
-            "out of {place} memory: buffer `{name}` needs {}, with {} in use and {} reserved of the {} that `memory.{place}` allows",
-            size(self.size_bytes),
-            size(memory.sum(pool, |arena| arena.used_bytes)),
-            size(memory.sum(pool, |arena| arena.reserved_bytes)),
-            size(memory.limit_bytes(pool)),
-        );
-        if let Some(refusal) = &self.refusal {
-            message += &format!(" ({refusal})");
-        }
-        for (at, holder) in holders.iter().take(5).enumerate() {
-            message += if at == 0 {
-                "; the largest holders: "
-            } else {
-                ", "
-            };
-            message += &format!("`{}` {}", holder.name, size(holder.used_bytes));
-        }
-        Error::new(ErrorKind::OutOfMemory, message)
-    }
 }

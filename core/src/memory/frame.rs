@@ -2,17 +2,17 @@
 
 use std::cell::RefCell;
 
-use super::View;
+use super::view::BufferView;
 use crate::{Buffer, Element, Result, Stream};
 
 /// A scope for temporaries, from [`Stream::frame`].
 ///
-/// When it is dropped, its buffers go back to the arena in stream order, whoever still has a handle.
-/// A command that uses one of them later is refused.
+/// When it is dropped, its buffers go back to the arena in stream order, even if they still have
+/// handles. A command that uses one of them later is refused.
 pub struct Frame<'a> {
     stream: &'a Stream,
     name: &'a str,
-    buffers: RefCell<Vec<View>>,
+    buffers: RefCell<Vec<BufferView>>,
 }
 
 impl Stream {
@@ -29,7 +29,8 @@ impl Stream {
 impl Frame<'_> {
     /// A temporary of `len` elements, whose contents are unspecified.
     pub fn alloc<T: Element>(&self, name: &str, len: usize) -> Result<Buffer<T>> {
-        let buffer = self.stream.alloc(&format!("{}/{name}", self.name), len)?;
+        let full_name = format!("{}/{name}", self.name);
+        let buffer = self.stream.alloc(&full_name, len)?;
         self.buffers.borrow_mut().push(buffer.view.clone());
         Ok(buffer)
     }
@@ -37,17 +38,17 @@ impl Frame<'_> {
 
 impl Drop for Frame<'_> {
     fn drop(&mut self) {
-        let Ok(mut state) = self.stream.device().0.lock() else {
+        let Ok(mut state) = self.stream.shared().lock() else {
             return;
         };
         let state = &mut *state;
-        for block in self
-            .buffers
-            .get_mut()
-            .iter()
-            .filter_map(|view| view.handle.block)
-        {
-            state.memory.release(block, &state.finished);
+        for view in self.buffers.get_mut() {
+            // Memory that the host still reads goes back with its last handle.
+            if let Some(block) = view.handle.block
+                && state.allocator.block(block).borrows.is_empty()
+            {
+                state.allocator.release(block, &state.finished);
+            }
         }
     }
 }

@@ -6,7 +6,8 @@ use serde::Serialize;
 
 use crate::options::ByteSize;
 
-/// How much memory a device's buffers take, from [`Device::memory_report`](crate::Device::memory_report).
+/// How much memory a device's buffers take, from
+/// [`Device::memory_report`](crate::Device::memory_report).
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
 pub struct MemoryReport {
@@ -57,31 +58,29 @@ pub struct BufferUse {
 impl fmt::Display for MemoryReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let size = |bytes: usize| ByteSize(bytes as u64).to_string();
-        let width = self
+        let names = self
             .buffers
             .iter()
-            .map(|buffer| buffer.name.chars().count())
-            .fold("buffer".len(), usize::max);
-        writeln!(
-            f,
-            "{:width$}  {:10}  {:>10}  {:>10}  {:>7}",
-            "buffer", "arena", "peak", "now", "count"
-        )?;
-        for BufferUse {
-            name,
-            arena,
-            used_bytes,
-            peak_bytes,
-            allocations,
-        } in &self.buffers
-        {
+            .map(|buffer| buffer.name.chars().count());
+        let name_width = names.fold("buffer".len(), usize::max);
+
+        let mut write_row = |[name, arena, peak, now, count]: [&str; 5]| {
             writeln!(
                 f,
-                "{name:width$}  {arena:10}  {:>10}  {:>10}  {allocations:>7}",
-                size(*peak_bytes),
-                size(*used_bytes)
-            )?;
+                "{name:name_width$}  {arena:10}  {peak:>10}  {now:>10}  {count:>7}"
+            )
+        };
+        write_row(["buffer", "arena", "peak", "now", "count"])?;
+        for buffer in &self.buffers {
+            write_row([
+                &buffer.name,
+                buffer.arena,
+                &size(buffer.peak_bytes),
+                &size(buffer.used_bytes),
+                &buffer.allocations.to_string(),
+            ])?;
         }
+
         write!(
             f,
             "peak {}, reserved {}",

@@ -1,98 +1,145 @@
 //! Every setting, as a typed value. `septum-config` fills these from files, variables and flags.
 
+// To add a key, add a field with its doc comment and its default to a table below, and a row to
+// docs/configuration.md. Files, `SEPTUM_*` variables, `--set`, the hints for misspelt keys and the
+// JSON Schema all follow from the field. The doc comments are the schema's descriptions, line
+// breaks included.
+
 mod choices;
+mod in_flight;
+mod keys;
+mod parse;
 mod schema;
+mod threads;
 mod units;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-pub use choices::{BackendChoice, DeviceChoice, Threads};
+pub use choices::{BackendChoice, DeviceChoice};
+pub use in_flight::InFlight;
+pub use keys::{Key, KeyKind};
 use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+pub use threads::Threads;
 pub use units::{ByteSize, Limit, Timeout};
 
-use crate::{Error, ErrorKind, Result};
+use self::keys::{SettingType, table};
+use crate::{ErrorDetail, ErrorKind, Result};
 
 /// The most streams that a workflow can be told to use.
-const MAX_STREAMS: u64 = 256;
+const MAX_STREAMS: usize = 256;
 
-/// Which device to open, and how it behaves.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
-pub struct Options {
-    /// The backend, or a list of which the first that opens is taken.
-    pub backend: BackendChoice,
-    /// The device of that backend.
-    pub device: DeviceChoice,
-    /// How many threads may compute at once on the host.
-    pub threads: Threads,
-    /// How many streams a workflow uses. A program may create more.
-    #[serde(deserialize_with = "choices::count::<_, MAX_STREAMS>")]
-    pub streams: usize,
-    /// What happens when two commands conflict and nothing orders them.
-    pub ordering: Ordering,
-    /// Shared libraries, kernel sources, or folders of them.
-    #[serde(deserialize_with = "choices::one_or_many")]
-    #[schemars(with = "schema::OneOrMany")]
-    pub plugins: Vec<PathBuf>,
-    /// Run-time compilation.
-    pub rtc: Rtc,
-    /// The arenas' limits.
-    pub memory: Memory,
-    /// Help with finding faults.
-    pub debug: Debugging,
-    /// A table for each backend, which it reads with [`Options::backend_table`].
-    pub backends: BTreeMap<String, BackendTable>,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self {
-            backend: "cpu".into(),
-            device: DeviceChoice::Index(0),
-            threads: Threads::Auto,
-            streams: 4,
-            ordering: Ordering::Auto,
-            plugins: Vec::new(),
-            rtc: Rtc::default(),
-            memory: Memory::default(),
-            debug: Debugging::default(),
-            backends: BTreeMap::new(),
-        }
+table! {
+    /// Which device to open, and how it behaves.
+    pub struct Options {
+        /// The backend, or a list of which the first that opens is taken.
+        pub backend: BackendChoice = "cpu".into(),
+        /// The device of that backend.
+        pub device: DeviceChoice = DeviceChoice::Index(0),
+        /// How many threads may compute at once on the host.
+        pub threads: Threads = Threads::Auto,
+        /// How many streams a workflow uses. A program may create more.
+        #[serde(deserialize_with = "parse::count::<_, MAX_STREAMS>")]
+        pub streams: usize = 4,
+        /// How many inputs or submitted runs are at work at once.
+        pub in_flight: InFlight = InFlight::Auto,
+        /// What happens when two commands conflict and nothing orders them.
+        pub ordering: Ordering = Ordering::Auto,
+        /// Shared libraries, kernel sources, or folders of them.
+        #[serde(deserialize_with = "parse::one_or_many")]
+        #[schemars(with = "schema::OneOrMany")]
+        pub plugins: Vec<PathBuf> = Vec::new(),
+        /// Run-time compilation.
+        pub rtc: Rtc = Rtc::default(),
+        /// The arenas' limits.
+        pub memory: Memory = Memory::default(),
+        /// Help with finding faults.
+        pub debug: Debugging = Debugging::default(),
+        /// A table for each backend, which it reads with [`Options::backend_table`].
+        pub backends: BTreeMap<String, BackendTable> = BTreeMap::new(),
     }
 }
 
-impl Options {
-    /// Reads `[backends.NAME]`, or an empty table if there is none.
-    pub fn backend_table<T: serde::de::DeserializeOwned>(&self, name: &str) -> Result<T> {
-        let table = self.backends.get(name).cloned().unwrap_or_default();
-        serde_json::from_value(table.0.into())
-            .map_err(|cause| Error::new(ErrorKind::Config, format!("`[backends.{name}]`: {cause}")))
-    }
-
-    /// Sets a key of `[backends.NAME]`.
-    pub fn set_backend_key(&mut self, name: &str, key: &str, value: impl Serialize) -> Result<()> {
-        let value = serde_json::to_value(value).map_err(|cause| {
-            Error::new(
-                ErrorKind::Config,
-                format!("`backends.{name}.{key}`: {cause}"),
-            )
-        })?;
-        self.backends
-            .entry(name.to_owned())
-            .or_default()
-            .0
-            .insert(key.to_owned(), value);
-        Ok(())
+table! {
+    /// The `[rtc]` table.
+    pub struct Rtc {
+        /// When to compile.
+        pub mode: RtcMode = RtcMode::Auto,
+        /// The C compiler of the CPU device. It may have arguments.
+        pub compiler: String = default_compiler(),
+        /// More flags for the backend's compiler. Each `-D` and `-U` goes to septum's preprocessor.
+        pub flags: Vec<String> = Vec::new(),
+        /// What to compile for: `native`, or an architecture that the backend knows.
+        pub arch: String = "native".to_owned(),
+        /// Whether `CONSTANT` parameters are folded in.
+        pub specialize: bool = true,
+        /// Whether to give up the same bits everywhere, except in kernels that say `EXACT`.
+        pub fast_math: bool = false,
+        /// Whether the CPU device's kernels are compiled for a debugger, and hardly optimised.
+        pub debug_info: bool = false,
+        /// Whether each kernel is a unit of its own, and not each source file.
+        pub per_kernel: bool = false,
+        /// Whether the compiler's input and output files are kept.
+        pub keep_temp: bool = false,
+        /// How long one compilation may take.
+        pub timeout: Timeout = Timeout::After(Duration::from_secs(300)),
+        /// Folders that `septum compile -o` wrote.
+        #[serde(deserialize_with = "parse::one_or_many")]
+        #[schemars(with = "schema::OneOrMany")]
+        pub bundles: Vec<PathBuf> = Vec::new(),
+        /// Block sizes, by the qualified names of kernels.
+        pub launch: BTreeMap<String, u32> = BTreeMap::new(),
+        /// The disk cache.
+        pub cache: Cache = Cache::default(),
     }
 }
 
-/// Settings that only one backend understands.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(transparent)]
-pub struct BackendTable(serde_json::Map<String, serde_json::Value>);
+table! {
+    /// The `[rtc.cache]` table.
+    pub struct Cache {
+        /// Whether compiled code is kept on disk.
+        pub enabled: bool = true,
+        /// Where it is kept. A leading `~` is the home folder.
+        pub dir: PathBuf = default_cache_dir(),
+        /// The size past which the entries used longest ago are removed.
+        pub max_size: ByteSize = ByteSize(1 << 30),
+    }
+}
+
+table! {
+    /// The `[memory]` table.
+    pub struct Memory {
+        /// The most that the device's arenas take together.
+        pub device: Limit = Limit::Auto,
+        /// The most that the host arena takes.
+        pub host: Limit = Limit::Auto,
+    }
+}
+
+table! {
+    /// The `[debug]` table.
+    pub struct Debugging {
+        /// Whether each command is waited for and checked before its call returns.
+        pub serialize: bool = false,
+        #[doc = "Whether new buffers are filled with `poison_byte`. At first that is all ones, \
+                 which read as NaN or -1."]
+        pub poison: bool = false,
+        /// The byte that `poison` fills with.
+        pub poison_byte: u8 = u8::MAX,
+        #[doc = "If not 0, the seed with which outputs of unknown size get too little room at \
+                 first, so that they must grow."]
+        pub shrink: u32 = 0,
+        /// Whether what kernels print with `printf` goes to standard error.
+        pub printf: bool = true,
+        /// Whether the timers are on from the start.
+        pub timers: bool = false,
+        /// How long a blocking wait may take before it reports the unfinished kernels and streams.
+        pub stall_timeout: Timeout = Timeout::Off,
+    }
+}
 
 /// What happens when two commands conflict and nothing orders them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -105,10 +152,11 @@ pub enum Ordering {
     Strict,
 }
 
+impl SettingType for Ordering {}
+
 /// When kernels are compiled at run time.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum RtcMode {
     /// Prebuilt code is used where there is some, and the rest is compiled.
     Auto,
@@ -118,126 +166,88 @@ pub enum RtcMode {
     Never,
 }
 
-/// The `[rtc]` table.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
-pub struct Rtc {
-    /// When to compile.
-    pub mode: RtcMode,
-    /// The C compiler of the CPU device. It may have arguments.
-    pub compiler: String,
-    /// More flags for the backend's compiler.
-    pub flags: Vec<String>,
-    /// What to compile for: `native`, or an architecture that the backend knows.
-    pub arch: String,
-    /// Whether `CONSTANT` parameters are folded in.
-    pub specialize: bool,
-    /// Whether to give up the same bits everywhere, except in kernels that say `EXACT`.
-    pub fast_math: bool,
-    /// Whether each kernel is a unit of its own, and not each source file.
-    pub per_kernel: bool,
-    /// Whether the compiler's input and output files are kept.
-    pub keep_temp: bool,
-    /// How long one compilation may take.
-    pub timeout: Timeout,
-    /// Folders that `septum compile -o` wrote.
-    #[serde(deserialize_with = "choices::one_or_many")]
-    #[schemars(with = "schema::OneOrMany")]
-    pub bundles: Vec<PathBuf>,
-    /// Block sizes, by the qualified names of kernels.
-    pub launch: BTreeMap<String, u32>,
-    /// The disk cache.
-    pub cache: Cache,
-}
+impl SettingType for RtcMode {}
 
-impl Default for Rtc {
-    fn default() -> Self {
-        Self {
-            mode: RtcMode::Auto,
-            compiler: std::env::var("CC")
-                .ok()
-                .filter(|cc| !cc.trim().is_empty())
-                .unwrap_or_else(|| "cc".to_owned()),
-            flags: Vec::new(),
-            arch: "native".to_owned(),
-            specialize: true,
-            fast_math: false,
-            per_kernel: false,
-            keep_temp: false,
-            timeout: Timeout::After(std::time::Duration::from_secs(300)),
-            bundles: Vec::new(),
-            launch: BTreeMap::new(),
-            cache: Cache::default(),
-        }
-    }
-}
-
-/// The `[rtc.cache]` table.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
-pub struct Cache {
-    /// Whether compiled code is kept on disk.
-    pub enabled: bool,
-    /// Where it is kept. A leading `~` is the home folder.
-    pub dir: PathBuf,
-    /// The size past which the entries used longest ago are removed.
-    pub max_size: ByteSize,
-}
-
-impl Default for Cache {
-    fn default() -> Self {
-        let base = std::env::var_os("XDG_CACHE_HOME")
-            .map(PathBuf::from)
-            .filter(|base| base.is_absolute());
-        Self {
-            enabled: true,
-            dir: base.unwrap_or_else(|| "~/.cache".into()).join("septum"),
-            max_size: ByteSize(1 << 30),
-        }
-    }
-}
-
-/// The `[memory]` table.
+/// Settings that only one backend understands.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
-pub struct Memory {
-    /// The most that the device's arenas take together.
-    pub device: Limit,
-    /// The most that the host arena takes.
-    pub host: Limit,
-}
+#[serde(transparent)]
+pub struct BackendTable(serde_json::Map<String, serde_json::Value>);
 
-/// The `[debug]` table.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
-pub struct Debugging {
-    /// Whether each command is waited for and checked before its call returns.
-    pub serialize: bool,
-    /// Whether new buffers are filled with `poison_byte`. At first that is all ones, which read as NaN or -1.
-    pub poison: bool,
-    /// The byte that `poison` fills with.
-    pub poison_byte: u8,
-    /// If not 0, the seed with which outputs of unknown size get too little room at first, so that they must grow.
-    pub shrink: u32,
-    /// Whether the timers are on from the start.
-    pub timers: bool,
-    /// How long a blocking wait may take before it reports which stream waits for what.
-    pub stall_timeout: Timeout,
-}
-
-impl Default for Debugging {
-    fn default() -> Self {
-        Self {
-            serialize: false,
-            poison: false,
-            poison_byte: u8::MAX,
-            shrink: 0,
-            timers: false,
-            stall_timeout: Timeout::default(),
-        }
+impl Options {
+    /// Every key of the configuration, in the order of the fields.
+    pub fn keys() -> Vec<Key> {
+        <Self as SettingType>::keys(Vec::new())
     }
+
+    /// The JSON Schema of configuration files.
+    pub fn json_schema() -> String {
+        format!("{:#}", schemars::schema_for!(Self).as_value())
+    }
+
+    /// Reads `[backends.NAME]`, or an empty table if there is none.
+    pub fn backend_table<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
+        let BackendTable(table) = self.backends.get(name).cloned().unwrap_or_default();
+        serde_json::from_value(table.into()).map_err(|source| {
+            let backend = name.to_owned();
+            BackendTableError::Read { backend, source }.into()
+        })
+    }
+
+    /// Sets a key of `[backends.NAME]`.
+    pub fn set_backend_key(&mut self, name: &str, key: &str, value: impl Serialize) -> Result<()> {
+        let value = serde_json::to_value(value).map_err(|source| BackendTableError::Set {
+            backend: name.to_owned(),
+            key: key.to_owned(),
+            source,
+        })?;
+        let BackendTable(table) = self.backends.entry(name.to_owned()).or_default();
+        table.insert(key.to_owned(), value);
+        Ok(())
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+enum BackendTableError {
+    #[error("`[backends.{backend}]`: {source}")]
+    Read {
+        backend: String,
+        source: serde_json::Error,
+    },
+    #[error("`backends.{backend}.{key}`: {source}")]
+    Set {
+        backend: String,
+        key: String,
+        source: serde_json::Error,
+    },
+}
+
+impl ErrorDetail for BackendTableError {
+    fn kind(&self) -> ErrorKind {
+        ErrorKind::Config
+    }
+}
+
+fn default_compiler() -> String {
+    match std::env::var("CC") {
+        Ok(compiler) if !compiler.trim().is_empty() => compiler,
+        _ => "cc".to_owned(),
+    }
+}
+
+fn default_cache_dir() -> PathBuf {
+    match std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from) {
+        Some(cache_home) if cache_home.is_absolute() => cache_home.join("septum"),
+        _ => PathBuf::from("~/.cache/septum"),
+    }
+}
+
+/// A path as a user typed it, with a leading `~` replaced by the home folder, if there is one.
+pub fn expand_home(path: &Path) -> PathBuf {
+    if let Ok(rest) = path.strip_prefix("~")
+        && let Some(home) = std::env::home_dir()
+        && home.is_absolute()
+    {
+        return home.join(rest);
+    }
+    path.to_owned()
 }

@@ -5,44 +5,73 @@ use std::time::Duration;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::choices::from_word;
+use super::keys::SettingType;
+use super::parse::string_or_number;
 
-/// Reads a number that is not negative, times the value of the unit after it.
-fn quantity(text: &str, unit_value: impl Fn(&str) -> Option<f64>) -> Option<f64> {
-    let number = text.trim_end_matches(char::is_alphabetic);
-    let value = number.trim().replace('_', "").parse::<f64>().ok()?
-        * unit_value(&text[number.len()..].to_lowercase())?;
+/// Reads a number that is not negative, times the value of the unit after it. `unit_value` gets the
+/// unit in lower case.
+fn parse_quantity(string: &str, unit_value: fn(&str) -> Option<f64>) -> Option<f64> {
+    let digits = string.trim_end_matches(char::is_alphabetic);
+    let unit = string[digits.len()..].to_lowercase();
+    let number: f64 = digits.trim().replace('_', "").parse().ok()?;
+    let value = number * unit_value(&unit)?;
     (value.is_finite() && value >= 0.0).then_some(value)
 }
 
-/// A number of bytes: `1048576`, `"512 MiB"`, `"2GB"`. A bare `K`, `M`, `G` or `T` is binary, as in Slurm.
+fn bytes_per_unit(unit: &str) -> Option<f64> {
+    if matches!(unit, "" | "b") {
+        return Some(1.0);
+    }
+    let (prefix, suffix) = unit.split_at_checked(1)?;
+    let power = match prefix {
+        "k" => 1,
+        "m" => 2,
+        "g" => 3,
+        "t" => 4,
+        _ => return None,
+    };
+    let base: f64 = match suffix {
+        "" | "i" | "ib" => 1024.0,
+        "b" => 1000.0,
+        _ => return None,
+    };
+    Some(base.powi(power))
+}
+
+fn seconds_per_unit(unit: &str) -> Option<f64> {
+    match unit {
+        "ms" => Some(1e-3),
+        "" | "s" | "sec" => Some(1.0),
+        "m" | "min" => Some(60.0),
+        "h" => Some(3600.0),
+        _ => None,
+    }
+}
+
+/// A number of bytes: `1048576`, `"512 MiB"`, `"2GB"`. A bare `K`, `M`, `G` or `T` is binary, as in
+/// Slurm.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ByteSize(pub u64);
 
 impl ByteSize {
     const UNITS: [&str; 5] = ["B", "KiB", "MiB", "GiB", "TiB"];
 
-    fn parse(text: &str) -> Option<Self> {
-        let unit_value = |unit: &str| {
-            let Some(power) = unit.chars().next().and_then(|prefix| "kmgt".find(prefix)) else {
-                return matches!(unit, "" | "b").then_some(1.0);
-            };
-            let base: f64 = match &unit[1..] {
-                "" | "i" | "ib" => 1024.0,
-                "b" => 1000.0,
-                _ => return None,
-            };
-            Some(base.powi(power as i32 + 1))
-        };
-        quantity(text, unit_value).map(|bytes| Self(bytes as u64))
+    fn parse(string: &str) -> Option<Self> {
+        let bytes = parse_quantity(string, bytes_per_unit)?;
+        Some(Self(bytes as u64))
     }
 }
+
+impl SettingType for ByteSize {}
 
 /// Rounds to about three digits.
 impl fmt::Display for ByteSize {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let power = (self.0.max(1).ilog(1024) as usize).min(Self::UNITS.len() - 1);
-        let value = self.0 as f64 / 1024_f64.powi(power as i32);
+        let Self(bytes) = *self;
+        let largest_power = Self::UNITS.len() - 1;
+        let power = (bytes.max(1).ilog(1024) as usize).min(largest_power);
+        let value = bytes as f64 / 1024_f64.powi(power as i32);
+
         let decimals = if value.fract() == 0.0 || value >= 100.0 {
             0
         } else if value >= 10.0 {
@@ -54,11 +83,12 @@ impl fmt::Display for ByteSize {
     }
 }
 
+/// With a unit, unless that would round it.
 impl Serialize for ByteSize {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let text = self.to_string();
-        if Self::parse(&text) == Some(*self) {
-            text.serialize(serializer)
+        let rounded = self.to_string();
+        if Self::parse(&rounded) == Some(*self) {
+            rounded.serialize(serializer)
         } else {
             self.0.serialize(serializer)
         }
@@ -67,13 +97,12 @@ impl Serialize for ByteSize {
 
 impl<'de> Deserialize<'de> for ByteSize {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        from_word(deserializer, "a size such as \"512 MiB\"", Self::parse)
+        string_or_number(deserializer, "a size such as \"512 MiB\"", Self::parse)
     }
 }
 
 /// The limit of an arena.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Limit {
     /// All the memory that there is.
     #[default]
@@ -81,6 +110,18 @@ pub enum Limit {
     /// This much.
     Bytes(u64),
 }
+
+impl Limit {
+    fn parse(string: &str) -> Option<Self> {
+        if string.eq_ignore_ascii_case("auto") {
+            return Some(Self::Auto);
+        }
+        let ByteSize(bytes) = ByteSize::parse(string)?;
+        Some(Self::Bytes(bytes))
+    }
+}
+
+impl SettingType for Limit {}
 
 impl Serialize for Limit {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -93,23 +134,13 @@ impl Serialize for Limit {
 
 impl<'de> Deserialize<'de> for Limit {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        from_word(
-            deserializer,
-            "`auto` or a size such as \"512 MiB\"",
-            |text| {
-                if text.eq_ignore_ascii_case("auto") {
-                    Some(Self::Auto)
-                } else {
-                    ByteSize::parse(text).map(|size| Self::Bytes(size.0))
-                }
-            },
-        )
+        let expected = "`auto` or a size such as \"512 MiB\"";
+        string_or_number(deserializer, expected, Self::parse)
     }
 }
 
 /// A time limit: `"off"`, `"500 ms"`, `"2 min"`, or a number of seconds.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Timeout {
     /// There is no limit.
     #[default]
@@ -127,43 +158,34 @@ impl Timeout {
         }
     }
 
-    fn parse(text: &str) -> Option<Self> {
-        if text.eq_ignore_ascii_case("off") {
+    fn parse(string: &str) -> Option<Self> {
+        if string.eq_ignore_ascii_case("off") {
             return Some(Self::Off);
         }
-        let unit_value = |unit: &str| match unit {
-            "ms" => Some(1e-3),
-            "" | "s" | "sec" => Some(1.0),
-            "m" | "min" => Some(60.0),
-            "h" => Some(3600.0),
-            _ => None,
-        };
-        let duration = Duration::try_from_secs_f64(quantity(text, unit_value)?).ok()?;
-        Some(if duration.is_zero() {
-            Self::Off
-        } else {
-            Self::After(duration)
-        })
+        let seconds = parse_quantity(string, seconds_per_unit)?;
+        let duration = Duration::try_from_secs_f64(seconds).ok()?;
+        if duration.is_zero() {
+            return Some(Self::Off);
+        }
+        Some(Self::After(duration))
     }
 }
 
+impl SettingType for Timeout {}
+
 impl Serialize for Timeout {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.duration()
-            .map_or("off".to_owned(), |limit| {
-                format!("{} s", limit.as_secs_f64())
-            })
-            .serialize(serializer)
+        match self {
+            Self::Off => "off".serialize(serializer),
+            Self::After(limit) => format!("{} s", limit.as_secs_f64()).serialize(serializer),
+        }
     }
 }
 
 impl<'de> Deserialize<'de> for Timeout {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        from_word(
-            deserializer,
-            "`off` or a time such as \"30 s\"",
-            Self::parse,
-        )
+        let expected = "`off` or a time such as \"30 s\"";
+        string_or_number(deserializer, expected, Self::parse)
     }
 }
 

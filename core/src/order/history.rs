@@ -4,198 +4,254 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::Point;
-use crate::status::Taint;
+use super::access::AccessMode;
+use super::clock::SyncPoint;
+use crate::status::ErrorDeps;
 
-/// What a command does with a range.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Mode {
-    Read,
-    /// Writes it, whatever was there.
-    Write,
-    ReadWrite,
-}
-
-impl Mode {
-    pub fn reads(self) -> bool {
-        self != Self::Write
-    }
-
-    pub fn writes(self) -> bool {
-        self != Self::Read
-    }
-}
-
-/// A command that touched a range.
+/// A queued command: where it ends, and what messages call it.
 #[derive(Debug, Clone)]
-pub(crate) struct Use {
-    pub point: Point,
+pub(crate) struct CommandRef {
+    pub point: SyncPoint,
     pub label: &'static str,
 }
 
+/// An earlier command that a new one must come after.
+pub(crate) struct Conflict<'a> {
+    pub command: &'a CommandRef,
+    /// Whether the earlier command wrote the bytes. Otherwise it read them.
+    pub wrote: bool,
+}
+
+/// A run of bytes that all have the same history.
 #[derive(Debug, Clone)]
 pub(crate) struct Segment {
     pub range: Range<usize>,
-    pub write: Option<Use>,
-    /// The failures that would make these bytes invalid.
-    pub taint: Taint,
+    last_write: Option<CommandRef>,
+    /// The commands whose failure would make these bytes invalid.
+    pub error_deps: ErrorDeps,
     /// The latest read of each stream since the write.
-    pub reads: SmallVec<[Use; 1]>,
+    reads: SmallVec<[CommandRef; 1]>,
 }
 
 impl Segment {
     fn untouched(range: Range<usize>) -> Self {
         Self {
             range,
-            write: None,
-            taint: Taint::default(),
+            last_write: None,
+            error_deps: ErrorDeps::default(),
             reads: SmallVec::new(),
         }
     }
 
-    /// The commands that must come before one in `mode`, each with whether it wrote.
+    /// The commands that must come before one that accesses the segment in `mode`.
     #[inline]
-    pub fn conflicts(&self, mode: Mode) -> impl Iterator<Item = (&Use, bool)> {
-        let reads = if mode.writes() {
-            self.reads.as_slice()
-        } else {
-            &[]
-        };
-        self.write
-            .iter()
-            .map(|write| (write, true))
-            .chain(reads.iter().map(|read| (read, false)))
+    pub fn conflicts(&self, mode: AccessMode) -> impl Iterator<Item = Conflict<'_>> {
+        let write = self.last_write.iter().map(|command| Conflict {
+            command,
+            wrote: true,
+        });
+        let reads: &[CommandRef] = if mode.writes() { &self.reads } else { &[] };
+        let reads = reads.iter().map(|command| Conflict {
+            command,
+            wrote: false,
+        });
+        write.chain(reads)
     }
 }
 
-/// Segments in order, which together are the whole buffer.
 #[derive(Debug)]
-pub(crate) struct History(Vec<Segment>);
+pub(crate) struct History {
+    /// In order. Together they are the whole buffer.
+    segments: Vec<Segment>,
+}
 
 impl History {
     pub fn new(size_bytes: usize) -> Self {
-        Self(vec![Segment::untouched(0..size_bytes)])
+        Self {
+            segments: vec![Segment::untouched(0..size_bytes)],
+        }
     }
 
-    /// Starts again for a buffer of this size, in the same room.
+    /// Starts again for a buffer of this size, without allocating.
     pub fn reset(&mut self, size_bytes: usize) {
-        self.0.clear();
-        self.0.push(Segment::untouched(0..size_bytes));
+        self.segments.clear();
+        self.segments.push(Segment::untouched(0..size_bytes));
     }
 
     /// The segments that share a byte with `range`, which is not empty.
     #[inline]
     pub fn overlapping(&self, range: &Range<usize>) -> &[Segment] {
-        if self.0.len() == 1 {
-            return &self.0;
+        let segments = &self.segments;
+        if segments.len() == 1 {
+            return segments;
         }
-        let first = self
-            .0
-            .partition_point(|segment| segment.range.end <= range.start);
-        let end = self
-            .0
-            .partition_point(|segment| segment.range.start < range.end);
-        &self.0[first..end]
+        let first = segments.partition_point(|segment| segment.range.end <= range.start);
+        let end = segments.partition_point(|segment| segment.range.start < range.end);
+        &segments[first..end]
     }
 
-    pub fn uses(&self) -> impl Iterator<Item = &Use> {
-        self.0
+    /// The last write and the reads since then, of every segment.
+    pub fn last_uses(&self) -> impl Iterator<Item = &SyncPoint> {
+        self.segments
             .iter()
-            .flat_map(|segment| segment.conflicts(Mode::Write))
-            .map(|(used, _)| used)
+            .flat_map(|segment| segment.conflicts(AccessMode::Write))
+            .map(|conflict| &conflict.command.point)
     }
 
     #[inline]
-    pub fn read(&mut self, range: &Range<usize>, read: &Use) {
+    pub fn record_read(&mut self, range: &Range<usize>, reader: &CommandRef) {
+        let stream = reader.point.stream;
         let indices = self.isolate(range);
-        for segment in &mut self.0[indices] {
+        for segment in &mut self.segments[indices] {
             match segment
                 .reads
                 .iter_mut()
-                .find(|other| other.point.stream == read.point.stream)
+                .find(|read| read.point.stream == stream)
             {
-                Some(other) => other.clone_from(read),
-                None => segment.reads.push(read.clone()),
+                Some(earlier) => earlier.clone_from(reader),
+                None => segment.reads.push(reader.clone()),
             }
         }
     }
 
-    /// Notes a write by a command, or with `None` by the host.
+    /// Records a write by a command, or with `None` by the host.
     #[inline]
-    pub fn write(&mut self, range: &Range<usize>, write: Option<&Use>, taint: &Taint) {
+    pub fn record_write(
+        &mut self,
+        range: &Range<usize>,
+        writer: Option<&CommandRef>,
+        error_deps: &ErrorDeps,
+    ) {
+        // The whole range now has one history, so its first segment absorbs the others.
         let indices = self.isolate(range);
         if indices.len() > 1 {
-            self.0.drain(indices.start + 1..indices.end);
+            self.segments.drain(indices.start + 1..indices.end);
         }
-        let segment = &mut self.0[indices.start];
+
+        let segment = &mut self.segments[indices.start];
         segment.range = range.clone();
-        segment.write = write.cloned();
-        segment.taint.clone_from(taint);
+        segment.last_write = writer.cloned();
+        segment.error_deps.clone_from(error_deps);
         segment.reads.clear();
     }
 
-    /// Splits segments at the ends of `range`, and gives the indices of those inside it.
-    #[inline]
-    fn isolate(&mut self, range: &Range<usize>) -> Range<usize> {
-        if self.0[0].range == *range {
-            0..1
-        } else {
-            self.split_at(range.start)..self.split_at(range.end)
+    /// Marks the bytes in `range` as invalid, as far as `writer` is still their last.
+    pub fn invalidate(&mut self, range: &Range<usize>, writer: &CommandRef, failure: &ErrorDeps) {
+        let is_writer = |last: &CommandRef| {
+            last.point.stream == writer.point.stream && last.point.sequence == writer.point.sequence
+        };
+        let indices = self.isolate(range);
+        for segment in &mut self.segments[indices] {
+            if segment.last_write.as_ref().is_some_and(is_writer) {
+                segment.error_deps = failure.clone();
+            }
         }
     }
 
-    /// Gives the index of the segment that starts at `offset` afterwards.
+    /// Splits segments at the ends of `range`, and returns the indices of those inside it.
+    #[inline]
+    fn isolate(&mut self, range: &Range<usize>) -> Range<usize> {
+        if self.segments[0].range == *range {
+            return 0..1;
+        }
+        let first = self.split_at(range.start);
+        let end = self.split_at(range.end);
+        first..end
+    }
+
+    /// Makes a segment start at `offset`, and returns its index.
     fn split_at(&mut self, offset: usize) -> usize {
-        let index = self
-            .0
-            .partition_point(|segment| segment.range.end <= offset);
-        let Some(segment) = self
-            .0
-            .get_mut(index)
-            .filter(|segment| segment.range.start < offset)
-        else {
+        let segments = &mut self.segments;
+        let index = segments.partition_point(|segment| segment.range.end <= offset);
+        if index == segments.len() || segments[index].range.start >= offset {
             return index;
-        };
-        let rest = Segment {
-            range: offset..segment.range.end,
-            ..segment.clone()
-        };
-        segment.range.end = offset;
-        self.0.insert(index + 1, rest);
+        }
+
+        let mut rest = segments[index].clone();
+        rest.range.start = offset;
+        segments[index].range.end = offset;
+        segments.insert(index + 1, rest);
         index + 1
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeSet;
+
+    use proptest::collection::vec;
     use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
 
     use super::*;
 
+    const STREAMS: usize = 3;
+    const SIZE_BYTES: usize = 32;
+
+    #[derive(Debug)]
+    struct Step {
+        stream: usize,
+        range: Range<usize>,
+        mode: AccessMode,
+    }
+
+    fn step() -> impl Strategy<Value = Step> {
+        let mode = prop_oneof![Just(AccessMode::Read), Just(AccessMode::Write)];
+        (0..STREAMS, 0..24_usize, 1..9_usize, mode).prop_map(|(stream, start, len, mode)| Step {
+            stream,
+            range: start..start + len,
+            mode,
+        })
+    }
+
+    /// The model: the sequence numbers of the commands that last touched one byte.
+    #[derive(Clone, Copy, Default)]
+    struct Byte {
+        write: Option<u64>,
+        reads: [Option<u64>; STREAMS],
+    }
+
+    fn conflicts_in_history(history: &History, step: &Step) -> BTreeSet<u64> {
+        history
+            .overlapping(&step.range)
+            .iter()
+            .flat_map(|segment| segment.conflicts(step.mode))
+            .map(|conflict| conflict.command.point.sequence)
+            .collect()
+    }
+
+    fn conflicts_in_model(bytes: &[Byte], step: &Step) -> BTreeSet<u64> {
+        let mut conflicts = BTreeSet::new();
+        for byte in &bytes[step.range.clone()] {
+            conflicts.extend(byte.write);
+            if step.mode.writes() {
+                conflicts.extend(byte.reads.iter().flatten());
+            }
+        }
+        conflicts
+    }
+
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 
         #[test]
-        fn conflicts_equal_those_of_a_table_of_bytes(
-            steps in prop::collection::vec((0..3_usize, 0..24_usize, 1..9_usize, any::<bool>()), 1..40)
-        ) {
-            let mut history = History::new(32);
-            let mut bytes = [(None, [None; 3]); 32];
-            for (sequence, (stream, start, len, writes)) in (1_u64..).zip(steps) {
-                let (range, mode) = (start..start + len, if writes { Mode::Write } else { Mode::Read });
-                let found: std::collections::BTreeSet<u64> =
-                    history.overlapping(&range).iter().flat_map(|s| s.conflicts(mode)).map(|(u, _)| u.point.sequence).collect();
-                let expected = (bytes[range.clone()].iter())
-                    .flat_map(|(write, reads)| reads.iter().filter(|_| writes).chain([write]).flatten().copied());
-                prop_assert_eq!(found, expected.collect());
+        fn conflicts_equal_those_of_a_table_of_bytes(steps in vec(step(), 1..40)) {
+            let mut history = History::new(SIZE_BYTES);
+            let mut bytes = [Byte::default(); SIZE_BYTES];
+            for (sequence, step) in (1_u64..).zip(steps) {
+                let expected = conflicts_in_model(&bytes, &step);
+                prop_assert_eq!(conflicts_in_history(&history, &step), expected);
 
-                let used = Use { point: Point { stream, sequence, upstream: None }, label: "" };
-                if writes {
-                    history.write(&range, Some(&used), &Taint::default());
-                    bytes[range].fill((Some(sequence), [None; 3]));
+                let point = SyncPoint { stream: step.stream, sequence, upstream: None };
+                let command = CommandRef { point, label: "" };
+                if step.mode.writes() {
+                    history.record_write(&step.range, Some(&command), &ErrorDeps::default());
+                    bytes[step.range].fill(Byte { write: Some(sequence), ..Byte::default() });
                 } else {
-                    history.read(&range, &used);
-                    bytes[range].iter_mut().for_each(|(_, reads)| reads[stream] = Some(sequence));
+                    history.record_read(&step.range, &command);
+                    for byte in &mut bytes[step.range] {
+                        byte.reads[step.stream] = Some(sequence);
+                    }
                 }
             }
         }

@@ -1,37 +1,48 @@
 //! Streams: queues of commands that run in order.
 
 mod callback;
+mod capture;
+mod commit;
 mod enqueue;
+mod error;
+mod gate;
 mod graph;
+mod graph_part;
 mod transfer;
+mod work;
 
+use std::borrow::Borrow;
+use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Release};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-pub(crate) use enqueue::{Access, Work};
+pub(crate) use capture::Capture;
+pub use error::{ConflictingAccess, MissingOrder};
+pub use gate::Gate;
 pub use graph::Graph;
-pub(crate) use graph::Taped;
+pub(crate) use work::Work;
 
-use crate::backend::{HostCall, Timing};
-use crate::device::Dropped;
-use crate::order::{Holder, Outlet, Owner};
-use crate::state::State;
-use crate::status::Taint;
-use crate::wait::Patience;
-use crate::{Completion, Device, Error, ErrorKind, Event, Result, bail};
+use self::error::StreamError;
+use crate::backend::Timing;
+use crate::device::{DeviceShared, DroppedHandle, State, StateGuard, Submitter, WaitLimit};
+use crate::order::{Ownership, RawStream};
+use crate::status::ErrorDeps;
+use crate::{Completion, Device, Error, ErrorKind, Event, Result};
 
 /// A queue of commands that run in order, while the host goes on. Clones name the same queue.
 ///
-/// Any handle may be dropped at any time: queued work runs to its end, and keeps its memory until then.
+/// Any handle may be dropped at any time: queued work runs to its end, and keeps its memory until
+/// then.
 ///
-/// When a kernel or a callback fails, the commands behind it are skipped, and every wait for them reports that
-/// failure. [`Stream::take_error`] makes the stream usable again.
+/// When a kernel or a callback fails, the commands behind it are skipped, and every wait for them
+/// reports that failure. [`Stream::take_error`] makes the stream usable again.
 ///
 /// ```
 /// # use septum_cpu as _;
 /// # let device = septum_core::Device::open(&Default::default())?;
-/// let (a, b) = (device.stream("a")?, device.stream("b")?);
+/// let a = device.stream("a")?;
+/// let b = device.stream("b")?;
 /// let x = a.upload("x", &[1_u32, 2, 3])?;
 /// b.wait(&a.record()?)?;
 /// b.fill(&x.slice(1..)?, 7)?;
@@ -39,197 +50,291 @@ use crate::{Completion, Device, Error, ErrorKind, Event, Result, bail};
 /// # Ok::<(), septum_core::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Stream(pub(crate) Arc<Inner>);
-
-pub(crate) struct Inner {
-    pub index: usize,
-    pub name: Arc<str>,
-    outlet: Arc<Outlet>,
-    owner: Owner,
-    pub device: Device,
+pub struct Stream {
+    inner: Arc<StreamInner>,
 }
 
-impl Drop for Inner {
+struct StreamInner {
+    /// The index of its timeline in the device's state.
+    index: usize,
+    name: Arc<str>,
+    raw: Arc<RawStream>,
+    ownership: Ownership,
+    is_exempt_from_timers: AtomicBool,
+    device: Device,
+}
+
+impl StreamInner {
+    fn wait_until_idle(&self) -> Result<()> {
+        let shared = &self.device.shared;
+        let tail = shared.lock()?.tail(self.index);
+        shared.wait_for_point(&tail.point, WaitLimit::StallTimeout)
+    }
+}
+
+impl Drop for StreamInner {
     fn drop(&mut self) {
-        let shared = &self.device.0;
-        if self.owner == Owner::Foreign {
-            // The native stream may be destroyed next, so nothing may be left that needs an event on it.
-            let tail = shared.lock().map(|state| state.tail(self.index).0);
-            let _ = tail.and_then(|tail| shared.wait_for_points(&[tail], Patience::Unlimited));
+        if self.ownership == Ownership::Adopted {
+            // Its owner may destroy the native stream next, so nothing may be left that needs an
+            // event on it.
+            let _ = self.wait_until_idle();
         }
-        shared.note_dropped(Dropped::Stream(self.index));
+        let shared = &self.device.shared;
+        shared.defer_drop(DroppedHandle::Stream(self.index));
+    }
+}
+
+impl Device {
+    /// A new stream. Errors and traces call it `name`.
+    pub fn stream(&self, name: &str) -> Result<Stream> {
+        let mut state = self.lock_for_new_stream(Ownership::OwnedAndDropped)?;
+        if let Some(index) = state.reusable_timeline(Ownership::OwnedAndDropped) {
+            let raw = state.timelines[index].raw.clone();
+            state.open_timeline(Some(index), name, raw, Ownership::Owned);
+            let stream = Stream::new(self, &state, index);
+            drop(state);
+            stream.prefer_one_thread(false);
+            return Ok(stream);
+        }
+        drop(state);
+
+        let raw = RawStream::new(self.shared.backend.create_stream()?);
+        let mut state = self.shared.lock()?;
+        let index = state.open_timeline(None, name, raw, Ownership::Owned);
+        Ok(Stream::new(self, &state, index))
+    }
+
+    /// The device's lock, after a poll if that may find a timeline to reuse.
+    fn lock_for_new_stream(&self, dropped: Ownership) -> Result<StateGuard<'_>> {
+        if self.shared.lock()?.has_many_dropped(dropped) {
+            self.shared.poll()?;
+        }
+        self.shared.lock()
+    }
+
+    /// Queues septum's commands on a stream that another library owns: a `CUstream` or a
+    /// `cl_command_queue`.
+    ///
+    /// Dropping the result waits for the commands that were queued through it.
+    ///
+    /// # Safety
+    ///
+    /// `handle` is a live in-order stream of this device's context (on CUDA, the primary context),
+    /// and outlives the result.
+    pub unsafe fn adopt_stream(&self, name: &str, handle: u64) -> Result<Stream> {
+        self.shared.check_usable()?;
+        // SAFETY: the caller's duty is the same.
+        let raw = RawStream::new(unsafe { self.shared.backend.adopt_stream(handle) }?);
+
+        let mut state = self.lock_for_new_stream(Ownership::AdoptedAndDropped)?;
+        let reused = state.reusable_timeline(Ownership::AdoptedAndDropped);
+        // Dropping the timeline's last stream calls the backend, so that comes after the lock.
+        let replaced = reused.map(|index| state.timelines[index].raw.clone());
+        let index = state.open_timeline(reused, name, raw, Ownership::Adopted);
+        let stream = Stream::new(self, &state, index);
+        drop(state);
+        drop(replaced);
+        Ok(stream)
     }
 }
 
 impl Stream {
-    pub(crate) fn open(
-        device: &Device,
-        state: &mut State,
-        spare: Option<usize>,
-        name: &str,
-        outlet: Arc<Outlet>,
-        owner: Owner,
-    ) -> Self {
-        let index = state.open_timeline(spare, name, outlet.clone(), owner);
-        Self(Arc::new(Inner {
+    /// The handle of the timeline that was just opened at `index`.
+    fn new(device: &Device, state: &State, index: usize) -> Self {
+        let timeline = &state.timelines[index];
+        let inner = Arc::new(StreamInner {
             index,
-            name: state.timelines[index].name.clone(),
-            outlet,
-            owner,
+            name: timeline.name.clone(),
+            raw: timeline.raw.clone(),
+            ownership: timeline.ownership,
+            is_exempt_from_timers: AtomicBool::new(false),
             device: device.clone(),
-        }))
+        });
+        Self { inner }
     }
 
     /// The name that it was created with.
     pub fn name(&self) -> &str {
-        &self.0.name
+        &self.inner.name
     }
 
     /// Its device.
     #[inline]
     pub fn device(&self) -> &Device {
-        &self.0.device
+        &self.inner.device
     }
 
-    /// Runs `change` under the device's lock.
     #[inline]
-    fn with_state<T>(&self, change: impl FnOnce(&mut State) -> Result<T>) -> Result<T> {
-        let shared = &self.device().0;
-        change(&mut *shared.lock()?).map_err(|error| shared.note_fault(error))
+    pub(crate) fn index(&self) -> usize {
+        self.inner.index
+    }
+
+    #[inline]
+    pub(crate) fn shared(&self) -> &DeviceShared {
+        &self.inner.device.shared
+    }
+
+    /// Takes the sole right to submit to the stream.
+    #[inline]
+    pub(crate) fn lock(&self) -> Result<Submitter<'_>> {
+        Submitter::lock(self.shared(), self.index(), &self.inner.raw)
+    }
+
+    /// A number that grows with each command. [`Cause::position`](crate::Cause::position) tells
+    /// with it which part of a program queued a command that failed.
+    pub fn position(&self) -> Result<u64> {
+        Ok(self.shared().lock()?.timelines[self.index()].tail.sequence)
+    }
+
+    /// On the CPU device, runs each later command on a single thread. With a busy stream for each
+    /// thread, that is faster than spreading every command over them all.
+    pub fn prefer_one_thread(&self, is_preferred: bool) {
+        self.inner.raw.unlocked().prefer_one_thread(is_preferred);
+    }
+
+    /// Leaves the stream's later commands out of the device's timers, or takes them in again. So a
+    /// program can time a sample of its work.
+    pub fn exempt_from_timers(&self, is_exempt: bool) {
+        self.inner.is_exempt_from_timers.store(is_exempt, Relaxed);
+    }
+
+    #[inline]
+    pub(crate) fn is_timed(&self) -> bool {
+        self.shared().timers.is_on() && !self.inner.is_exempt_from_timers.load(Relaxed)
     }
 
     /// An event that completes once everything queued so far has finished.
     pub fn record(&self) -> Result<Event> {
-        self.with_state(|state| {
-            let checkpoint = state.record(self.0.index, Timing::On)?;
-            Ok(Event {
-                checkpoint,
-                taint: state.timelines[self.0.index].taint.clone(),
-                device: self.device().clone(),
-            })
-        })
+        let submitter = self.lock()?;
+        let event = Event {
+            checkpoint: submitter.record(Timing::On)?,
+            error_deps: self.shared().lock()?.tail(self.index()).error_deps,
+            device: self.device().clone(),
+        };
+        drop(submitter);
+
+        self.shared().trim(self.index())?;
+        Ok(event)
     }
 
-    /// Holds back later commands until `event` has completed. If the work before it fails, they are skipped.
+    /// Holds back later commands until `event` has completed. If the work before it fails, they are
+    /// skipped.
     pub fn wait(&self, event: &Event) -> Result<()> {
-        if event.device.0.id != self.device().0.id {
-            bail!(
-                InvalidArgument,
-                "stream `{}` cannot wait for an event of another device",
-                self.name()
-            );
+        if event.device != *self.device() {
+            let stream = self.name().to_owned();
+            return Err(StreamError::EventOfOtherDevice { stream }.into());
         }
-        let (index, point) = (self.0.index, &event.checkpoint.point);
-        self.with_state(|state| {
-            if !state.timelines[index]
-                .tail
-                .follows(point.stream, point.sequence)
-                && !state.finished.covers(point)
-            {
-                state.queue_wait(index, &event.checkpoint)?;
-            }
-            state.timelines[index].follow(point);
-            state.timelines[index].taint.merge(&event.taint);
-            Ok(())
-        })
+
+        let index = self.index();
+        let point = &event.checkpoint.point;
+        let submitter = self.lock()?;
+        let mut actions = Vec::new();
+
+        let mut state = self.shared().lock()?;
+        let must_wait = !state.timelines[index].tail.covers(point) && !state.finished.covers(point);
+        if must_wait {
+            state.add_wait(index, point, &mut actions);
+        }
+        let timeline = &mut state.timelines[index];
+        timeline.order_after(point);
+        timeline.error_deps.merge(&event.error_deps);
+        drop(state);
+        if !must_wait {
+            return Ok(());
+        }
+
+        submitter.perform(actions)?;
+        let waited = submitter.guard.stream.wait(&event.checkpoint.event);
+        waited.map_err(|error| submitter.lose_device(error))?;
+        drop(submitter);
+        self.shared().trim(index)
     }
 
     /// [`Stream::wait`] for each of `events`.
-    pub fn wait_all<E: std::borrow::Borrow<Event>>(
-        &self,
-        events: impl IntoIterator<Item = E>,
-    ) -> Result<()> {
-        events
-            .into_iter()
-            .try_for_each(|event| self.wait(event.borrow()))
-    }
-
-    /// Holds back later commands until the host opens the gate. No thread is taken up meanwhile.
-    ///
-    /// Load kernels first, and queue at most a few hundred commands behind a closed gate: a GPU's driver may block
-    /// the caller in either case until the stream moves. CUDA may hold other streams behind a closed gate too, so
-    /// opening it must not wait for work that was queued after it.
-    pub fn gate(&self, name: &str) -> Result<Gate> {
-        self.with_state(|state| {
-            state.seal(self.0.index)?;
-            let release = Some(self.0.outlet.get().hold()?);
-            let is_open = Arc::new(AtomicBool::new(false));
-            state.note_hold(
-                self.0.index,
-                Holder::Gate {
-                    name: name.to_owned(),
-                    is_open: is_open.clone(),
-                },
-            );
-            Ok(Gate {
-                release,
-                is_open,
-                device: self.device().clone(),
-            })
-        })
+    pub fn wait_all<E: Borrow<Event>>(&self, events: impl IntoIterator<Item = E>) -> Result<()> {
+        for event in events {
+            self.wait(event.borrow())?;
+        }
+        Ok(())
     }
 
     /// Whether everything queued so far has finished. It does not block.
     pub fn is_idle(&self) -> Result<bool> {
-        let tail = self.with_state(|state| {
-            state.poll_stream(self.0.index)?;
-            Ok(Some(state.tail(self.0.index)).filter(|(point, _)| state.finished.covers(point)))
-        })?;
-        tail.map_or(Ok(false), |(point, taint)| {
-            self.device().0.conclude(&point, &taint).map(|()| true)
-        })
-    }
-
-    /// Blocks until everything queued so far has finished. On the CPU device this thread helps with the work.
-    pub fn synchronize(&self) -> Result<()> {
-        let shared = &self.device().0;
-        if shared.options.debug.stall_timeout.duration().is_some() {
-            return self.wait_for_tail(Patience::Unlimited);
+        let tail = self.shared().lock()?.tail(self.index());
+        self.shared().poll_stream(self.index())?;
+        if !self.shared().lock()?.finished.covers(&tail.point) {
+            return Ok(false);
         }
-        let (point, taint) = shared.lock()?.tail(self.0.index);
-        shared.block(|| self.0.outlet.get().synchronize())?;
-        shared.conclude(&point, &taint)
+        self.shared().finish_wait(&tail.point, &tail.error_deps)?;
+        Ok(true)
     }
 
-    /// Like [`Stream::synchronize`], but gives [`ErrorKind::Timeout`] after `timeout`, and does no work itself.
+    /// Blocks until everything queued so far has finished. On the CPU device this thread helps with
+    /// the work.
+    pub fn synchronize(&self) -> Result<()> {
+        let shared = self.shared();
+        // The backend's own wait needs no event, but cannot time out.
+        if shared.options.debug.stall_timeout.duration().is_some() {
+            return self.wait_for_tail(WaitLimit::StallTimeout);
+        }
+
+        // In a callback, even the stream's lock might never come free.
+        shared.check_may_wait()?;
+        let submitter = self.lock()?;
+        let mut actions = Vec::new();
+        let mut state = shared.lock()?;
+        state.fetch_records(self.index(), &mut actions);
+        let tail = state.tail(self.index());
+        drop(state);
+        submitter.perform(actions)?;
+        drop(submitter);
+
+        shared.block_on(|| self.inner.raw.unlocked().synchronize())?;
+        shared.finish_wait(&tail.point, &tail.error_deps)
+    }
+
+    /// Like [`Stream::synchronize`], but returns [`ErrorKind::Timeout`] after `timeout`, and does
+    /// no work itself.
     pub fn synchronize_timeout(&self, timeout: Duration) -> Result<()> {
-        self.wait_for_tail(Patience::of(timeout))
+        self.wait_for_tail(WaitLimit::from_now(timeout))
     }
 
-    fn wait_for_tail(&self, patience: Patience) -> Result<()> {
-        let shared = &self.device().0;
-        let (point, taint) = shared.lock()?.tail(self.0.index);
-        shared.wait_for_points(std::slice::from_ref(&point), patience)?;
-        shared.conclude(&point, &taint)
+    fn wait_for_tail(&self, limit: WaitLimit) -> Result<()> {
+        let shared = self.shared();
+        let tail = shared.lock()?.tail(self.index());
+        shared.wait_for_point(&tail.point, limit)?;
+        shared.finish_wait(&tail.point, &tail.error_deps)
     }
 
     /// Like [`Stream::synchronize`], as a future.
     pub fn completed(&self) -> Completion {
-        Completion::of(
-            self.device(),
-            self.with_state(|state| Ok(vec![state.tail(self.0.index)])),
-        )
+        let tails = self
+            .shared()
+            .lock()
+            .map(|state| vec![state.tail(self.index())]);
+        Completion::of_streams(self.device(), tails)
     }
 
-    /// Waits for the stream, and takes its failure, if it has one. Commands queued from now on run again.
+    /// Waits for the stream, and takes its failure, if it has one. Commands queued from now on run
+    /// again.
     ///
-    /// Events that were recorded behind the failure go on reporting it. So do the buffers that the failed and the
-    /// skipped commands were to write, until they are overwritten.
+    /// Events that were recorded behind the failure go on reporting it. So do the buffers that the
+    /// failed and the skipped commands were to write, until they are overwritten.
     pub fn take_error(&self) -> Result<Option<Error>> {
+        let index = self.index();
         loop {
-            let sequence =
-                self.with_state(|state| Ok(state.timelines[self.0.index].tail.sequence))?;
-            match self.synchronize() {
-                Err(error) if error.kind() == ErrorKind::Failed => {
-                    let mut state = self.device().0.lock()?;
-                    // Another thread may have queued more meanwhile, which must be seen to its end first.
-                    if state.timelines[self.0.index].tail.sequence == sequence {
-                        state.collect_tickets();
-                        state.timelines[self.0.index].taint = Taint::default();
-                        return Ok(Some(error));
-                    }
-                }
-                other => return other.map(|()| None),
+            let awaited_sequence = self.position()?;
+            let failure = match self.synchronize() {
+                Ok(()) => return Ok(None),
+                Err(error) if error.kind() == ErrorKind::Failed => error,
+                Err(error) => return Err(error),
+            };
+
+            // If another thread has queued more meanwhile, that must be waited for too.
+            let mut state = self.shared().lock()?;
+            if state.timelines[index].tail.sequence == awaited_sequence {
+                state.timelines[index].error_deps = ErrorDeps::default();
+                return Ok(Some(failure));
             }
         }
     }
@@ -238,44 +343,15 @@ impl Stream {
     ///
     /// # Safety
     ///
-    /// The handle is used only while the stream lives, and is not destroyed. Work that is queued on it and touches
-    /// septum's buffers goes through [`Stream::external`].
+    /// The handle is used only while the stream lives, and is not destroyed. Work that is queued on
+    /// it and touches septum's buffers goes through [`Stream::external`].
     pub unsafe fn native(&self) -> Option<u64> {
-        self.0.outlet.get().native()
+        self.inner.raw.unlocked().native()
     }
 }
 
-impl std::fmt::Debug for Stream {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Debug for Stream {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Stream({})", self.name())
-    }
-}
-
-/// Holds a stream back until it is opened or dropped. See [`Stream::gate`].
-#[must_use = "a gate opens when it is dropped"]
-pub struct Gate {
-    release: Option<HostCall>,
-    is_open: Arc<AtomicBool>,
-    device: Device,
-}
-
-impl Gate {
-    /// Lets the stream go on.
-    pub fn open(self) {}
-}
-
-impl Drop for Gate {
-    fn drop(&mut self) {
-        self.is_open.store(true, Release);
-        match (self.release.take(), self.device.0.check_usable()) {
-            (release, Err(error)) if error.kind() == ErrorKind::Forked => std::mem::forget(release),
-            (release, _) => release.into_iter().for_each(|release| release()),
-        }
-    }
-}
-
-impl std::fmt::Debug for Gate {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("Gate")
     }
 }

@@ -1,59 +1,98 @@
-//! Gathers timestamps as commands are queued, and turns them into intervals once they have completed.
+//! Gathers timestamps as commands are queued, and turns them into intervals once the commands have
+//! finished.
 
-use std::cell::Cell;
 use std::collections::{BTreeMap, VecDeque};
+use std::mem;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use super::scope::HostStep;
-use super::{Interval, Kind, Row, TimerReport};
-use crate::backend::{Command, Event, Timing, thread_cpu_time};
-use crate::device::SERVICE_STREAM;
-use crate::wait::Patience;
-use crate::{Device, Result, lock};
+use parking_lot::Mutex;
+
+use super::report::{Interval, Kind, Row, TimerReport};
+use crate::Result;
+use crate::backend::{Command, Event};
 
 /// The most intervals that a report keeps for its trace. Its totals count them all.
 const MAX_INTERVALS: usize = 1 << 20;
 /// How many measurements gather before we ask the device which of them have completed.
 const PENDING_PER_POLL: usize = 256;
 
-thread_local! {
-    /// The processor time that this thread has spent inside waits, while timers were on.
-    static CPU_IN_WAITS: Cell<Duration> = const { Cell::new(Duration::ZERO) };
+/// One moment on both the host's and the device's clock, which all intervals count from.
+#[derive(Clone)]
+pub(super) struct Epoch {
+    pub instant: Instant,
+    pub event: Arc<dyn Event>,
 }
 
-/// The processor time of the calling thread, less what it did for the device while it waited.
-pub(super) fn own_cpu_time() -> Duration {
-    thread_cpu_time().saturating_sub(CPU_IN_WAITS.get())
+/// The events before and after some work on one stream.
+pub(super) struct EventPair {
+    pub start: Arc<dyn Event>,
+    pub end: Arc<dyn Event>,
 }
 
-/// A measurement on the device: a start and an end on each of some streams.
-pub(super) struct Pending {
+/// A measurement on the device whose times have not been read yet.
+pub(super) struct PendingInterval {
     pub interval: Interval,
-    pub events: Vec<[Arc<dyn Event>; 2]>,
+    /// One pair for each stream that it spans.
+    pub events: Vec<EventPair>,
 }
 
+impl PendingInterval {
+    fn has_ended(&self, is_complete: impl Fn(&dyn Event) -> Result<bool>) -> Result<bool> {
+        for pair in &self.events {
+            if !is_complete(&*pair.end)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// The interval from the first start to the last end.
+    fn read(self, epoch: &Epoch) -> Result<Interval> {
+        let mut interval = self.interval;
+        let mut first_start = Duration::MAX;
+        let mut last_end = Duration::ZERO;
+        for EventPair { start, end } in &self.events {
+            // The duration is measured by itself, since a GPU gives times as `f32`, and the
+            // difference of two long ones would be imprecise.
+            let since_epoch = start.elapsed_since(&*epoch.event)?;
+            let duration = end.elapsed_since(&**start)?;
+            first_start = first_start.min(since_epoch);
+            last_end = last_end.max(since_epoch + duration);
+            interval.cpu_time += end.cpu_time_since(&**start);
+        }
+        interval.start = first_start.min(last_end);
+        interval.duration = last_end.saturating_sub(first_start);
+        Ok(interval)
+    }
+}
+
+/// All that was measured since the last report.
 #[derive(Default)]
 pub(super) struct Log {
-    /// One moment on both clocks, which all intervals count from.
-    pub origin: Option<(Instant, Arc<dyn Event>)>,
-    pending: VecDeque<Pending>,
+    /// Set when the timers are first turned on.
+    pub epoch: Option<Epoch>,
+    pending: VecDeque<PendingInterval>,
     rows: BTreeMap<(Kind, Arc<str>), Row>,
     intervals: Vec<Interval>,
-    keeps_only_sums: bool,
+    pub keeps_only_sums: bool,
 }
 
 impl Log {
     pub fn add(&mut self, interval: Interval) {
-        let row = self
-            .rows
-            .entry((interval.kind, interval.name.clone()))
-            .or_insert_with(|| Row::new(&interval));
+        let key = (interval.kind, interval.name.clone());
+        let row = self.rows.entry(key).or_insert_with(|| Row::new(&interval));
         row.add(&interval);
+
         if !self.keeps_only_sums && self.intervals.len() < MAX_INTERVALS {
             self.intervals.push(interval);
         }
+    }
+
+    pub fn take_report(&mut self) -> TimerReport {
+        let rows = mem::take(&mut self.rows).into_values().collect();
+        TimerReport::new(rows, mem::take(&mut self.intervals))
     }
 }
 
@@ -70,122 +109,60 @@ impl Timers {
         self.is_on.load(Relaxed)
     }
 
-    #[inline]
-    pub fn not_counting_cpu<T>(&self, wait: impl FnOnce() -> T) -> T {
-        let start = self.is_on().then(thread_cpu_time);
-        let result = wait();
-        if let Some(start) = start {
-            CPU_IN_WAITS.set(CPU_IN_WAITS.get() + thread_cpu_time().saturating_sub(start));
-        }
-        result
+    pub(super) fn set_on(&self, on: bool) {
+        self.is_on.store(on, Relaxed);
     }
 
-    pub fn host_step(&self, name: &str, stream: Option<Arc<str>>) -> HostStep {
-        HostStep(
-            self.is_on()
-                .then(|| (self.log.clone(), Interval::new(Kind::Host, name, stream))),
-        )
-    }
-
-    pub fn note_command(
+    /// Adds a command that was just submitted, with the events of its start and its end.
+    pub fn add_command(
         &self,
         label: &str,
         stream: &Arc<str>,
         command: &Command,
-        events: [Arc<dyn Event>; 2],
+        [start, end]: [Arc<dyn Event>; 2],
     ) {
-        let (kind, size_bytes) = match command {
-            Command::Launch(_) => (Kind::Kernel, 0),
-            Command::Copy { size_bytes, .. } | Command::Fill { size_bytes, .. } => {
-                (Kind::Copy, *size_bytes as u64)
-            }
+        let stream = Some(stream.clone());
+        let interval = match command {
+            Command::Launch(_) => Interval::new(Kind::Kernel, label, stream),
+            Command::Copy { size_bytes, .. } | Command::Fill { size_bytes, .. } => Interval {
+                size_bytes: *size_bytes as u64,
+                ..Interval::new(Kind::Copy, label, stream)
+            },
         };
-        let interval = Interval {
-            size_bytes,
-            ..Interval::new(kind, label, Some(stream.clone()))
-        };
-        self.note(Pending {
+        self.add_pending(PendingInterval {
             interval,
-            events: vec![events],
+            events: vec![EventPair { start, end }],
         });
     }
 
-    pub(super) fn note(&self, pending: Pending) {
-        let mut log = lock(&self.log);
+    pub(super) fn add_pending(&self, pending: PendingInterval) {
+        let mut log = self.log.lock();
         log.pending.push_back(pending);
         if log.pending.len().is_multiple_of(PENDING_PER_POLL) {
             drop(log);
-            // A fault shows at the next wait too.
+            // The next wait reports a device's error too.
             let _ = self.resolve(|event| event.is_complete());
         }
     }
 
-    /// Turns measurements into intervals, oldest first, for as long as `is_over` says that they have ended.
-    fn resolve(&self, is_over: impl Fn(&dyn Event) -> Result<bool>) -> Result<()> {
-        let Some((_, origin)) = lock(&self.log).origin.clone() else {
+    /// Reads the pending measurements, oldest first, until one has an end that is not complete.
+    pub(super) fn resolve(&self, is_complete: impl Fn(&dyn Event) -> Result<bool>) -> Result<()> {
+        let Some(epoch) = self.log.lock().epoch.clone() else {
             return Ok(());
         };
-        let next = || lock(&self.log).pending.pop_front();
-        while let Some(pending) = next() {
-            if !pending.events.iter().try_fold(true, |all, [_, end]| {
-                Ok::<_, crate::Error>(all && is_over(&**end)?)
-            })? {
-                lock(&self.log).pending.push_front(pending);
+        while let Some(pending) = self.pop_pending() {
+            if !pending.has_ended(&is_complete)? {
+                self.log.lock().pending.push_front(pending);
                 break;
             }
-            let Pending {
-                mut interval,
-                events,
-            } = pending;
-            let (mut first, mut last) = (Duration::MAX, Duration::ZERO);
-            for [start, end] in &events {
-                // The short time is measured by itself, since a GPU gives times as `f32`.
-                let from = start.elapsed_since(&*origin)?;
-                (first, last) = (
-                    first.min(from),
-                    last.max(from + end.elapsed_since(&**start)?),
-                );
-                interval.cpu_time += end.cpu_time_since(&**start);
-            }
-            (interval.start, interval.duration) = (first.min(last), last.saturating_sub(first));
-            lock(&self.log).add(interval);
+            let interval = pending.read(&epoch)?;
+            self.log.lock().add(interval);
         }
         Ok(())
     }
-}
 
-impl Device {
-    /// Turns the timers on or off. `debug.timers` turns them on from the start.
-    pub fn set_timers(&self, on: bool) -> Result<()> {
-        let timers = &self.0.timers;
-        if on && lock(&timers.log).origin.is_none() {
-            let origin = self.0.lock()?.record(SERVICE_STREAM, Timing::On)?.event;
-            self.0.wait_for_event(&*origin, Patience::Unlimited)?;
-            lock(&timers.log)
-                .origin
-                .get_or_insert((Instant::now(), origin));
-        }
-        timers.is_on.store(on, Relaxed);
-        Ok(())
-    }
-
-    /// Whether the timers keep each measurement for a trace, as they do at first. The sums alone take constant memory.
-    pub fn set_tracing(&self, on: bool) {
-        lock(&self.0.timers.log).keeps_only_sums = !on;
-    }
-
-    /// Waits for the timed work, and takes all that was measured since the last report.
-    pub fn timer_report(&self) -> Result<TimerReport> {
-        self.0.check_usable()?;
-        self.0.timers.resolve(|event| {
-            self.0
-                .wait_for_event(event, Patience::Unlimited)
-                .map(|()| true)
-        })?;
-        let mut log = lock(&self.0.timers.log);
-        Ok(TimerReport::new(
-            std::mem::take(&mut log.rows).into_values().collect(),
-            std::mem::take(&mut log.intervals),
-        ))
+    /// The lock is released when this returns, which it would not be inside a `while let`.
+    fn pop_pending(&self) -> Option<PendingInterval> {
+        self.log.lock().pending.pop_front()
     }
 }

@@ -7,9 +7,11 @@ use std::time::Duration;
 use serde::ser::SerializeStruct;
 use serde::{Serialize, Serializer};
 
+const BYTES_PER_MB: f64 = 1e6;
+const BYTES_PER_GB: f64 = 1e9;
+
 /// What was timed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
 pub enum Kind {
     /// A named stage over some streams.
     Stage,
@@ -24,13 +26,17 @@ pub enum Kind {
 impl Kind {
     /// The word in tables and JSON.
     pub fn name(self) -> &'static str {
-        ["stage", "kernel", "copy", "host"][self as usize]
+        match self {
+            Self::Stage => "stage",
+            Self::Kernel => "kernel",
+            Self::Copy => "copy",
+            Self::Host => "host",
+        }
     }
 }
 
 /// One measurement.
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub struct Interval {
     /// What was timed.
     pub kind: Kind,
@@ -50,14 +56,13 @@ pub struct Interval {
 
 impl Interval {
     pub(super) fn new(kind: Kind, name: &str, stream: Option<Arc<str>>) -> Self {
-        let zero = Duration::ZERO;
         Self {
             kind,
             name: name.into(),
             stream,
-            start: zero,
-            duration: zero,
-            cpu_time: zero,
+            start: Duration::ZERO,
+            duration: Duration::ZERO,
+            cpu_time: Duration::ZERO,
             size_bytes: 0,
         }
     }
@@ -65,7 +70,6 @@ impl Interval {
 
 /// The sums of the measurements of one name.
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub struct Row {
     /// What was timed.
     pub kind: Kind,
@@ -79,18 +83,18 @@ pub struct Row {
     pub cpu_time: Duration,
     /// How much it copied or filled.
     pub size_bytes: u64,
+    /// Rows of one kind are sorted by this.
     first_start: Duration,
 }
 
 impl Row {
     pub(super) fn new(first: &Interval) -> Self {
-        let zero = Duration::ZERO;
         Self {
             kind: first.kind,
             name: first.name.clone(),
             calls: 0,
-            time: zero,
-            cpu_time: zero,
+            time: Duration::ZERO,
+            cpu_time: Duration::ZERO,
             size_bytes: 0,
             first_start: first.start,
         }
@@ -103,10 +107,19 @@ impl Row {
         self.size_bytes += interval.size_bytes;
     }
 
+    fn merge(&mut self, other: &Self) {
+        self.calls += other.calls;
+        self.time += other.time;
+        self.cpu_time += other.cpu_time;
+        self.size_bytes += other.size_bytes;
+    }
+
     /// The rate in 10⁹ bytes a second, if bytes were moved.
     pub fn gb_per_s(&self) -> Option<f64> {
-        (self.size_bytes > 0 && !self.time.is_zero())
-            .then(|| self.size_bytes as f64 / self.time.as_secs_f64() / 1e9)
+        if self.size_bytes == 0 || self.time.is_zero() {
+            return None;
+        }
+        Some(self.size_bytes as f64 / self.time.as_secs_f64() / BYTES_PER_GB)
     }
 }
 
@@ -145,6 +158,19 @@ impl TimerReport {
         Self { rows, intervals }
     }
 
+    /// Adds what a `later` report of the same device has.
+    pub fn append(&mut self, later: &Self) {
+        for row in &later.rows {
+            let is_same = |own: &&mut Row| own.kind == row.kind && own.name == row.name;
+            match self.rows.iter_mut().find(is_same) {
+                Some(own) => own.merge(row),
+                None => self.rows.push(row.clone()),
+            }
+        }
+        self.rows.sort_by_key(|row| (row.kind, row.first_start));
+        self.intervals.extend_from_slice(&later.intervals);
+    }
+
     /// The sums, by kind and then in the order in which they first ran.
     pub fn rows(&self) -> &[Row] {
         &self.rows
@@ -158,36 +184,38 @@ impl TimerReport {
 
 impl fmt::Display for TimerReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let width = self
-            .rows
-            .iter()
-            .map(|row| row.name.chars().count())
-            .fold("name".len(), usize::max);
-        write!(
-            f,
-            "{:6}  {:width$}  {:>6}  {:>10}  {:>10}  {:>9}  {:>7}",
-            "kind", "name", "calls", "ms", "CPU ms", "MB", "GB/s"
-        )?;
+        let names = self.rows.iter().map(|row| row.name.chars().count());
+        let name_width = names.fold("name".len(), usize::max);
+        let line = |[kind, name, calls, time, cpu_time, size, rate]: [&str; 7]| {
+            format!(
+                "{kind:6}  {name:name_width$}  {calls:>6}  {time:>10}  {cpu_time:>10}  {size:>9}  \
+                 {rate:>7}"
+            )
+        };
+
+        f.write_str(&line([
+            "kind", "name", "calls", "ms", "CPU ms", "MB", "GB/s",
+        ]))?;
         for row in &self.rows {
-            let cell = |value: f64, decimals: usize| {
-                if value > 0.0 {
-                    format!("{value:.decimals$}")
-                } else {
-                    String::new()
-                }
-            };
-            let line = format!(
-                "{:6}  {:width$}  {:>6}  {:>10.3}  {:>10}  {:>9}  {:>7}",
+            let line = line([
                 row.kind.name(),
-                row.name,
-                row.calls,
-                millis(row.time),
-                cell(millis(row.cpu_time), 3),
-                cell(row.size_bytes as f64 / 1e6, 2),
-                cell(row.gb_per_s().unwrap_or(0.0), 1),
-            );
+                &row.name,
+                &row.calls.to_string(),
+                &format!("{:.3}", millis(row.time)),
+                &blank_if_zero(millis(row.cpu_time), 3),
+                &blank_if_zero(row.size_bytes as f64 / BYTES_PER_MB, 2),
+                &blank_if_zero(row.gb_per_s().unwrap_or(0.0), 1),
+            ]);
             write!(f, "\n{}", line.trim_end())?;
         }
         Ok(())
+    }
+}
+
+fn blank_if_zero(value: f64, decimals: usize) -> String {
+    if value > 0.0 {
+        format!("{value:.decimals$}")
+    } else {
+        String::new()
     }
 }

@@ -1,49 +1,73 @@
 //! Timers that last as long as a guard.
 
-use std::marker::PhantomData;
-use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Instant;
 
-use super::recorder::{Log, Pending, own_cpu_time};
-use super::{Interval, Kind};
-use crate::{Device, Event, Result, Stream, bail, lock};
+use parking_lot::Mutex;
 
-/// A host step that has not started. It is empty while the timers are off.
-pub(crate) struct HostStep(pub(super) Option<(Arc<Mutex<Log>>, Interval)>);
+use super::cpu_time::CpuStopwatch;
+use super::recorder::{EventPair, Log, PendingInterval, Timers};
+use super::report::{Interval, Kind};
+use crate::{Device, Error, ErrorDetail, ErrorKind, Event, Result, Stream};
+
+/// A step on the host that has not started. It can be sent to the thread that will run it.
+pub(crate) struct HostStep {
+    /// `None` while the timers are off.
+    measurement: Option<HostMeasurement>,
+}
+
+/// An interval whose times are yet to be filled in, and the log that it goes to.
+struct HostMeasurement {
+    log: Arc<Mutex<Log>>,
+    interval: Interval,
+}
 
 impl HostStep {
+    pub fn new(timers: &Timers, name: &str, stream: Option<Arc<str>>) -> Self {
+        let measurement = timers.is_on().then(|| HostMeasurement {
+            log: timers.log.clone(),
+            interval: Interval::new(Kind::Host, name, stream),
+        });
+        Self { measurement }
+    }
+
     pub fn start(self) -> HostTimer {
-        HostTimer(
-            self.0
-                .map(|(log, interval)| (log, interval, Instant::now(), own_cpu_time())),
-            PhantomData,
-        )
+        let running = self.measurement.map(|measurement| RunningStep {
+            measurement,
+            start: Instant::now(),
+            cpu: CpuStopwatch::start(),
+        });
+        HostTimer { running }
     }
 }
 
 /// Times a step on the host until it is dropped. See [`Device::time_host`].
 #[must_use = "the timer stops when it is dropped"]
-pub struct HostTimer(
-    Option<(Arc<Mutex<Log>>, Interval, Instant, Duration)>,
-    PhantomData<*const ()>,
-);
+pub struct HostTimer {
+    /// `None` while the timers are off.
+    running: Option<RunningStep>,
+}
+
+struct RunningStep {
+    measurement: HostMeasurement,
+    start: Instant,
+    cpu: CpuStopwatch,
+}
 
 impl Drop for HostTimer {
     fn drop(&mut self) {
-        let Some((log, interval, start, cpu_start)) = self.0.take() else {
+        let Some(step) = self.running.take() else {
             return;
         };
-        let (duration, cpu_time) = (start.elapsed(), own_cpu_time().saturating_sub(cpu_start));
-        let mut log = lock(&log);
-        let start = log.origin.as_ref().map_or(Duration::ZERO, |(origin, _)| {
-            start.saturating_duration_since(*origin)
-        });
-        log.add(Interval {
-            start,
-            duration,
-            cpu_time,
-            ..interval
-        });
+        let HostMeasurement { log, mut interval } = step.measurement;
+        interval.duration = step.start.elapsed();
+        interval.cpu_time = step.cpu.elapsed();
+
+        let mut log = log.lock();
+        if let Some(epoch) = &log.epoch {
+            interval.start = step.start.saturating_duration_since(epoch.instant);
+        }
+        log.add(interval);
     }
 }
 
@@ -51,68 +75,94 @@ impl Drop for HostTimer {
 #[must_use = "the timer stops when it is dropped"]
 pub struct StageTimer {
     name: String,
-    starts: Vec<(Stream, Event)>,
-    cpu_start: Duration,
-    /// Processor time is the thread's own.
-    marker: PhantomData<*const ()>,
+    /// Empty while the timers are off.
+    streams: Vec<TimedStream>,
+    cpu: Option<CpuStopwatch>,
+}
+
+struct TimedStream {
+    stream: Stream,
+    start: Event,
 }
 
 impl Drop for StageTimer {
     fn drop(&mut self) {
-        let Some((stream, _)) = self.starts.first() else {
+        let (Some(first), Some(cpu)) = (self.streams.first(), &self.cpu) else {
             return;
         };
-        let cpu_time = own_cpu_time().saturating_sub(self.cpu_start);
-        let events = self.starts.iter().map(|(stream, start)| {
-            Ok([
-                start.checkpoint.event.clone(),
-                stream.record()?.checkpoint.event,
-            ])
-        });
-        if let Ok(events) = events.collect::<Result<_>>() {
-            let interval = Interval {
-                cpu_time,
-                ..Interval::new(Kind::Stage, &self.name, None)
+        let cpu_time = cpu.elapsed();
+
+        let mut events = Vec::new();
+        for TimedStream { stream, start } in &self.streams {
+            // On a device that cannot record any more, the stage goes unmeasured.
+            let Ok(end) = stream.record() else {
+                return;
             };
-            stream.device().0.timers.note(Pending { interval, events });
+            events.push(EventPair {
+                start: start.checkpoint.event.clone(),
+                end: end.checkpoint.event,
+            });
         }
+
+        let interval = Interval {
+            cpu_time,
+            ..Interval::new(Kind::Stage, &self.name, None)
+        };
+        let timers = &first.stream.shared().timers;
+        timers.add_pending(PendingInterval { interval, events });
     }
 }
 
 impl Device {
     /// Starts to time a step on the calling thread, if the timers are on.
     pub fn time_host(&self, name: &str) -> HostTimer {
-        self.0.timers.host_step(name, None).start()
+        HostStep::new(&self.shared.timers, name, None).start()
     }
 
     /// Starts to time a stage, if the timers are on. It waits for nothing.
     ///
-    /// The stage lasts from when the first of `streams` gets here until the last has finished what was queued while the
-    /// guard lived. Its processor time is the calling thread's, and on the CPU device that of those commands too.
+    /// The stage lasts from when the first of `streams` gets here until the last has finished what
+    /// was queued while the guard lived. Its processor time is the calling thread's, and on the CPU
+    /// device that of those commands too.
     pub fn time_stage(&self, name: &str, streams: &[&Stream]) -> Result<StageTimer> {
-        let mut timer = StageTimer {
-            name: String::new(),
-            starts: Vec::new(),
-            cpu_start: Duration::ZERO,
-            marker: PhantomData,
-        };
-        if let Some(stream) = streams
-            .iter()
-            .find(|stream| stream.device().0.id != self.0.id)
-        {
-            bail!(
-                InvalidArgument,
-                "stage `{name}` cannot time stream `{}`, which is of another device",
-                stream.name()
-            );
+        if let Some(stream) = streams.iter().find(|stream| stream.device() != self) {
+            return Err(Error::from(StreamOfOtherDevice {
+                stage: name.to_owned(),
+                stream: stream.name().to_owned(),
+            }));
         }
-        if self.0.timers.is_on() {
-            timer.starts = streams
-                .iter()
-                .map(|&stream| Ok((stream.clone(), stream.record()?)))
-                .collect::<Result<_>>()?;
-            (timer.name, timer.cpu_start) = (name.to_owned(), own_cpu_time());
+        if !streams.iter().any(|stream| stream.is_timed()) {
+            return Ok(StageTimer {
+                name: String::new(),
+                streams: Vec::new(),
+                cpu: None,
+            });
         }
-        Ok(timer)
+
+        let mut timed = Vec::new();
+        for &stream in streams {
+            timed.push(TimedStream {
+                stream: stream.clone(),
+                start: stream.record()?,
+            });
+        }
+        Ok(StageTimer {
+            name: name.to_owned(),
+            streams: timed,
+            cpu: Some(CpuStopwatch::start()),
+        })
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("stage `{stage}` cannot time stream `{stream}`, which is of another device")]
+struct StreamOfOtherDevice {
+    stage: String,
+    stream: String,
+}
+
+impl ErrorDetail for StreamOfOtherDevice {
+    fn kind(&self) -> ErrorKind {
+        ErrorKind::InvalidArgument
     }
 }
