@@ -1,5 +1,10 @@
 //! Builds the suite's kernels for the CPU device, so that prebuilt code is tested too.
 
 fn main() {
-    septum_build::kernels_of("conformance", &["kernels/suite.c", "kernels/language.c"]);
+    septum_build::kernels(&[
+        "kernels/faults.c",
+        "kernels/language.c",
+        "kernels/native.c",
+        "kernels/suite.c",
+    ]);
 }

@@ -1,22 +1,22 @@
 //! What the checks find.
 
 use std::fmt;
-use std::sync::Mutex;
 
+use parking_lot::Mutex;
+use septum_core::lang::{Fault, FaultKind};
 use serde::{Deserialize, Serialize};
 
 /// A kind of bug.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum FindingKind {
     /// Two commands on different streams conflict, and nothing orders them.
     MissingOrder,
-    /// An access outside a span or a shared array.
+    /// An access outside a span or an array.
     OutOfBounds,
     /// A write to a span that is declared `IN` or `UNIFORM`.
     ReadOnly,
-    /// The kernel ended its process.
+    /// The kernel divided by zero, used a bad pointer, failed an `assert` or ended its process.
     Crash,
     /// The kernel ran past the time limit.
     Endless,
@@ -32,9 +32,25 @@ pub enum FindingKind {
     Overflow,
 }
 
+impl FindingKind {
+    fn description(self) -> &'static str {
+        match self {
+            Self::MissingOrder => "missing order",
+            Self::OutOfBounds => "out of bounds",
+            Self::ReadOnly => "read only",
+            Self::Crash => "crash",
+            Self::Endless => "endless",
+            Self::Uninitialised => "uninitialised",
+            Self::Race => "race",
+            Self::OrderDependence => "order dependence",
+            Self::Divergence => "divergence",
+            Self::Overflow => "overflow",
+        }
+    }
+}
+
 /// A bug, and where it is.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Finding {
     /// Its kind.
     pub kind: FindingKind,
@@ -60,6 +76,20 @@ impl Finding {
         }
     }
 
+    /// The finding for a check in the kernel's own code that has failed.
+    pub(crate) fn of_fault(kernel: &str, fault: &Fault) -> Self {
+        let finding = |kind| Self::new(kind, kernel, format!("{fault}, in item {}", fault.item));
+        match &fault.site.kind {
+            FaultKind::Index { array } => finding(FindingKind::OutOfBounds).at(array, fault.index),
+            FaultKind::ReadOnly { array } => finding(FindingKind::ReadOnly).at(array, fault.index),
+            FaultKind::NullPointer
+            | FaultKind::Misaligned
+            | FaultKind::DivisionByZero
+            | FaultKind::TooManyItems
+            | FaultKind::Assertion { .. } => finding(FindingKind::Crash),
+        }
+    }
+
     /// The same, at an element of an argument.
     #[must_use]
     pub fn at(self, argument: &str, index: i64) -> Self {
@@ -73,23 +103,22 @@ impl Finding {
 
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let kind = serde_json::to_value(self.kind).unwrap_or_default();
-        write!(
-            f,
-            "{} in `{}`",
-            kind.as_str().unwrap_or_default().replace('_', " "),
-            self.kernel
-        )?;
-        self.index.map_or(Ok(()), |index| {
-            write!(f, ", at `{}[{index}]`", self.argument)
-        })?;
+        write!(f, "{} in `{}`", self.kind.description(), self.kernel)?;
+        if let Some(index) = self.index {
+            write!(f, ", at `{}[{index}]`", self.argument)?;
+        }
         write!(f, ": {}", self.message)
     }
 }
 
-pub(crate) static FINDINGS: Mutex<Vec<Finding>> = Mutex::new(Vec::new());
+/// The findings that have not been taken. No child process locks it.
+static FINDINGS: Mutex<Vec<Finding>> = Mutex::new(Vec::new());
+
+pub(crate) fn publish(finding: Finding) {
+    FINDINGS.lock().push(finding);
+}
 
 /// Takes the findings of all checking devices in this process. Each device has at most one.
 pub fn take_findings() -> Vec<Finding> {
-    std::mem::take(&mut crate::lock(&FINDINGS))
+    std::mem::take(&mut FINDINGS.lock())
 }

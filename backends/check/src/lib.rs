@@ -1,48 +1,32 @@
-//! The backend `check`: the CPU device, with every launch put on trial. It is a layer over the traits, so other runs pay
-//! nothing for it.
+//! The backend `check`: the CPU device, with every launch checked for bugs. It is a layer over the
+//! backend traits, so other runs pay nothing for it.
 //!
-//! A launch runs twice, each time in a child process and on a copy of its arguments: once as a GPU would, one thread at
-//! a time in a seeded order with every access watched, and once as the CPU device does. The first [`Finding`] is the
-//! device's error from then on.
+//! A launch runs twice, each time in a child process and on a copy of its arguments:
+//!
+//! 1. The *instrumented* run acts as a GPU might. It runs one GPU thread at a time in a seeded
+//!    order, and checks every access to memory.
+//! 2. The *plain* run is what the CPU device does.
+//!
+//! Their results are compared with each other, and with those of a reference device if one is
+//! configured. The first [`Finding`] is the device's error from then on.
 
-mod against;
+mod argument;
+mod checker;
+mod child;
+mod compare;
 mod crash;
 mod device;
+mod error;
+mod event;
 mod finding;
+mod hook;
+mod launch;
+mod reference;
 mod sandbox;
-mod trial;
-mod watch;
+mod settings;
+mod shadow;
+mod status;
+mod stream;
 
-#[doc(hidden)]
 pub use crash::explain_crashes;
 pub use finding::{Finding, FindingKind, take_findings};
-use septum_core::Options;
-use septum_core::options::Timeout;
-use serde::Deserialize;
-
-/// `[backends.check]`
-#[derive(Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct Settings {
-    /// Fixes the orders of blocks and threads, the block sizes and the streams' delays.
-    seed: u64,
-    /// How long one launch may take.
-    timeout: Timeout,
-    /// Whether reading `debug.poison_byte` is a finding, whether or not it reaches a result.
-    uninitialised: bool,
-    /// The configuration of a device that runs each launch too.
-    against: Option<Options>,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self {
-            seed: 1,
-            timeout: Timeout::After(std::time::Duration::from_secs(30)),
-            uninitialised: false,
-            against: None,
-        }
-    }
-}
-
-use septum_core::lock;

@@ -3,6 +3,7 @@
 
 STRUCT(Hit, FIELD(f32, at, 2), FIELD(u32, id), FIELD(i16, charge), FIELD(u8, flags, 2));
 
+/* Touches a field of each width, to show that the struct has the host's layout. */
 KERNEL(move_hits, INOUT(Hit, hits), UNIFORM(Hit, step)) {
     FOR_EACH(i, LEN(hits)) {
         hits[i].at[1] += step->at[1];
@@ -12,8 +13,9 @@ KERNEL(move_hits, INOUT(Hit, hits), UNIFORM(Hit, step)) {
     }
 }
 
-KERNEL(widths, VALUE(i8, a), VALUE(u16, b), VALUE(i64, c), VALUE(f64, d), CONSTANT(i32, e), CONSTANT(f32, f),
-       OUT(i64, whole), OUT(f64, real)) {
+/* Takes values and constants of several widths. */
+KERNEL(widths, VALUE(i8, a), VALUE(u16, b), VALUE(i64, c), VALUE(f64, d),
+       CONSTANT(i32, e), CONSTANT(f32, f), OUT(i64, whole), OUT(f64, real)) {
     FOR_EACH(i, 1u) {
         whole[0] = a + b + c + e;
         whole[1] = f64_to_i64(d * 1e300);
@@ -21,15 +23,20 @@ KERNEL(widths, VALUE(i8, a), VALUE(u16, b), VALUE(i64, c), VALUE(f64, d), CONSTA
     }
 }
 
+/* Adds each cell's coordinates to it, so that a second visit or a wrong index shows. */
 KERNEL(visit_3d, INOUT(u32, cells), VALUE(u32, nx), VALUE(u32, ny), VALUE(u32, nz)) {
-    FOR_EACH_3D(x, y, z, nx, ny, nz) cells[(z * ny + y) * nx + x] += 1u + x + 100u * y + 10000u * z;
+    FOR_EACH_3D(x, y, z, nx, ny, nz) {
+        cells[(z * ny + y) * nx + x] += 1u + x + 100u * y + 10000u * z;
+    }
 }
 
 KERNEL(visit_2d, INOUT(u32, cells), VALUE(u32, nx), VALUE(u32, ny)) {
     FOR_EACH_2D(x, y, nx, ny) cells[y * nx + x] += 1u + x + 100u * y;
 }
 
-KERNEL(use_lanes, IN(f32, x), IN(u32, order, LEN(x)), OUT(f32, roots, LEN(x)), OUT(u32, kept, LEN(x)), INOUT(u32, count)) {
+/* Gathers values in `order`, takes the roots of the positive ones, and lists where those are. */
+KERNEL(use_lanes, IN(f32, x), IN(u32, order, LEN(x)), OUT(f32, roots, LEN(x)),
+       OUT(u32, kept, LEN(x)), INOUT(u32, count)) {
     FOR_EACH_LANES(i, LEN(x)) {
         vmask live = LIVE(i);
         vf32 value = GATHER(x, LOAD(order, i, live), live);
@@ -42,7 +49,8 @@ KERNEL(use_lanes, IN(f32, x), IN(u32, order, LEN(x)), OUT(f32, roots, LEN(x)), O
     }
 }
 
-/* Sorts each tile by swapping neighbours until no thread has anything to swap. */
+/* Sorts each tile by swapping neighbours until no thread has anything to swap. `before`
+ * gets the first value that each thread loaded, which it has kept through all the phases. */
 KERNEL(sort_tiles, BLOCK(64), INOUT(u32, x), OUT(u32, before, LEN(x))) {
     SHARED(u32, tile, 128);
     PER_THREAD(u32, first);
@@ -52,6 +60,7 @@ KERNEL(sort_tiles, BLOCK(64), INOUT(u32, x), OUT(u32, before, LEN(x))) {
             OWN(first) = tile[t] = x[b * 128u + t];
             tile[t + 64u] = x[b * 128u + t + 64u];
         }
+
         do {
             PHASE(t) OWN(has_swapped) = false;
             for (u32 odd = 0u; odd < 2u; odd++) {
@@ -66,6 +75,7 @@ KERNEL(sort_tiles, BLOCK(64), INOUT(u32, x), OUT(u32, before, LEN(x))) {
                 }
             }
         } while (BLOCK_ANY(has_swapped));
+
         PHASE(t) {
             x[b * 128u + t] = tile[t];
             x[b * 128u + t + 64u] = tile[t + 64u];
@@ -90,7 +100,9 @@ KERNEL(add_floats, INEXACT, IN(f32, x), INOUT(f32, sum)) {
     FOR_EACH(i, LEN(x)) ATOMIC_ADD_F32(&sum[0], x[i]);
 }
 
-KERNEL(round_exactly, IN(f32, a), IN(f32, b, LEN(a)), IN(f32, c, LEN(a)), OUT(f32, out), OUT(i32, whole, LEN(a))) {
+/* Operations that must give the same bits as on the host. The first must not be fused. */
+KERNEL(round_exactly, IN(f32, a), IN(f32, b, LEN(a)), IN(f32, c, LEN(a)),
+       OUT(f32, out), OUT(i32, whole, LEN(a))) {
     FOR_EACH(i, LEN(a)) {
         out[5u * i] = a[i] * b[i] + c[i];
         out[5u * i + 1u] = a[i] / b[i];
@@ -101,41 +113,46 @@ KERNEL(round_exactly, IN(f32, a), IN(f32, b, LEN(a)), IN(f32, c, LEN(a)), OUT(f3
     }
 }
 
+/* Three sums for each group: of its values, of those under the mask, and of it and the next. */
 KERNEL(sum_views, IN(u32, values), IN(u32, offsets), IN(u8, mask), OUT(u32, sums)) {
     FOR_EACH(i, LEN(sums) / 3u) {
         /* From -1 on, and past the last group. */
-        u32 group = i - 1u, one = 0u, masked = 0u, two = 0u;
+        u32 group = i - 1u;
+
+        u32 one = 0u;
         FOR_EACH_IN(j, VIEW(offsets, group)) one += values[j];
+
+        u32 masked = 0u;
         FOR_EACH_IN(j, VIEW_MASKED(offsets, group, mask)) masked += values[j];
+
+        u32 two = 0u;
         FOR_EACH_LANES_IN(j, VIEW_RANGE(offsets, group, group + 2u)) {
             vu32 some = LOAD(values, j, LIVE(j));
             FOR_EACH_LANE(l, LIVE(j)) two += LANE(some, l);
         }
+
         sums[3u * i] = one;
         sums[3u * i + 1u] = masked;
         sums[3u * i + 2u] = two;
     }
 }
 
-/* A native CUDA variant beside the portable one. */
-KERNEL(sum_pairs, BLOCK(32), IN(u32, x), OUT(u32, sums, LEN(x))) {
-#if defined(SEPTUM_CUDA)
-    u32 i = blockIdx.x * blockDim.x + threadIdx.x, own = i < LEN(x) ? x[i] : 0u;
-    u32 sum = own + __shfl_xor_sync(0xffffffffu, own, 1);
-    if (i < LEN(x)) sums[i] = sum;
-#else
-    FOR_EACH(i, LEN(x)) sums[i] = x[i] + ((i ^ 1u) < LEN(x) ? x[i ^ 1u] : 0u);
-#endif
-}
+/* Evaluates function number `which`, in both its vector form and its scalar form. */
+KERNEL(evaluate, VALUE(u32, which), IN(f32, x), IN(f32, y, LEN(x)),
+       OUT(f32, in_lanes, LEN(x)), OUT(f32, alone, LEN(x))) {
+#define EVALUATE(type, x, y)        \
+    (which == 0u   ? exp_##type(x)  \
+     : which == 1u ? log_##type(x)  \
+     : which == 2u ? sin_##type(x)  \
+     : which == 3u ? cos_##type(x)  \
+     : which == 4u ? asin_##type(x) \
+                   : atan2_##type(y, x))
 
-KERNEL(evaluate, VALUE(u32, which), IN(f32, x), IN(f32, y, LEN(x)), OUT(f32, in_lanes, LEN(x)), OUT(f32, alone, LEN(x))) {
-#define EVALUATE(type, x, y)                                                                                 \
-    (which == 0u ? exp_##type(x) : which == 1u ? log_##type(x) : which == 2u ? sin_##type(x) : which == 3u ? cos_##type(x) \
-     : which == 4u ? asin_##type(x) : atan2_##type(y, x))
     FOR_EACH_LANES(i, LEN(x)) {
         vmask live = LIVE(i);
-        vf32 along = LOAD(x, i, live), up = LOAD(y, i, live);
-        STORE(in_lanes, i, EVALUATE(vf32, along, up), live);
+        vf32 xs = LOAD(x, i, live);
+        vf32 ys = LOAD(y, i, live);
+        STORE(in_lanes, i, EVALUATE(vf32, xs, ys), live);
     }
     FOR_EACH(i, LEN(x)) alone[i] = EVALUATE(f32, x[i], y[i]);
 }

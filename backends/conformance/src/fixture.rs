@@ -1,16 +1,21 @@
-//! A device with the suite's kernels, behind safe calls.
+//! A device with the suite's kernels behind safe calls, and the assertions that tests share.
 
 use std::time::{Duration, Instant};
 
-use septum_core::options::Timeout;
-use septum_core::{Arg, Buffer, Device, Grid, Kernel, Options, Result, Stream, args};
+use septum_core::options::{Ordering, Timeout};
+use septum_core::{
+    Arg, Buffer, Device, Error, ErrorKind, Grid, Kernel, Options, Result, Stream, args,
+};
 
 septum_sdk::include_kernels!();
 
 /// Far longer than any test needs. A hang then ends as a report of who waits for what.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(120);
+pub(crate) const LONG_TIMEOUT: Duration = Duration::from_secs(120);
 /// Long enough for work that is wrongly free to run to have done so.
-pub(crate) const A_MOMENT: Duration = Duration::from_millis(30);
+pub(crate) const SHORT_WAIT: Duration = Duration::from_millis(30);
+
+/// Makes [`Fixture::slow_copy`] take some milliseconds.
+const SLOW_COPY_ROUNDS: u32 = 1_000_000;
 
 #[derive(Clone)]
 pub(crate) struct Fixture {
@@ -24,52 +29,44 @@ pub(crate) struct Fixture {
 impl Fixture {
     /// Loads the kernels now, since a driver may not load code while a stream is held back.
     pub fn new(device: &Device) -> Result<Self> {
-        let kernel = |name| device.kernel(&format!("conformance.{name}"));
-        let (stir, blend, slow_copy, refuse) = (
-            kernel("stir")?,
-            kernel("blend")?,
-            kernel("slow_copy")?,
-            kernel("refuse")?,
-        );
         Ok(Self {
             device: device.clone(),
-            stir,
-            blend,
-            slow_copy,
-            refuse,
+            stir: suite_kernel(device, "stir")?,
+            blend: suite_kernel(device, "blend")?,
+            slow_copy: suite_kernel(device, "slow_copy")?,
+            refuse: suite_kernel(device, "refuse")?,
         })
     }
 
     /// The same device opened again, with other options.
-    pub fn with(&self, change: impl FnOnce(&mut Options)) -> Result<Self> {
+    pub fn reopen(&self, change: impl FnOnce(&mut Options)) -> Result<Self> {
         let mut options = self.device.options().clone();
-        options.debug.stall_timeout = Timeout::After(PATIENCE);
+        options.debug.stall_timeout = Timeout::After(LONG_TIMEOUT);
         change(&mut options);
         Self::new(&Device::open(&options)?)
     }
 
-    /// In strict mode nothing but a test's own waits orders its streams.
+    /// The same device in strict mode, where nothing but a test's own waits orders its streams.
     pub fn strict(&self) -> Result<Self> {
-        self.with(|options| options.ordering = septum_core::options::Ordering::Strict)
+        self.reopen(|options| options.ordering = Ordering::Strict)
     }
 
-    /// Streams called `a`, `b`, ….
+    /// New streams called `a`, `b`, ….
     pub fn streams<const N: usize>(&self) -> Result<[Stream; N]> {
-        let streams = (b'a'..)
-            .take(N)
-            .map(|name| self.device.stream(&char::from(name).to_string()))
-            .collect::<Result<Vec<_>>>()?;
-        Ok(std::array::from_fn(|at| streams[at].clone()))
+        let mut streams = Vec::new();
+        for letter in ('a'..).take(N) {
+            streams.push(self.device.stream(&letter.to_string())?);
+        }
+        Ok(std::array::from_fn(|index| streams[index].clone()))
     }
 
-    /// A buffer whose values are there already.
+    /// A buffer that already holds `values`, so that any stream may use it.
     pub fn buffer(&self, name: &str, values: &[u32]) -> Result<Buffer<u32>> {
-        let (stream, buffer) = (
-            self.device.stream("set-up")?,
-            self.device.alloc(name, values.len())?,
-        );
+        let stream = self.device.stream("set-up")?;
+        let buffer = self.device.alloc(name, values.len())?;
         stream.write(&buffer, values)?;
-        stream.synchronize().map(|()| buffer)
+        stream.synchronize()?;
+        Ok(buffer)
     }
 
     /// Launches one of the suite's kernels by its name.
@@ -80,12 +77,8 @@ impl Fixture {
         grid: Grid,
         arguments: &[Arg<'_>],
     ) -> Result<()> {
-        launch(
-            stream,
-            &self.device.kernel(&format!("conformance.{name}"))?,
-            grid,
-            arguments,
-        )
+        let kernel = suite_kernel(&self.device, name)?;
+        launch(stream, &kernel, grid, arguments)
     }
 
     /// `x = 31 x + salt`
@@ -100,18 +93,23 @@ impl Fixture {
 
     /// A copy of a few values that takes some milliseconds.
     pub fn slow_copy(&self, stream: &Stream, from: &Buffer<u32>, to: &Buffer<u32>) -> Result<()> {
+        let grid = Grid::items(to.len());
         launch(
             stream,
             &self.slow_copy,
-            Grid::items(to.len()),
-            args![from, to, 1_000_000_u32],
+            grid,
+            args![from, to, SLOW_COPY_ROUNDS],
         )
     }
 
-    /// Fails at each value of at least `least`.
+    /// A kernel that fails at each value of at least `least`.
     pub fn refuse(&self, stream: &Stream, x: &Buffer<u32>, least: u32) -> Result<()> {
         launch(stream, &self.refuse, Grid::items(x.len()), args![x, least])
     }
+}
+
+fn suite_kernel(device: &Device, name: &str) -> Result<Kernel> {
+    device.kernel(&format!("conformance.{name}"))
 }
 
 pub(crate) fn launch(
@@ -129,30 +127,39 @@ pub(crate) fn stirred(x: u32, salt: u32) -> u32 {
     x.wrapping_mul(31).wrapping_add(salt)
 }
 
-/// Asks until the answer is yes, without ever blocking on the device.
-pub(crate) fn eventually(mut holds: impl FnMut() -> Result<bool>) -> Result<()> {
+/// What [`Fixture::blend`] does to one value.
+pub(crate) fn blended(from: u32, to: u32) -> u32 {
+    to.wrapping_mul(7).wrapping_add(from)
+}
+
+/// Polls until `condition` holds, without ever blocking on the device.
+pub(crate) fn poll_until(mut condition: impl FnMut() -> Result<bool>) -> Result<()> {
     let start = Instant::now();
-    while !holds()? {
-        assert!(start.elapsed() < PATIENCE, "it never happened");
+    while !condition()? {
+        assert!(start.elapsed() < LONG_TIMEOUT, "it never happened");
         std::thread::sleep(Duration::from_millis(1));
     }
     Ok(())
 }
 
-/// The error of a call that must fail.
+/// Asserts that a call failed with this kind of error, whose message has all these words.
 #[track_caller]
-pub(crate) fn refusal<T>(
-    outcome: Result<T>,
-    kind: septum_core::ErrorKind,
-    words: &[&str],
-) -> septum_core::Error {
-    let Err(error) = outcome else {
+pub(crate) fn expect_error<T>(result: Result<T>, kind: ErrorKind, words: &[&str]) -> Error {
+    let Err(error) = result else {
         panic!("a {kind:?} error was expected, and there was none")
     };
     assert_eq!(error.kind(), kind, "{error}");
+
+    let message = error.to_string();
     assert!(
-        words.iter().all(|word| error.to_string().contains(word)),
+        words.iter().all(|word| message.contains(word)),
         "`{error}` lacks one of {words:?}"
     );
     error
+}
+
+/// Asserts that a call reported the failure of [`Fixture::refuse`].
+#[track_caller]
+pub(crate) fn expect_kernel_failure<T>(result: Result<T>) {
+    expect_error(result, ErrorKind::Failed, &["conformance.refuse"]);
 }

@@ -2,15 +2,25 @@
 
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64;
-use septum_core::{Constants, Grid, Module, Result, args, device_struct};
+use septum_core::lang::Source;
+use septum_core::options::RtcMode;
+use septum_core::{Constants, Grid, Module, Origin, Result, args, device_struct};
 
+use crate::case::test_cases;
 use crate::fixture::{Fixture, launch, stirred};
 
-crate::tests! {
-    loops_visit_each_item_once_with_any_grid, loops_have_two_and_three_dimensions, structs_have_the_hosts_layout,
-    values_and_constants_keep_their_width, lanes_stop_at_the_end_of_a_span, phases_share_memory_and_vote,
-    atomics_lose_nothing, a_length_may_be_counted_on_the_device, absent_groups_have_empty_views,
-    a_native_variant_agrees_with_the_portable_one, templates_work_in_cpp,
+test_cases! {
+    loops_visit_each_item_once_with_any_grid,
+    loops_have_two_and_three_dimensions,
+    structs_have_the_hosts_layout,
+    values_and_constants_keep_their_width,
+    lanes_stop_at_the_end_of_a_span,
+    phases_share_memory_and_vote,
+    atomics_lose_nothing,
+    a_length_may_be_counted_on_the_device,
+    absent_groups_have_empty_views,
+    a_native_variant_agrees_with_the_portable_one,
+    templates_work_in_cpp: Cpp,
 }
 
 device_struct! {
@@ -22,69 +32,66 @@ device_struct! {
     }
 }
 
-fn loops_visit_each_item_once_with_any_grid(f: &Fixture) -> Result<()> {
-    let [a] = f.streams()?;
-    for (len, grid) in [
+fn loops_visit_each_item_once_with_any_grid(fixture: &Fixture) -> Result<()> {
+    let [a] = fixture.streams()?;
+    let cases = [
         (1, 1),
         (63, 63),
         (65, 1),
         (100_003, 100_003),
         (100_003, 700),
         (5, 1_000_000),
-    ] {
-        let x = f.buffer("x", &vec![1; len + 2])?;
-        f.launch(
-            &a,
-            "stir",
-            Grid::items(grid),
-            args![&x.slice(1..=len)?, 2_u32],
-        )?;
+    ];
+
+    for (len, grid_items) in cases {
+        // The first and the last element are outside the span, and must not change.
+        let x = fixture.buffer("x", &vec![1; len + 2])?;
+        let span = x.slice(1..=len)?;
+        fixture.launch(&a, "stir", Grid::items(grid_items), args![&span, 2_u32])?;
+
+        let mut expected = vec![1; len + 2];
+        expected[1..=len].fill(stirred(1, 2));
         assert!(
-            a.read(&x)? == [&[1], &vec![stirred(1, 2); len][..], &[1]].concat(),
-            "{len} items in a grid of {grid}"
+            a.read(&x)? == expected,
+            "{len} items in a grid of {grid_items}"
         );
     }
     Ok(())
 }
 
-fn loops_have_two_and_three_dimensions(f: &Fixture) -> Result<()> {
-    let [a] = f.streams()?;
-    for [nx, ny, nz] in [
+fn loops_have_two_and_three_dimensions(fixture: &Fixture) -> Result<()> {
+    let [a] = fixture.streams()?;
+    let shapes = [
         [7_u32, 5, 3],
         [1, 90, 80],
         [97, 61, 33],
         [4, 0, 2],
         [0, 3, 3],
-    ] {
-        let expected: Vec<u32> = (0..nx * ny * nz)
-            .map(|at| 1 + at % nx + 100 * (at / nx % ny) + 10_000 * (at / nx / ny))
-            .collect();
-        let (cells, plane) = (
-            f.buffer("cells", &vec![0; expected.len()])?,
-            f.buffer("plane", &vec![0; (nx * ny) as usize])?,
-        );
-        f.launch(
-            &a,
-            "visit_3d",
-            Grid::items_3d(nx as usize, ny as usize, nz as usize),
-            args![&cells, nx, ny, nz],
-        )?;
-        f.launch(
-            &a,
-            "visit_2d",
-            Grid::items_2d(nx as usize, ny as usize),
-            args![&plane, nx, ny],
-        )?;
-        assert!(
-            a.read(&cells)? == expected && a.read(&plane)? == expected[..plane.len()],
-            "{nx} by {ny} by {nz}"
-        );
+    ];
+
+    for [nx, ny, nz] in shapes {
+        let mut expected = Vec::new();
+        for z in 0..nz {
+            for y in 0..ny {
+                expected.extend((0..nx).map(|x| 1 + x + 100 * y + 10_000 * z));
+            }
+        }
+        let cells = fixture.buffer("cells", &vec![0; expected.len()])?;
+        let plane = fixture.buffer("plane", &vec![0; (nx * ny) as usize])?;
+
+        let grid_3d = Grid::items_3d(nx as usize, ny as usize, nz as usize);
+        fixture.launch(&a, "visit_3d", grid_3d, args![&cells, nx, ny, nz])?;
+        let grid_2d = Grid::items_2d(nx as usize, ny as usize);
+        fixture.launch(&a, "visit_2d", grid_2d, args![&plane, nx, ny])?;
+
+        assert!(a.read(&cells)? == expected, "{nx} by {ny} by {nz}");
+        assert!(a.read(&plane)? == expected[..plane.len()], "{nx} by {ny}");
     }
     Ok(())
 }
 
-fn structs_have_the_hosts_layout(f: &Fixture) -> Result<()> {
-    let [a] = f.streams()?;
+fn structs_have_the_hosts_layout(fixture: &Fixture) -> Result<()> {
+    let [a] = fixture.streams()?;
     let hit = |id| Hit {
         at: [1.0, 2.0],
         id,
@@ -92,207 +99,213 @@ fn structs_have_the_hosts_layout(f: &Fixture) -> Result<()> {
         flags: [4, 8],
     };
     let hits = a.upload("hits", &[hit(0), hit(1), hit(2)])?;
-    f.launch(
-        &a,
-        "move_hits",
-        Grid::items(3),
-        args![&hits, &a.uniform("step", &[hit(10)])?],
-    )?;
-    let Hit {
-        at,
-        id,
-        charge,
-        flags,
-    } = a.read(&hits)?[2];
-    assert_eq!((at, id, charge, flags), ([1.0, 4.0], 12, -3, [4, 12]));
+    let step = a.uniform("step", &[hit(10)])?;
+
+    fixture.launch(&a, "move_hits", Grid::items(3), args![&hits, &step])?;
+
+    let moved = a.read(&hits)?[2];
+    assert_eq!(moved.at, [1.0, 4.0]);
+    assert_eq!(moved.id, 12);
+    assert_eq!(moved.charge, -3);
+    assert_eq!(moved.flags, [4, 12]);
     Ok(())
 }
 
-fn values_and_constants_keep_their_width(f: &Fixture) -> Result<()> {
-    let [a] = f.streams()?;
-    let (whole, real) = (a.alloc::<i64>("whole", 2)?, a.alloc::<f64>("real", 1)?);
-    for (e, constant) in [(-7_i32, 0.1_f32), (9, -2.5)] {
-        let kernel = f.device.kernel_with(
-            "conformance.widths",
-            &Constants::new().with("e", e).with("f", constant),
-        )?;
+fn values_and_constants_keep_their_width(fixture: &Fixture) -> Result<()> {
+    let [a] = fixture.streams()?;
+    let whole = a.alloc::<i64>("whole", 2)?;
+    let real = a.alloc::<f64>("real", 1)?;
+
+    for (e, f) in [(-7_i32, 0.1_f32), (9, -2.5)] {
+        let constants = Constants::new().with("e", e).with("f", f);
+        let kernel = fixture
+            .device
+            .kernel_with("conformance.widths", &constants)?;
         launch(
             &a,
             &kernel,
             Grid::items(1),
             args![-3_i8, 65_000_u16, -1_i64 << 40, 0.3_f64, &whole, &real],
         )?;
-        assert_eq!(
-            a.read(&whole)?,
-            [64_997 - (1 << 40) + i64::from(e), i64::MAX]
-        );
-        assert_eq!(a.read(&real)?, [0.3_f64.sqrt() / 3.0 + f64::from(constant)]);
+
+        let sum = -3 + 65_000 - (1 << 40) + i64::from(e);
+        // The second value comes from a conversion that saturates.
+        assert_eq!(a.read(&whole)?, [sum, i64::MAX]);
+        assert_eq!(a.read(&real)?, [0.3_f64.sqrt() / 3.0 + f64::from(f)]);
     }
     Ok(())
 }
 
-fn lanes_stop_at_the_end_of_a_span(f: &Fixture) -> Result<()> {
-    let ([a], mut random) = (f.streams()?, Pcg64::seed_from_u64(1));
+fn lanes_stop_at_the_end_of_a_span(fixture: &Fixture) -> Result<()> {
+    /// Elements behind the span, which must keep their value.
+    const GUARD: [f32; 20] = [7.0; 20];
+
+    let [a] = fixture.streams()?;
+    let mut random = Pcg64::seed_from_u64(1);
+
     for len in (1..=34).chain([50_001]) {
         let x: Vec<f32> = (0..len).map(|_| random.random_range(-9.0..9.0)).collect();
         let order: Vec<u32> = (0..len)
             .map(|_| random.random_range(0..len as u32))
             .collect();
-        let (roots, kept, count) = (
-            a.upload("roots", &vec![7.0_f32; len + 20])?,
-            a.alloc::<u32>("kept", len)?,
-            f.buffer("count", &[0])?,
-        );
-        f.launch(
+
+        let mut expected_roots = Vec::new();
+        let mut expected_kept = Vec::new();
+        for (index, &source) in (0_u32..).zip(&order) {
+            let value = x[source as usize];
+            if value > 0.0 {
+                expected_roots.push(value.sqrt());
+                expected_kept.push(index);
+            } else {
+                expected_roots.push(-1.0);
+            }
+        }
+        expected_roots.extend(GUARD);
+
+        let roots = a.upload("roots", &vec![GUARD[0]; len + GUARD.len()])?;
+        let kept = a.alloc::<u32>("kept", len)?;
+        let count = fixture.buffer("count", &[0])?;
+        let x = a.upload("x", &x)?;
+        let order = a.upload("order", &order)?;
+        fixture.launch(
             &a,
             "use_lanes",
             Grid::items(len),
-            args![
-                &a.upload("x", &x)?,
-                &a.upload("order", &order)?,
-                &roots.slice(..len)?,
-                &kept,
-                &count
-            ],
+            args![&x, &order, &roots.slice(..len)?, &kept, &count],
         )?;
-        let expected = order
-            .iter()
-            .map(|&at| x[at as usize])
-            .map(|value| if value > 0.0 { value.sqrt() } else { -1.0 });
-        assert!(
-            a.read(&roots)?.into_iter().eq(expected.chain([7.0; 20])),
-            "{len} items"
-        );
-        let mut kept = a.read(&kept.slice(..a.read(&count)?[0] as usize)?)?;
+
+        assert!(a.read(&roots)? == expected_roots, "{len} items");
+        let count = a.read(&count)?[0] as usize;
+        let mut kept = a.read(&kept.slice(..count)?)?;
         kept.sort_unstable();
-        assert!(
-            kept.into_iter()
-                .eq((0..len as u32).filter(|&at| x[order[at as usize] as usize] > 0.0)),
-            "{len} items"
-        );
+        assert!(kept == expected_kept, "{len} items");
     }
     Ok(())
 }
 
-fn phases_share_memory_and_vote(f: &Fixture) -> Result<()> {
-    let ([a], mut random) = (f.streams()?, Pcg64::seed_from_u64(2));
-    let values: Vec<u32> = (0..128 * 9).map(|_| random.random()).collect();
-    let firsts: Vec<u32> = values
-        .chunks(128)
-        .flat_map(|tile| tile[..64].repeat(2))
-        .collect();
+fn phases_share_memory_and_vote(fixture: &Fixture) -> Result<()> {
+    /// As in `sort_tiles`, where each thread has one element in each half of a tile.
+    const TILE_LEN: usize = 128;
+    const TILES: usize = 9;
+
+    let [a] = fixture.streams()?;
+    let mut random = Pcg64::seed_from_u64(2);
+    let values: Vec<u32> = (0..TILE_LEN * TILES).map(|_| random.random()).collect();
+
     let mut sorted = values.clone();
-    sorted.chunks_mut(128).for_each(<[u32]>::sort_unstable);
-    for blocks in [9, 2] {
-        let (x, before) = (
-            f.buffer("x", &values)?,
-            a.alloc::<u32>("before", values.len())?,
-        );
-        f.launch(&a, "sort_tiles", Grid::blocks(blocks), args![&x, &before])?;
-        assert!(
-            a.read(&x)? == sorted && a.read(&before)? == firsts,
-            "{blocks} blocks"
-        );
+    let mut first_halves = Vec::new();
+    for tile in sorted.chunks_mut(TILE_LEN) {
+        first_halves.extend(tile[..TILE_LEN / 2].repeat(2));
+        tile.sort_unstable();
+    }
+
+    // With two blocks, each takes several tiles.
+    for blocks in [TILES, 2] {
+        let x = fixture.buffer("x", &values)?;
+        let before = a.alloc::<u32>("before", values.len())?;
+        fixture.launch(&a, "sort_tiles", Grid::blocks(blocks), args![&x, &before])?;
+        assert!(a.read(&x)? == sorted, "{blocks} blocks");
+        assert!(a.read(&before)? == first_halves, "{blocks} blocks");
     }
     Ok(())
 }
 
-fn atomics_lose_nothing(f: &Fixture) -> Result<()> {
+fn atomics_lose_nothing(fixture: &Fixture) -> Result<()> {
     const LEN: usize = 200_000;
-    let ([a], grid) = (f.streams()?, Grid::items(LEN));
-    let values: Vec<i32> = (0..LEN as i32).map(|at| at % 2001 - 1000).collect();
-    let (small, wide, sum) = (
-        a.upload("small", &[0_i32; 6])?,
-        a.upload("wide", &[0_u64; 2])?,
-        a.upload("sum", &[0.0_f32])?,
-    );
-    f.launch(
-        &a,
-        "use_atomics",
-        grid,
-        args![&a.upload("x", &values)?, &small, &wide],
-    )?;
-    f.launch(
-        &a,
-        "add_floats",
-        grid,
-        args![&a.upload("x", &[0.5_f32; 2000])?, &sum],
-    )?;
-    assert_eq!(
-        a.read(&small)?,
-        [values.iter().sum(), -1000, 1000, 0xff0, 1, 1]
-    );
-    assert_eq!(
-        (a.read(&wide)?, a.read(&sum)?),
-        (
-            vec![(LEN as u64) << 33, (LEN as u64 - 1) << 32],
-            vec![1000.0]
-        )
-    );
+
+    let [a] = fixture.streams()?;
+    let grid = Grid::items(LEN);
+
+    let values: Vec<i32> = (0..LEN as i32).map(|index| index % 2001 - 1000).collect();
+    let x = a.upload("x", &values)?;
+    let small = a.upload("small", &[0_i32; 6])?;
+    let wide = a.upload("wide", &[0_u64; 2])?;
+    fixture.launch(&a, "use_atomics", grid, args![&x, &small, &wide])?;
+
+    // Sums of halves are exact in any order.
+    let halves = a.upload("x", &[0.5_f32; 2000])?;
+    let float_sum = a.upload("sum", &[0.0_f32])?;
+    fixture.launch(&a, "add_floats", grid, args![&halves, &float_sum])?;
+
+    let sum = values.iter().sum();
+    assert_eq!(a.read(&small)?, [sum, -1000, 1000, 0xff0, 1, 1]);
+    let len = LEN as u64;
+    assert_eq!(a.read(&wide)?, [len << 33, (len - 1) << 32]);
+    assert_eq!(a.read(&float_sum)?, [1000.0]);
     Ok(())
 }
 
-fn a_length_may_be_counted_on_the_device(f: &Fixture) -> Result<()> {
-    let [a] = f.streams()?;
+fn a_length_may_be_counted_on_the_device(fixture: &Fixture) -> Result<()> {
+    let [a] = fixture.streams()?;
+
+    // A count is cut to the span's capacity, which is 3.
     for (count, expected) in [(0, [0, 0, 0, 0]), (2, [5, 5, 0, 0]), (99, [5, 5, 5, 0])] {
-        let (x, count) = (f.buffer("x", &[0; 4])?, a.upload::<u32>("count", &[count])?);
-        f.launch(
+        let x = fixture.buffer("x", &[0; 4])?;
+        let span = x.slice(..3)?;
+        let count = a.upload::<u32>("count", &[count])?;
+        fixture.launch(
             &a,
             "stir",
             Grid::items(3),
-            args![x.slice(..3)?.counted(&count), 5_u32],
+            args![span.counted(&count), 5_u32],
         )?;
         assert_eq!(a.read(&x)?, expected);
     }
     Ok(())
 }
 
-fn absent_groups_have_empty_views(f: &Fixture) -> Result<()> {
-    let ([a], sums) = (f.streams()?, f.buffer("sums", &[9; 15])?);
-    let (values, offsets) = (
-        f.buffer("values", &[1, 2, 4, 8, 16])?,
-        f.buffer("offsets", &[0, 2, 3, 5])?,
-    );
-    f.launch(
+fn absent_groups_have_empty_views(fixture: &Fixture) -> Result<()> {
+    let [a] = fixture.streams()?;
+    let sums = fixture.buffer("sums", &[9; 15])?;
+    let values = fixture.buffer("values", &[1, 2, 4, 8, 16])?;
+    let offsets = fixture.buffer("offsets", &[0, 2, 3, 5])?;
+    let mask = a.upload::<u8>("mask", &[1, 0])?;
+
+    fixture.launch(
         &a,
         "sum_views",
         Grid::items(5),
-        args![&values, &offsets, &a.upload::<u8>("mask", &[1, 0])?, &sums],
+        args![&values, &offsets, &mask, &sums],
     )?;
-    assert_eq!(
-        a.read(&sums)?,
-        [[0, 0, 0], [3, 3, 7], [4, 0, 28], [24, 0, 24], [0, 0, 0]].concat()
-    );
+
+    // For groups -1 to 3: the group's sum, that under the mask, and that of it and the next group.
+    let expected = [[0, 0, 0], [3, 3, 7], [4, 0, 28], [24, 0, 24], [0, 0, 0]];
+    assert_eq!(a.read(&sums)?, expected.concat());
     Ok(())
 }
 
-fn a_native_variant_agrees_with_the_portable_one(f: &Fixture) -> Result<()> {
-    let ([a], x, sums) = (
-        f.streams()?,
-        f.buffer("x", &(0..101).collect::<Vec<_>>())?,
-        f.buffer("sums", &[0; 101])?,
-    );
-    f.launch(&a, "sum_pairs", Grid::items(101), args![&x, &sums])?;
-    assert!(
-        a.read(&sums)?
-            .into_iter()
-            .eq((0..100).map(|at| at + (at ^ 1)).chain([100]))
-    );
+fn a_native_variant_agrees_with_the_portable_one(fixture: &Fixture) -> Result<()> {
+    let [a] = fixture.streams()?;
+    let indices: Vec<u32> = (0..101).collect();
+    let x = fixture.buffer("x", &indices)?;
+    let sums = fixture.buffer("sums", &[0; 101])?;
+
+    fixture.launch(&a, "sum_pairs", Grid::items(101), args![&x, &sums])?;
+
+    let mut expected: Vec<u32> = (0..100).map(|index| index + (index ^ 1)).collect();
+    // The last element has no partner.
+    expected.push(100);
+    assert_eq!(a.read(&sums)?, expected);
     Ok(())
 }
 
-fn templates_work_in_cpp(f: &Fixture) -> Result<()> {
-    let text = "#include <septum.h>
-        template <u32 N, class T> FUNCTION T power(T x) { if constexpr (N == 0) return 1; else return x * power<N - 1>(x); }
+fn templates_work_in_cpp(fixture: &Fixture) -> Result<()> {
+    const TEXT: &str = "#include <septum.h>
+        template <u32 N, class T> FUNCTION T power(T x) {
+            if constexpr (N == 0) return 1;
+            else return x * power<N - 1>(x);
+        }
         KERNEL(cube, INOUT(u32, x)) { FOR_EACH(i, LEN(x)) x[i] = power<3>(x[i]); }";
-    let f = f.with(|options| options.rtc.mode = septum_core::options::RtcMode::Auto)?;
-    f.device.register(Module::new(
-        "cpp",
-        "the suite",
-        septum_core::lang::Source::from_text("cube.cpp", text)?,
-    )?)?;
-    let ([a], x) = (f.streams()?, f.buffer("x", &[2, 3])?);
-    launch(&a, &f.device.kernel("cpp.cube")?, Grid::items(2), args![&x])?;
+
+    let fixture = fixture.reopen(|options| options.rtc.mode = RtcMode::Auto)?;
+    let source = Source::from_text("cube.cpp", TEXT)?;
+    let module = Module::new("cpp", Origin::Text, source)?;
+    fixture.device.register(module)?;
+
+    let [a] = fixture.streams()?;
+    let x = fixture.buffer("x", &[2, 3])?;
+    let cube = fixture.device.kernel("cpp.cube")?;
+    launch(&a, &cube, Grid::items(2), args![&x])?;
     assert_eq!(a.read(&x)?, [8, 27]);
     Ok(())
 }

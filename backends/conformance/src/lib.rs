@@ -8,119 +8,81 @@
 //! septum_conformance::main(&[septum_conformance::Target::new("mine", options)]);
 //! ```
 //!
-//! A test passes, fails, or is skipped with its reason: the device is absent, or lacks something optional.
+//! A target says which optional [`Feature`]s it lacks, with [`Target::lacking`]. A test of such a
+//! feature must then be refused as unsupported, and is reported as ignored. It fails if it passes,
+//! and so does any other test that is refused. The tests of an absent device are ignored too,
+//! unless it is [required](Target::required).
+//!
+//! # Tests of your own
+//!
+//! The same harness runs any test on each target. [`Target::trial`] makes a test, [`trials`] gives
+//! those of the suite, and [`run`] runs a list of them. They are `libtest_mimic`'s `Trial`s.
+//!
+//! ```no_run
+//! use septum_conformance::Target;
+//! use septum_core::{Device, Options, Result};
+//!
+//! fn values_come_back(device: &Device) -> Result<()> {
+//!     let stream = device.stream("test")?;
+//!     let buffer = stream.upload("values", &[1_u32, 2, 3])?;
+//!     assert_eq!(stream.read(&buffer)?, [1, 2, 3]);
+//!     Ok(())
+//! }
+//!
+//! let target = Target::new("default", Options::default());
+//! let mut trials = septum_conformance::trials(&target);
+//! trials.push(target.trial("values_come_back", values_come_back));
+//! septum_conformance::run(trials);
+//! ```
 
+mod case;
 mod errors;
+mod faults;
 mod fixture;
 mod graphs;
 mod language;
+mod libm;
 mod maths;
 mod memory;
-#[doc(hidden)]
 pub mod model;
 mod ordering;
+mod random;
 mod streams;
+mod target;
 mod threads;
 
-use libtest_mimic::{Arguments, Completion, Trial};
-use septum_core::{Device, ErrorKind, Options, Result};
+use libtest_mimic::{Arguments, Trial};
 
 use crate::fixture::Fixture;
+pub use crate::target::{Feature, Target, absent};
 
-/// A device to test.
-#[derive(Debug, Clone)]
-pub struct Target {
-    name: String,
-    options: Options,
-    is_required: bool,
-}
-
-impl Target {
-    /// The device that `options` open. Its tests' names start with `name`.
-    pub fn new(name: &str, options: Options) -> Self {
-        Self {
-            name: name.to_owned(),
-            options,
-            is_required: false,
-        }
-    }
-
-    /// Makes it a failure, and not a skip, if the device is absent.
-    #[must_use]
-    pub fn required(mut self, is_required: bool) -> Self {
-        self.is_required = is_required;
-        self
-    }
-
-    /// Its name.
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
-    /// What it is opened with.
-    pub fn options(&self) -> &Options {
-        &self.options
-    }
-
-    /// A test of your own on this device, which is skipped as those of the suite are.
-    #[doc(hidden)]
-    pub fn trial(
-        &self,
-        name: &str,
-        test: impl FnOnce(&Device) -> Result<()> + Send + 'static,
-    ) -> Trial {
-        let target = self.clone();
-        Trial::ignorable_test(format!("{}::{name}", self.name), move || {
-            let device = match Device::open(&target.options) {
-                Err(error) if error.kind() == ErrorKind::Unavailable && !target.is_required => {
-                    return Ok(Completion::ignored_with(format!("skipped: {error}")));
-                }
-                device => device?,
-            };
-            match test(&device) {
-                Err(error) if error.kind() == ErrorKind::Unsupported => {
-                    Ok(Completion::ignored_with(format!("skipped: {error}")))
-                }
-                outcome => Ok(outcome.map(|()| Completion::Completed)?),
-            }
-        })
-    }
-}
-
-type Test = (&'static str, fn(&Fixture) -> Result<()>);
-
-/// Lists a module's tests.
-macro_rules! tests {
-    ($($name:ident),* $(,)?) => {
-        pub(crate) const TESTS: &[crate::Test] = &[$((stringify!($name), $name)),*];
-    };
-}
-pub(crate) use tests;
-
-/// The whole suite for one device.
-#[doc(hidden)]
+/// The whole suite for one device. Its tests are named `target::group::test`.
 pub fn trials(target: &Target) -> Vec<Trial> {
     let groups = [
         ("streams", streams::TESTS),
         ("ordering", ordering::TESTS),
         ("errors", errors::TESTS),
+        ("faults", faults::TESTS),
         ("memory", memory::TESTS),
         ("threads", threads::TESTS),
         ("graphs", graphs::TESTS),
         ("language", language::TESTS),
         ("maths", maths::TESTS),
+        ("libm", libm::TESTS),
+        ("random", random::TESTS),
         ("model", model::TESTS),
     ];
-    let tests = groups
-        .into_iter()
-        .flat_map(|(group, tests)| tests.iter().map(move |test| (group, *test)));
-    tests
-        .map(|(group, (name, test))| {
-            target.trial(&format!("{group}::{name}"), move |device| {
-                test(&Fixture::new(device)?)
-            })
-        })
-        .collect()
+
+    let mut trials = Vec::new();
+    for (group, tests) in groups {
+        for test in tests {
+            let name = format!("{group}::{}", test.name);
+            trials.push(target.trial_needing(test.needs, &name, |device| {
+                (test.run)(&Fixture::new(device)?)
+            }));
+        }
+    }
+    trials
 }
 
 /// Runs the suite on each device, with the usual flags of a test program, and ends the process.
@@ -128,8 +90,9 @@ pub fn main(targets: &[Target]) -> ! {
     run(targets.iter().flat_map(trials).collect())
 }
 
-/// Runs tests one at a time, since some hold streams back or watch the whole process, and ends the process.
-#[doc(hidden)]
+/// Runs tests with the usual flags of a test program, and ends the process.
+///
+/// They run one at a time, since some hold streams back or measure the whole process.
 pub fn run(trials: Vec<Trial>) -> ! {
     let mut arguments = Arguments::from_args();
     arguments.test_threads = Some(1);

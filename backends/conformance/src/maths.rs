@@ -1,57 +1,74 @@
-//! The same bits everywhere: basic arithmetic against Rust's, and the elementary functions against doubles.
+//! The same bits everywhere: basic arithmetic against Rust's, and the elementary functions against
+//! doubles.
+
+use std::f32::consts::{FRAC_PI_2, PI};
 
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64;
 use septum_core::{Grid, Result, args};
 
+use crate::case::test_cases;
 use crate::fixture::Fixture;
 
-crate::tests! { arithmetic_is_rounded_correctly, functions_are_accurate_and_have_known_bits }
-
-const COUNT: usize = 300_000;
-
-/// Special values, then any bits, then values in ever smaller ranges around zero.
-fn samples(seed: u64) -> Vec<f32> {
-    use std::f32::consts::{FRAC_PI_2, PI};
-    let special = [
-        0.0,
-        1.0,
-        0.5,
-        f32::INFINITY,
-        f32::NAN,
-        f32::MAX,
-        f32::MIN_POSITIVE,
-        1e-45,
-        PI,
-        FRAC_PI_2,
-        400.0,
-        88.7,
-        103.9,
-        2_147_483_648.0,
-    ];
-    let special: Vec<f32> = special.iter().flat_map(|&value| [value, -value]).collect();
-    // Over two seeds, each special value meets each other one.
-    let pairs = (0..special.len().pow(2)).map(|at| {
-        special[if seed.is_multiple_of(2) {
-            at % special.len()
-        } else {
-            at / special.len()
-        }]
-    });
-    let mut random = Pcg64::seed_from_u64(seed);
-    let others = (0..).map(|at: usize| {
-        let bits: u32 = random.random();
-        [1.0, 4.0, 110.0, 500.0]
-            .get(at % 5)
-            .map_or(f32::from_bits(bits), |range| {
-                range * (bits as i32 as f32 / 2_147_483_648.0)
-            })
-    });
-    pairs.chain(others).take(COUNT).collect()
+test_cases! {
+    arithmetic_is_rounded_correctly,
+    functions_are_accurate_and_have_known_bits,
 }
 
-/// All NaNs count as one.
-fn bits(value: f32) -> u32 {
+const SAMPLES: usize = 300_000;
+const TWO_TO_THE_31: f32 = 2_147_483_648.0;
+const FNV_PRIME: u64 = 0x0100_0000_01b3;
+
+/// Each is tried with both signs.
+const SPECIAL_VALUES: [f32; 14] = [
+    0.0,
+    1.0,
+    0.5,
+    f32::INFINITY,
+    f32::NAN,
+    f32::MAX,
+    f32::MIN_POSITIVE,
+    1e-45,
+    PI,
+    FRAC_PI_2,
+    400.0,
+    // Near these, `exp` overflows and underflows.
+    88.7,
+    103.9,
+    TWO_TO_THE_31,
+];
+
+/// Random samples are drawn from minus to plus each of these in turn, and then from all bits.
+const RANDOM_LIMITS: [f32; 4] = [1.0, 4.0, 110.0, 500.0];
+
+/// Special values, and then random ones.
+fn samples(seed: u64) -> Vec<f32> {
+    let special: Vec<f32> = SPECIAL_VALUES
+        .iter()
+        .flat_map(|&value| [value, -value])
+        .collect();
+
+    // Between an even seed and an odd one, each special value meets each other one.
+    let mut samples = Vec::new();
+    for &outer in &special {
+        for &inner in &special {
+            samples.push(if seed.is_multiple_of(2) { inner } else { outer });
+        }
+    }
+
+    let mut random = Pcg64::seed_from_u64(seed);
+    for index in 0..SAMPLES - samples.len() {
+        let bits: u32 = random.random();
+        samples.push(match RANDOM_LIMITS.get(index % (RANDOM_LIMITS.len() + 1)) {
+            Some(limit) => limit * (bits as i32 as f32 / TWO_TO_THE_31),
+            None => f32::from_bits(bits),
+        });
+    }
+    samples
+}
+
+/// The bits of a value, with all NaNs counted as one.
+fn canonical_bits(value: f32) -> u32 {
     if value.is_nan() {
         f32::NAN.to_bits()
     } else {
@@ -59,99 +76,160 @@ fn bits(value: f32) -> u32 {
     }
 }
 
-fn arithmetic_is_rounded_correctly(f: &Fixture) -> Result<()> {
-    let ([s], [a, b, c]) = (f.streams()?, [0, 1, 2].map(samples));
-    let (out, whole) = (
-        s.alloc::<f32>("out", 5 * COUNT)?,
-        s.alloc::<i32>("whole", COUNT)?,
-    );
-    f.launch(
-        &s,
+/// The floats that the kernel `round_exactly` writes for one item.
+fn rounded_exactly(a: f32, b: f32, c: f32) -> [f32; 5] {
+    let min = if b < a { b } else { a };
+    [a * b + c, a / b, a.sqrt(), min, a.floor()]
+}
+
+fn arithmetic_is_rounded_correctly(fixture: &Fixture) -> Result<()> {
+    let [stream] = fixture.streams()?;
+    let a = samples(0);
+    let b = samples(1);
+    let c = samples(2);
+
+    let device_a = stream.upload("a", &a)?;
+    let device_b = stream.upload("b", &b)?;
+    let device_c = stream.upload("c", &c)?;
+    let floats = stream.alloc::<f32>("out", 5 * SAMPLES)?;
+    let integers = stream.alloc::<i32>("whole", SAMPLES)?;
+    fixture.launch(
+        &stream,
         "round_exactly",
-        Grid::items(COUNT),
-        args![
-            &s.upload("a", &a)?,
-            &s.upload("b", &b)?,
-            &s.upload("c", &c)?,
-            &out,
-            &whole
-        ],
+        Grid::items(SAMPLES),
+        args![&device_a, &device_b, &device_c, &floats, &integers],
     )?;
-    let (out, whole) = (s.read(&out)?, s.read(&whole)?);
-    for (at, found) in out.as_chunks::<5>().0.iter().enumerate() {
-        let (a, b, c) = (a[at], b[at], c[at]);
-        let expected = [
-            a * b + c,
-            a / b,
-            a.sqrt(),
-            if b < a { b } else { a },
-            a.floor(),
-        ];
-        assert_eq!(
-            (found.map(bits), whole[at]),
-            (expected.map(bits), a as i32),
-            "a = {a:e}, b = {b:e}, c = {c:e}"
-        );
+
+    let floats = stream.read(&floats)?;
+    let (floats_by_item, _) = floats.as_chunks::<5>();
+    let integers = stream.read(&integers)?;
+    for index in 0..SAMPLES {
+        let a = a[index];
+        let b = b[index];
+        let c = c[index];
+        let found = floats_by_item[index].map(canonical_bits);
+        let expected = rounded_exactly(a, b, c).map(canonical_bits);
+        assert_eq!(found, expected, "a = {a:e}, b = {b:e}, c = {c:e}");
+        assert_eq!(integers[index], a as i32, "a = {a:e}");
     }
     Ok(())
 }
 
-/// How far `found` is from `exact`, in units of the last place of a float.
-fn ulps(found: f32, exact: f64) -> f64 {
-    if bits(found) == bits(exact as f32) && !found.is_normal() {
+/// How far `found` is from `exact`, in units in the last place of a float.
+fn error_in_ulps(found: f32, exact: f64) -> f64 {
+    const EXPONENT_MASK: u32 = 0x7f80_0000;
+
+    let rounded = exact as f32;
+    if canonical_bits(found) == canonical_bits(rounded) && !found.is_normal() {
         return 0.0;
     }
-    let unit =
-        f64::from(f32::from_bits((exact as f32).to_bits() & 0x7f80_0000)) / f64::from(1 << 23);
-    let error = (f64::from(found) - exact).abs() / unit.max(f64::from(f32::from_bits(1)));
-    if error.is_nan() || (exact == 0.0 && found == 0.0) {
-        f64::INFINITY
-    } else {
-        error
+    // Two zeros that get here differ in their signs.
+    if exact == 0.0 && found == 0.0 {
+        return f64::INFINITY;
+    }
+
+    let power_of_two = f64::from(f32::from_bits(rounded.to_bits() & EXPONENT_MASK));
+    let smallest_subnormal = f64::from(f32::from_bits(1));
+    let ulp = (power_of_two * f64::from(f32::EPSILON)).max(smallest_subnormal);
+    let error = (f64::from(found) - exact).abs() / ulp;
+    if error.is_nan() { f64::INFINITY } else { error }
+}
+
+struct Function {
+    name: &'static str,
+    exact: fn(f64, f64) -> f64,
+    /// The error that the manual allows.
+    max_ulps: f64,
+    /// The digest of all its results, which is the same on every device.
+    digest: u64,
+}
+
+/// In the order in which the kernel `evaluate` numbers them.
+const FUNCTIONS: [Function; 6] = [
+    Function {
+        name: "exp",
+        exact: |x, _| x.exp(),
+        max_ulps: 1.0,
+        digest: 0xd87c_c575_b9f3_1c84,
+    },
+    Function {
+        name: "log",
+        exact: |x, _| x.ln(),
+        max_ulps: 1.0,
+        digest: 0xdabb_56d1_6e63_4a02,
+    },
+    Function {
+        name: "sin",
+        exact: |x, _| x.sin(),
+        max_ulps: 2.5,
+        digest: 0x99e1_9df0_50a1_5698,
+    },
+    Function {
+        name: "cos",
+        exact: |x, _| x.cos(),
+        max_ulps: 2.5,
+        digest: 0xf74e_3ccb_3104_9ab0,
+    },
+    Function {
+        name: "asin",
+        exact: |x, _| x.asin(),
+        max_ulps: 2.5,
+        digest: 0x8386_3543_5531_baca,
+    },
+    Function {
+        name: "atan2",
+        exact: |x, y| y.atan2(x),
+        max_ulps: 2.5,
+        digest: 0xd252_2973_06a2_d239,
+    },
+];
+
+impl Function {
+    /// Checks the results of the function's vector form and its scalar form.
+    fn check(&self, xs: &[f32], ys: &[f32], vector_results: &[f32], scalar_results: &[f32]) {
+        let name = self.name;
+        let mut digest = 0_u64;
+        for index in 0..SAMPLES {
+            let x = xs[index];
+            let y = ys[index];
+            let vector = vector_results[index];
+            let scalar = scalar_results[index];
+
+            let error = error_in_ulps(vector, (self.exact)(x.into(), y.into()));
+            assert!(
+                error <= self.max_ulps,
+                "{name} of {x:e}, {y:e} is {vector:e}: {error} ULP"
+            );
+            assert!(
+                canonical_bits(scalar) == canonical_bits(vector),
+                "{name} of {x:e}, {y:e} is {scalar:e}, but {vector:e} in lanes"
+            );
+            digest = (digest ^ u64::from(canonical_bits(scalar))).wrapping_mul(FNV_PRIME);
+        }
+        assert_eq!(
+            digest, self.digest,
+            "{name} gives other bits here than on other devices"
+        );
     }
 }
 
-/// A name, the exact value, the error that the manual allows, and the digest of all results on every device.
-type Function = (&'static str, fn(f64, f64) -> f64, f64, u64);
+fn functions_are_accurate_and_have_known_bits(fixture: &Fixture) -> Result<()> {
+    let [a] = fixture.streams()?;
+    let x = samples(0);
+    let y = samples(1);
+    let device_x = a.upload("x", &x)?;
+    let device_y = a.upload("y", &y)?;
+    let vector = a.alloc::<f32>("vector", SAMPLES)?;
+    let scalar = a.alloc::<f32>("scalar", SAMPLES)?;
 
-const FUNCTIONS: [Function; 6] = [
-    ("exp", |x, _| x.exp(), 1.0, 0xd87c_c575_b9f3_1c84),
-    ("log", |x, _| x.ln(), 1.0, 0xdabb_56d1_6e63_4a02),
-    ("sin", |x, _| x.sin(), 2.5, 0x99e1_9df0_50a1_5698),
-    ("cos", |x, _| x.cos(), 2.5, 0xf74e_3ccb_3104_9ab0),
-    ("asin", |x, _| x.asin(), 2.5, 0x8386_3543_5531_baca),
-    ("atan2", |x, y| y.atan2(x), 2.5, 0xd252_2973_06a2_d239),
-];
-
-fn functions_are_accurate_and_have_known_bits(f: &Fixture) -> Result<()> {
-    let ([a], [x, y]) = (f.streams()?, [0, 1].map(samples));
-    let (inputs, in_lanes, alone) = (
-        [a.upload("x", &x)?, a.upload("y", &y)?],
-        a.alloc::<f32>("lanes", COUNT)?,
-        a.alloc::<f32>("alone", COUNT)?,
-    );
-    for (which, (name, exact, allowed, known)) in (0_u32..).zip(FUNCTIONS) {
-        f.launch(
+    for (number, function) in (0_u32..).zip(FUNCTIONS) {
+        fixture.launch(
             &a,
             "evaluate",
-            Grid::items(COUNT),
-            args![which, &inputs[0], &inputs[1], &in_lanes, &alone],
+            Grid::items(SAMPLES),
+            args![number, &device_x, &device_y, &vector, &scalar],
         )?;
-        let (found, mut digest) = (a.read(&in_lanes)?, 0_u64);
-        for (at, alone) in a.read(&alone)?.into_iter().enumerate() {
-            let error = ulps(found[at], exact(x[at].into(), y[at].into()));
-            assert!(
-                error <= allowed && bits(alone) == bits(found[at]),
-                "{name} of {:e}, {:e} is {alone:e}: {error} ULP",
-                x[at],
-                y[at]
-            );
-            digest = (digest ^ u64::from(bits(alone))).wrapping_mul(0x0100_0000_01b3);
-        }
-        assert_eq!(
-            digest, known,
-            "{name} gives other bits here than on other devices"
-        );
+        function.check(&x, &y, &a.read(&vector)?, &a.read(&scalar)?);
     }
     Ok(())
 }

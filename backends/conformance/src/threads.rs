@@ -2,123 +2,165 @@
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
-use std::thread;
+use std::thread::{self, ScopedJoinHandle};
+use std::time::Duration;
 
 use septum_core::{ErrorKind, Result, bail};
 
-use crate::fixture::{Fixture, refusal, stirred};
+use crate::case::test_cases;
+use crate::fixture::{Fixture, expect_error, stirred};
 
-crate::tests! {
-    chains_on_many_threads_share_a_device, handles_move_between_threads, threads_share_a_stream,
+test_cases! {
+    chains_on_many_threads_share_a_device,
+    handles_move_between_threads,
+    threads_share_a_stream,
     an_outer_loop_shares_one_thread_with_its_kernels,
     an_outer_loop_keeps_to_the_thread_budget_and_reports_errors,
+    an_outer_loop_may_run_in_a_callback,
 }
 
-fn joined<T>(outcome: thread::Result<T>) -> T {
-    outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+/// Waits for a thread, and passes on its panic.
+fn join<T>(thread: ScopedJoinHandle<'_, T>) -> T {
+    thread
+        .join()
+        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}
+
+fn on_another_thread<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+    thread::scope(|scope| join(scope.spawn(work)))
+}
+
+/// Calls `work` with each value at the same time, on a thread of its own.
+fn in_parallel(
+    values: impl Iterator<Item = u32>,
+    work: impl Fn(u32) -> Result<()> + Sync,
+) -> Result<()> {
+    let work = &work;
+    thread::scope(|scope| {
+        let threads: Vec<_> = values
+            .map(|value| scope.spawn(move || work(value)))
+            .collect();
+        for thread in threads {
+            join(thread)?;
+        }
+        Ok(())
+    })
 }
 
 /// Two streams and an event, with a result that depends on `seed`.
-fn chain(f: &Fixture, seed: u32) -> Result<()> {
-    let [a, b] = f.streams()?;
+fn chain(fixture: &Fixture, seed: u32) -> Result<()> {
+    let [a, b] = fixture.streams()?;
     for round in 0..10 {
         let x = a.upload("x", &[seed; 40_000])?;
-        f.stir(&a, &x, round)?;
+        fixture.stir(&a, &x, round)?;
         b.wait(&a.record()?)?;
-        f.stir(&b, &x, seed)?;
-        assert!(b.read(&x)? == [stirred(stirred(seed, round), seed); 40_000]);
+        fixture.stir(&b, &x, seed)?;
+
+        let expected = stirred(stirred(seed, round), seed);
+        assert!(b.read(&x)? == [expected; 40_000]);
     }
     Ok(())
 }
 
-fn chains_on_many_threads_share_a_device(f: &Fixture) -> Result<()> {
-    let f = &f.strict()?;
-    let loaded = f.device.compile_stats();
-    thread::scope(|scope| {
-        let chains: Vec<_> = (0..8)
-            .map(|seed| scope.spawn(move || chain(&Fixture::new(&f.device)?, seed)))
-            .collect();
-        chains
-            .into_iter()
-            .try_for_each(|chain| joined(chain.join()))
-    })?;
-    assert_eq!(
-        (
-            f.device.compile_stats().compiled,
-            f.device.compile_stats().cache_hits
-        ),
-        (loaded.compiled, loaded.cache_hits)
-    );
+fn chains_on_many_threads_share_a_device(fixture: &Fixture) -> Result<()> {
+    let fixture = fixture.strict()?;
+    let before = fixture.device.compile_stats();
+
+    in_parallel(0..8, |seed| chain(&Fixture::new(&fixture.device)?, seed))?;
+
+    // Each thread found the kernels loaded.
+    let after = fixture.device.compile_stats();
+    assert_eq!(after.compiled, before.compiled);
+    assert_eq!(after.cache_hits, before.cache_hits);
     Ok(())
 }
 
-fn handles_move_between_threads(f: &Fixture) -> Result<()> {
-    fn elsewhere<T: Send>(work: impl FnOnce() -> T + Send) -> T {
-        thread::scope(|scope| joined(scope.spawn(work).join()))
-    }
-    let f = elsewhere(|| f.with(|_| {}))?;
-    let ([a], x) = (
-        elsewhere(|| f.streams())?,
-        elsewhere(|| f.buffer("x", &[1]))?,
-    );
-    elsewhere(|| f.stir(&a, &x, 2))?;
-    elsewhere(move || drop(f));
-    let (host, event) = elsewhere(move || a.download(&x).and_then(|host| Ok((host, a.record()?))))?;
-    elsewhere(move || event.synchronize())?;
-    assert_eq!(elsewhere(move || host.to_vec())?, [stirred(1, 2)]);
+fn handles_move_between_threads(fixture: &Fixture) -> Result<()> {
+    let fixture = on_another_thread(|| fixture.reopen(|_| {}))?;
+    let [a] = on_another_thread(|| fixture.streams())?;
+    let x = on_another_thread(|| fixture.buffer("x", &[1]))?;
+
+    on_another_thread(|| fixture.stir(&a, &x, 2))?;
+    on_another_thread(move || drop(fixture));
+    let host = on_another_thread(|| a.download(&x))?;
+    let event = on_another_thread(|| a.record())?;
+    on_another_thread(move || {
+        drop(a);
+        drop(x);
+    });
+
+    on_another_thread(move || event.synchronize())?;
+    assert_eq!(on_another_thread(move || host.to_vec())?, [stirred(1, 2)]);
     Ok(())
 }
 
-fn an_outer_loop_shares_one_thread_with_its_kernels(f: &Fixture) -> Result<()> {
-    let (f, done) = (
-        f.with(|options| options.threads = 1.into())?,
-        AtomicUsize::new(0),
-    );
-    f.device.for_each(3, |outer| {
-        f.device.for_each(2, |inner| {
-            chain(&f, (2 * outer + inner) as u32).map(|()| _ = done.fetch_add(1, SeqCst))
+fn an_outer_loop_shares_one_thread_with_its_kernels(fixture: &Fixture) -> Result<()> {
+    let fixture = fixture.reopen(|options| options.threads = 1.into())?;
+    let done = AtomicUsize::new(0);
+
+    fixture.device.for_each(3, |outer| {
+        fixture.device.for_each(2, |inner| {
+            chain(&fixture, (2 * outer + inner) as u32)?;
+            done.fetch_add(1, SeqCst);
+            Ok(())
         })
     })?;
     assert_eq!(done.into_inner(), 6);
     Ok(())
 }
 
-fn an_outer_loop_keeps_to_the_thread_budget_and_reports_errors(f: &Fixture) -> Result<()> {
-    let (running, most) = (AtomicUsize::new(0), AtomicUsize::new(0));
-    f.device.for_each(40, |_| {
-        most.fetch_max(running.fetch_add(1, SeqCst) + 1, SeqCst);
-        thread::sleep(std::time::Duration::from_millis(1));
+fn an_outer_loop_keeps_to_the_thread_budget_and_reports_errors(fixture: &Fixture) -> Result<()> {
+    let running = AtomicUsize::new(0);
+    let peak = AtomicUsize::new(0);
+
+    fixture.device.for_each(40, |_| {
+        let now_running = running.fetch_add(1, SeqCst) + 1;
+        peak.fetch_max(now_running, SeqCst);
+        thread::sleep(Duration::from_millis(1));
         running.fetch_sub(1, SeqCst);
         Ok(())
     })?;
-    assert!((1..=f.device.threads()).contains(&most.into_inner()));
-    let outcome = f.device.for_each(40, |sector| {
+    assert!((1..=fixture.device.threads()).contains(&peak.into_inner()));
+
+    let result = fixture.device.for_each(40, |sector| {
         if sector == 17 {
-            bail!(InvalidInput, "sector {sector}")
-        } else {
-            Ok(())
+            bail!(InvalidInput, "sector {sector}");
         }
+        Ok(())
     });
-    refusal(outcome, ErrorKind::InvalidInput, &["sector 17"]);
+    expect_error(result, ErrorKind::InvalidInput, &["sector 17"]);
     Ok(())
 }
 
+fn an_outer_loop_may_run_in_a_callback(fixture: &Fixture) -> Result<()> {
+    let fixture = fixture.reopen(|options| options.threads = 1.into())?;
+    let [a] = fixture.streams()?;
+    let device = fixture.device.clone();
+
+    a.call("loop", move || {
+        let sum = AtomicUsize::new(0);
+        device.for_each(5, |index| {
+            sum.fetch_add(index, SeqCst);
+            Ok(())
+        })?;
+        assert_eq!(sum.into_inner(), 10);
+        Ok(())
+    })?;
+    a.synchronize()
+}
+
 /// Each thread's wait must cover its own commands, whatever the others are submitting.
-fn threads_share_a_stream(f: &Fixture) -> Result<()> {
-    let [a] = f.streams()?;
-    let work = |salt: u32| {
-        let (x, mut expected) = (f.buffer("x", &[salt])?, salt);
+fn threads_share_a_stream(fixture: &Fixture) -> Result<()> {
+    let [a] = fixture.streams()?;
+
+    in_parallel(1..=4, |salt| {
+        let x = fixture.buffer("x", &[salt])?;
+        let mut expected = salt;
         for _ in 0..200 {
-            f.stir(&a, &x, salt)?;
+            fixture.stir(&a, &x, salt)?;
             expected = stirred(expected, salt);
             assert_eq!(a.read(&x)?, [expected]);
         }
         Ok(())
-    };
-    thread::scope(|scope| {
-        [1, 2, 3, 4]
-            .map(|salt| scope.spawn(move || work(salt)))
-            .into_iter()
-            .try_for_each(|thread| joined(thread.join()))
     })
 }

@@ -1,210 +1,199 @@
-//! The system's C compiler: started with an argument vector, in a private folder, under a time limit.
+//! The system's C compiler. It is started without a shell, in a private folder, under a time limit.
 
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader, Read};
-use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::sync::{OnceLock, mpsc};
+use std::io::Read;
+use std::path::Path;
+use std::process::{Command, ExitStatus, Stdio};
+use std::sync::OnceLock;
 use std::time::Duration;
 
-use septum_core::lang::{EXACT_C_FLAGS, Isa, Target, did_you_mean, language_flags};
+use septum_core::backend::{BlockStack, KernelLimits};
+use septum_core::lang::{
+    EXACT_C_FLAGS, Isa, Target, inexact_macro, language_flags, split_macro_flags,
+};
 use septum_core::options::Rtc;
-use septum_core::{Error, ErrorKind, Result, bail};
+use septum_core::{Error, Result};
 use septum_rtc::{Job, Maths, Toolchain, compile_error, digest};
 
-const MOST_OUTPUT_BYTES: u64 = 64 << 10;
+use crate::error::CompilerError;
+use crate::processor;
+use crate::stack::VARIABLES_BYTES;
+use crate::subprocess::{ProcessGroup, TempFolder};
 
-/// The instruction set that `rtc.arch` names.
-pub(crate) fn chosen_isa(arch: &str) -> Result<Isa> {
-    match Isa::ALL
-        .iter()
-        .copied()
-        .rfind(|isa| isa.name() == arch || (arch == "native" && isa.is_available()))
-    {
-        Some(isa) => Ok(isa),
-        None => {
-            let known = Isa::ALL.iter().map(|isa| isa.name()).chain(["native"]);
-            bail!(
-                Config,
-                "`rtc.arch`: the CPU device has no architecture `{arch}`{}",
-                did_you_mean(arch, known)
-            )
-        }
-    }
-}
+/// How much of the compiler's messages is read.
+const MAX_OUTPUT_BYTES: u64 = 64 << 10;
+/// How much of the digest of the processor's features goes into the name of an architecture.
+const FEATURE_DIGEST_CHARS: usize = 16;
 
-/// A line of the system's description of the first processor.
-pub(crate) fn processor_fact(name: &str) -> Option<String> {
-    let lines = BufReader::new(File::open("/proc/cpuinfo").ok()?)
-        .lines()
-        .map_while(Result::ok);
-    lines.take_while(|line| !line.is_empty()).find_map(|line| {
-        line.split_once(':')
-            .filter(|(key, _)| key.trim() == name)
-            .map(|(_, value)| value.trim().to_owned())
-    })
-}
+const SHARED_LIBRARY_FLAGS: &[&str] = &["-shared", "-fPIC", "-fvisibility=hidden"];
+const FAST_MATHS_FLAGS: &[&str] = &[
+    "-ffast-math",
+    "-fno-finite-math-only",
+    "-ffp-contract=fast",
+    "-DSEPTUM_FAST_MATH",
+];
+const DEBUG_FLAGS: &[&str] = &["-g", "-Og"];
 
 pub(crate) struct SystemCompiler {
-    /// The program, and the arguments that the setting gives it.
+    /// The words of `rtc.compiler`: the program, and then its first arguments. It is not empty.
     command: Vec<String>,
+    /// `rtc.flags`
     flags: Vec<String>,
+    /// `rtc.debug_info`
+    has_debug_info: bool,
     isa: Isa,
     timeout: Option<Duration>,
     identity: OnceLock<Result<String>>,
 }
 
+/// How a compiler that ran to its end did.
+enum Exit {
+    Success,
+    Failure { output: String },
+}
+
 impl SystemCompiler {
     pub fn new(options: &Rtc) -> Result<Self> {
-        // A path with spaces in it needs no quotes if it is the whole setting.
-        let whole = Path::new(&options.compiler)
-            .is_file()
-            .then(|| vec![options.compiler.clone()]);
-        let Some(command) = whole
-            .or_else(|| shlex::split(&options.compiler))
-            .filter(|words| !words.is_empty())
-        else {
-            bail!(
-                Config,
-                "`rtc.compiler` is `{}`, which is empty or has an open quote",
-                options.compiler
-            );
-        };
-        let (flags, isa, timeout) = (
-            options.flags.clone(),
-            chosen_isa(&options.arch)?,
-            options.timeout.duration(),
-        );
         Ok(Self {
-            command,
-            flags,
-            isa,
-            timeout,
+            command: parse_command(&options.compiler)?,
+            flags: options.flags.clone(),
+            has_debug_info: options.debug_info,
+            isa: processor::parse_arch(&options.arch)?,
+            timeout: options.timeout.duration(),
             identity: OnceLock::new(),
         })
     }
 
-    /// Runs the compiler, and gives its output if it fails.
-    fn run(&self, folder: &Path, arguments: &[&str], name: &str) -> Result<Result<(), String>> {
+    fn command_line(&self) -> String {
+        self.command.join(" ")
+    }
+
+    /// Runs the compiler, with its messages and temporary files in `folder`.
+    fn run(&self, folder: &Path, arguments: &[&str], source_name: &str) -> Result<Exit> {
         let log_path = folder.join("output.txt");
-        let unwritable = |cause| Error::io("write to", folder, cause);
-        let log = File::create(&log_path).map_err(unwritable)?;
-        let mut command = Command::new(&self.command[0]);
+        let write_error = |source| Error::io("write to", folder, source);
+        let log = File::create(&log_path).map_err(write_error)?;
+
+        let program = &self.command[0];
+        let mut command = Command::new(program);
         command
             .args(&self.command[1..])
             .args(self.isa.c_flags())
             .args(arguments)
-            .env("TMPDIR", folder);
-        // A group of its own lets us end the compiler's children too.
-        command
+            .env("TMPDIR", folder)
             .stdin(Stdio::null())
-            .stdout(log.try_clone().map_err(unwritable)?)
-            .stderr(log)
-            .process_group(0);
+            .stdout(log.try_clone().map_err(write_error)?)
+            .stderr(log);
         tracing::debug!("running {command:?}");
-        let mut child = match command.spawn() {
-            Ok(child) => child,
-            Err(cause) => {
-                bail!(
-                    Unavailable,
-                    "the compiler `{}` cannot be started: {cause}; set `rtc.compiler`",
-                    self.command[0]
-                )
-            }
-        };
-        let group = child.id() as libc::pid_t;
-        let (finished, finishing) = mpsc::channel::<()>();
-        let (status, is_late) = std::thread::scope(|scope| {
-            let watch = move || {
-                let is_late = self.timeout.is_some_and(|limit| {
-                    finishing.recv_timeout(limit) == Err(mpsc::RecvTimeoutError::Timeout)
-                });
-                // SAFETY: the signal goes to the group that was made for this child.
-                is_late && unsafe { libc::kill(-group, libc::SIGKILL) } == 0
-            };
-            let watchdog = std::thread::Builder::new().spawn_scoped(scope, watch);
-            let status = child.wait();
-            drop(finished);
-            (
-                status,
-                watchdog.is_ok_and(|watchdog| watchdog.join().unwrap_or(false)),
-            )
-        });
-        if let Some(limit) = self.timeout.filter(|_| is_late) {
-            bail!(
-                Timeout,
-                "compiling `{name}` took longer than `rtc.timeout` ({limit:?})"
-            );
+
+        let child =
+            ProcessGroup::spawn(&mut command).map_err(|source| CompilerError::CannotStart {
+                program: program.clone(),
+                source,
+            })?;
+        let status = child
+            .wait(self.timeout)
+            .map_err(|source| Error::io("wait for", Path::new(program), source))?
+            .ok_or_else(|| CompilerError::TimedOut {
+                name: source_name.to_owned(),
+                limit: self.timeout.unwrap_or_default(),
+            })?;
+
+        if status.success() {
+            return Ok(Exit::Success);
         }
-        let status =
-            status.map_err(|cause| Error::io("wait for", Path::new(&self.command[0]), cause))?;
-        let mut output = Vec::new();
-        let _ = File::open(&log_path)
-            .and_then(|log| log.take(MOST_OUTPUT_BYTES).read_to_end(&mut output));
-        let output = if output.is_empty() {
-            format!("the compiler ended with {status}")
-        } else {
-            String::from_utf8_lossy(&output).into()
-        };
-        Ok(if status.success() {
-            Ok(())
-        } else {
-            Err(output)
+        Ok(Exit::Failure {
+            output: failure_output(&log_path, status),
         })
     }
 
-    /// The compiler's predefined macros name its true version behind any wrapper, and the features that the flags
-    /// come to, in no human language.
-    fn identify(&self) -> Result<String> {
-        let folder = private_folder()?;
-        let macros = path_text(folder.path().join("macros.h"));
-        let flags = self.flags.iter().map(String::as_str);
-        let arguments: Vec<&str> = flags
-            .chain(["-E", "-dM", "-x", "c", "/dev/null", "-o", &macros])
-            .collect();
-        if let Err(output) = self.run(folder.path(), &arguments, "an empty file")? {
-            bail!(
-                Unavailable,
-                "the compiler `{}` does not work: {}",
-                self.command.join(" "),
-                compile_error("an empty file", &output)
-            );
+    /// The macros that the compiler predefines under `flags`, one `#define` a line.
+    fn predefined_macros(&self, flags: &[&str]) -> Result<String> {
+        const SOURCE_NAME: &str = "an empty file";
+
+        let folder = TempFolder::new()?;
+        let macros_path = path_argument(folder.path(), "macros.h");
+        let mut arguments = flags.to_vec();
+        arguments.extend(["-E", "-dM", "-x", "c", "/dev/null", "-o", &macros_path]);
+
+        let error = match self.run(folder.path(), &arguments, SOURCE_NAME) {
+            Ok(Exit::Success) => {
+                let macros = fs::read(&macros_path).unwrap_or_default();
+                return Ok(String::from_utf8_lossy(&macros).into_owned());
+            }
+            Ok(Exit::Failure { output }) => Error::from(CompilerError::Broken {
+                command: self.command_line(),
+                source: compile_error(SOURCE_NAME, &output),
+            }),
+            Err(error) => error,
+        };
+        folder
+            .check_space()
+            .map_err(|source| CompilerError::NoSpaceToRun { source })?;
+        Err(error)
+    }
+
+    /// Refuses a compiler whose fast maths our flags do not turn off, such as a wrapper that puts
+    /// its own flags last.
+    fn check_exact(&self) -> Result<()> {
+        let macros = self.predefined_macros(EXACT_C_FLAGS)?;
+        let Some(definition) = inexact_macro(&macros) else {
+            return Ok(());
+        };
+        let error = CompilerError::Inexact {
+            command: self.command_line(),
+            definition: definition.to_string(),
+        };
+        Err(error.into())
+    }
+
+    /// Compiles in `folder`, and returns the bytes of the shared library.
+    fn compile_in(&self, folder: &Path, job: &Job<'_>) -> Result<Vec<u8>> {
+        let source_path = path_argument(folder, if job.is_cpp { "unit.cpp" } else { "unit.c" });
+        let library_path = path_argument(folder, "unit.so");
+        fs::write(&source_path, job.text)
+            .map_err(|source| Error::io("write to", folder, source))?;
+
+        let mut arguments = SHARED_LIBRARY_FLAGS.to_vec();
+        arguments.extend(language_flags(job.is_cpp));
+        arguments.extend(job.flags.iter().map(String::as_str));
+        arguments.extend([&source_path, "-o", &library_path, "-lm"]);
+        if let Exit::Failure { output } = self.run(folder, &arguments, job.name)? {
+            return Err(compile_error(job.name, &output));
         }
-        let macros = String::from_utf8_lossy(&fs::read(&macros).unwrap_or_default()).into_owned();
+
+        let library = fs::read(&library_path).map_err(|source| CompilerError::NoOutput {
+            name: job.name.to_owned(),
+            source,
+        })?;
+        Ok(library)
+    }
+
+    /// Identifies the compiler by its predefined macros. They name its true version behind any
+    /// wrapper and the features that the flags enable, and they do not depend on the locale.
+    fn identify(&self) -> Result<String> {
+        let flags = split_macro_flags(&self.flags).others;
+        let flags: Vec<&str> = flags.iter().map(String::as_str).collect();
+        let macros = self.predefined_macros(&flags)?;
+        if inexact_macro(&macros).is_some() {
+            self.check_exact()?;
+        }
+
         let mut lines: Vec<&str> = macros.lines().collect();
         lines.sort_unstable();
         let version = lines
             .iter()
             .find_map(|line| line.strip_prefix("#define __VERSION__ "))
             .unwrap_or("unknown");
-        Ok(format!(
-            "{} {version} {}",
-            self.command.join(" "),
-            digest(lines.iter())
-        ))
+        let command = self.command_line();
+        Ok(format!("{command} {version} {}", digest(lines.iter())))
     }
-}
 
-fn path_text(path: PathBuf) -> String {
-    path.to_string_lossy().into_owned()
-}
-
-pub(crate) fn private_folder() -> Result<tempfile::TempDir> {
-    use std::os::unix::fs::PermissionsExt;
-    let make = |parent: &Path| {
-        tempfile::Builder::new()
-            .prefix("septum-")
-            .permissions(fs::Permissions::from_mode(0o700))
-            .tempdir_in(parent)
-    };
-    let usual = std::env::temp_dir();
-    make(&usual).or_else(|cause| {
-        ["/tmp", "/dev/shm"]
-            .iter()
-            .find_map(|other| make(Path::new(other)).ok())
-            .ok_or_else(|| Error::io("make a folder in", &usual, cause))
-    })
+    /// Whether a flag such as `-march=native` ties the code to this model of processor.
+    fn targets_this_processor(&self) -> bool {
+        let mut words = self.flags.iter().chain(&self.command);
+        words.any(|word| word.ends_with("=native"))
+    }
 }
 
 impl Toolchain for SystemCompiler {
@@ -212,53 +201,49 @@ impl Toolchain for SystemCompiler {
         Target::Cpu
     }
 
+    fn isa(&self) -> Isa {
+        self.isa
+    }
+
+    fn limits(&self) -> KernelLimits {
+        let mut limits = KernelLimits::default();
+        limits.stack = Some(BlockStack::Phases {
+            size_bytes: VARIABLES_BYTES,
+        });
+        limits
+    }
+
     fn arch(&self) -> String {
-        let arch = format!("{}-{}", std::env::consts::ARCH, self.isa.name());
-        // Such code is for this very kind of processor.
-        if self
-            .flags
-            .iter()
-            .chain(&self.command)
-            .any(|flag| flag.ends_with("=native"))
-        {
-            let features = processor_fact("flags")
-                .or_else(|| processor_fact("Features"))
-                .unwrap_or_default();
-            return format!("{arch}-native-{}", &digest([features])[..16]);
+        let arch = arch_name(self.isa);
+        if !self.targets_this_processor() {
+            return arch;
         }
-        arch
+        let features = digest([processor::features().unwrap_or_default()]);
+        format!("{arch}-native-{}", &features[..FEATURE_DIGEST_CHARS])
     }
 
     fn suitability(&self, arch: &str) -> Option<u32> {
-        let is_named = |isa: &Isa| arch == format!("{}-{}", std::env::consts::ARCH, isa.name());
-        let lesser = Isa::ALL
+        if arch == self.arch() {
+            return Some(u32::MAX);
+        }
+        // Code for an older instruction set runs too. The newer it is, the better.
+        let rank = Isa::ALL
             .iter()
             .filter(|&&isa| isa <= self.isa)
-            .position(is_named);
-        if arch == self.arch() {
-            Some(u32::MAX)
-        } else {
-            lesser.map(|rank| rank as u32)
-        }
+            .position(|&isa| arch_name(isa) == arch)?;
+        Some(rank as u32)
     }
 
     fn flags(&self, maths: Maths) -> Result<Vec<String>> {
-        let fast: &[&str] = if maths == Maths::Fast {
-            &[
-                "-ffast-math",
-                "-fno-finite-math-only",
-                "-ffp-contract=fast",
-                "-DSEPTUM_FAST_MATH",
-            ]
-        } else {
-            &[]
-        };
-        Ok(EXACT_C_FLAGS
-            .iter()
-            .chain(fast)
-            .map(|&flag| flag.to_owned())
-            .chain(self.flags.iter().cloned())
-            .collect())
+        let mut flags = EXACT_C_FLAGS.to_vec();
+        if maths == Maths::Fast {
+            flags.extend(FAST_MATHS_FLAGS);
+        }
+        if self.has_debug_info {
+            flags.extend(DEBUG_FLAGS);
+        }
+        flags.extend(self.flags.iter().map(String::as_str));
+        Ok(flags.into_iter().map(str::to_owned).collect())
     }
 
     fn identity(&self) -> Result<String> {
@@ -266,26 +251,50 @@ impl Toolchain for SystemCompiler {
     }
 
     fn compile(&self, job: &Job<'_>) -> Result<Vec<u8>> {
-        let temporary = private_folder()?;
-        let folder = job.keep_in.unwrap_or(temporary.path());
-        let [source, library] = [if job.is_cpp { "unit.cpp" } else { "unit.c" }, "unit.so"]
-            .map(|name| path_text(folder.join(name)));
-        fs::write(&source, job.text).map_err(|cause| Error::io("write to", folder, cause))?;
-        let mut arguments = vec!["-shared", "-fPIC", "-fvisibility=hidden"];
-        arguments.extend(
-            language_flags(job.is_cpp)
-                .iter()
-                .copied()
-                .chain(job.flags.iter().map(String::as_str)),
-        );
-        arguments.extend([&source, "-o", &library, "-lm"]);
-        self.run(folder, &arguments, job.name)?
-            .map_err(|output| compile_error(job.name, &output))?;
-        fs::read(&library).map_err(|cause| {
-            Error::new(
-                ErrorKind::Compile,
-                format!("the compiler wrote no library for `{}`: {cause}", job.name),
-            )
-        })
+        if let Some(kept_folder) = job.keep_in {
+            return self.compile_in(kept_folder, job);
+        }
+        let folder = TempFolder::new()?;
+        self.compile_in(folder.path(), job)
+            .map_err(|source| match folder.check_space() {
+                Ok(()) => source,
+                Err(full) => CompilerError::NoSpaceToCompile { full, source }.into(),
+            })
     }
+}
+
+/// Splits `rtc.compiler` into words, as a shell would.
+fn parse_command(setting: &str) -> Result<Vec<String>, CompilerError> {
+    // A path with spaces in it needs no quotes if it is the whole setting.
+    if Path::new(setting).is_file() {
+        return Ok(vec![setting.to_owned()]);
+    }
+    match shlex::split(setting) {
+        Some(words) if !words.is_empty() => Ok(words),
+        _ => Err(CompilerError::InvalidSetting {
+            setting: setting.to_owned(),
+        }),
+    }
+}
+
+/// What a failed compiler printed, or else its exit status.
+fn failure_output(log_path: &Path, status: ExitStatus) -> String {
+    let mut output = Vec::new();
+    if let Ok(log) = File::open(log_path) {
+        // After a read error, the part that was read is still worth showing.
+        let _ = log.take(MAX_OUTPUT_BYTES).read_to_end(&mut output);
+    }
+    if output.is_empty() {
+        return format!("the compiler ended with {status}");
+    }
+    String::from_utf8_lossy(&output).into_owned()
+}
+
+/// The name of an instruction set in the cache and in bundles.
+fn arch_name(isa: Isa) -> String {
+    format!("{}-{}", std::env::consts::ARCH, isa.name())
+}
+
+fn path_argument(folder: &Path, file_name: &str) -> String {
+    folder.join(file_name).to_string_lossy().into_owned()
 }

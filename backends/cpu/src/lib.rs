@@ -1,30 +1,32 @@
-//! The CPU device. It behaves like a GPU, with its own memory and asynchronous streams, and computes on a rayon pool.
+//! The CPU device. It behaves like a GPU, with its own memory and asynchronous streams, and
+//! computes on a rayon pool.
 //!
 //! Linking this crate registers the backend `cpu`.
+//!
+//! # Layers
+//!
+//! A backend can wrap the CPU device, as `septum-check` does. It opens the device with
+//! [`CpuFactory`], and forwards to it through the traits of [`septum_core::backend`]. To call a
+//! loaded kernel itself, it takes the code from [`entry_point`], and runs it on a stack of
+//! [`WORKER_STACK_BYTES`].
 
 mod compile;
 mod device;
+mod error;
 mod event;
 mod link;
 mod memory;
+mod processor;
 mod scheduler;
+mod stack;
 mod stream;
+mod subprocess;
 mod sync;
 mod task;
+mod timestamp;
 
-#[doc(hidden)]
 pub use device::CpuFactory;
-
-/// The code behind a kernel of the CPU device, for a layer that calls it itself.
-///
-/// # Safety
-///
-/// The CPU device loaded it, and is still open.
-#[inline]
-#[doc(hidden)]
-pub unsafe fn entry_point(
-    kernel: septum_core::backend::KernelId,
-) -> septum_core::lang::abi::CpuEntry {
-    // SAFETY: this backend's kernel ids are the addresses of entry points.
-    unsafe { std::mem::transmute(kernel.0 as usize) }
-}
+pub use link::entry_point;
+pub use processor::parse_arch;
+pub use stack::WORKER_STACK_BYTES;
+pub use subprocess::stop_compilers;

@@ -1,45 +1,34 @@
-//! Commands as the scheduler runs them: in parts.
+//! Commands as the scheduler runs them.
+//!
+//! A task has parts, which may run in parallel: the blocks of a launch, or pieces of a copy or a
+//! fill.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, OnceLock};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
 
-use septum_core::backend::{Command, HostCall, StandardMode, Words, fill, thread_cpu_time};
+use parking_lot::Mutex;
+use septum_core::backend::{Command, HostCall, Launch, StandardMode, Words, fill, thread_cpu_time};
 use septum_core::lang::abi::CpuEntry;
+use septum_core::{Activity, Result};
 
-use crate::scheduler;
+use crate::link::entry_point;
+use crate::scheduler::Task;
+use crate::stack::with_kernel_stack;
+use crate::timestamp::Timestamp;
 
-/// The bytes in one part of a copy or a fill.
+/// The size of one part of a copy or a fill.
 const PART_BYTES: usize = 64 << 10;
+/// From this many parts on, a copy or a fill is worth waking a thread for.
+const LARGE_TRANSFER_PARTS: u32 = 4;
 /// From this many items on, a launch is worth waking a thread for, however little each item does.
-const LARGE_ITEMS: u64 = 8192;
-const LARGE_COPY_PARTS: u32 = 4;
+const LARGE_LAUNCH_ITEMS: u64 = 8192;
 
-/// A moment in a stream.
-#[derive(Debug)]
-pub(crate) struct Stamp {
-    /// The processor time of the stream's timed commands so far, in nanoseconds.
-    pub busy_ns: Arc<AtomicU64>,
-    /// The time, and what `busy_ns` was then.
-    pub taken: OnceLock<(Instant, Duration)>,
-}
-
-impl Stamp {
-    fn take(&self) {
-        self.taken.get_or_init(|| {
-            (
-                Instant::now(),
-                Duration::from_nanos(self.busy_ns.load(Relaxed)),
-            )
-        });
-    }
-}
-
-enum Kind {
+/// What a task does. `from` and `to` are addresses.
+enum Operation {
     Launch {
         entry: CpuEntry,
         words: Words,
+        activity: Activity,
     },
     Copy {
         from: usize,
@@ -52,69 +41,97 @@ enum Kind {
         bits: u64,
         width_bytes: usize,
     },
+    /// The mutex lets the one thread that runs the call take it through a shared reference.
     Call(Mutex<Option<HostCall>>),
 }
 
-pub(crate) struct Task {
-    kind: Kind,
-    parts: u32,
-    is_large: bool,
-    /// Taken when the first part starts, if the task is timed.
-    start: Option<Arc<Stamp>>,
+/// Over how many threads a task's parts may be spread.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Spread {
+    AllThreads,
+    /// The scheduler then sees a small task of one part, which the waiting thread runs in a batch.
+    OneThread,
 }
 
-impl Task {
+pub(crate) struct CpuTask {
+    operation: Operation,
+    spread: Spread,
+    parts: u32,
+    is_large: bool,
+    /// Recorded when the first part starts, if the task is timed.
+    start: Option<Arc<Timestamp>>,
+}
+
+impl CpuTask {
     #[inline]
-    pub fn check(command: &Command) -> septum_core::Result<()> {
+    pub fn check_supported(command: &Command) -> Result<()> {
         match command {
             Command::Launch(_) | Command::Copy { .. } | Command::Fill { .. } => Ok(()),
             _ => Err(command.unsupported()),
         }
     }
 
+    /// The task for a command that has passed [`CpuTask::check_supported`].
+    ///
     /// # Safety
     ///
-    /// The duties of [`Stream::submit`](septum_core::backend::Stream::submit) hold whenever the task runs.
+    /// The duties of [`Stream::submit`](septum_core::backend::Stream::submit) hold whenever the
+    /// task runs.
+    pub unsafe fn from_command(
+        command: &Command,
+        spread: Spread,
+        start: Option<Arc<Timestamp>>,
+    ) -> Self {
+        // SAFETY: the caller's duties are the same, and the words follow.
+        let mut task = unsafe { Self::without_words(command, spread, start) };
+        task.set_words(command);
+        task
+    }
+
+    /// Gives the task of a launch its words.
     #[inline(always)]
-    pub unsafe fn of(command: &Command, start: Option<Arc<Stamp>>) -> Self {
-        let in_parts = |kind, size_bytes: usize, start| {
-            let parts = size_bytes.div_ceil(PART_BYTES) as u32;
-            Self {
-                kind,
-                parts,
-                is_large: parts >= LARGE_COPY_PARTS,
-                start,
-            }
-        };
+    pub fn set_words(&mut self, command: &Command) {
+        if let (Operation::Launch { words, .. }, Command::Launch(launch)) =
+            (&mut self.operation, command)
+        {
+            words.set_addressed(launch);
+        }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`CpuTask::from_command`], and [`CpuTask::set_words`] is called before it runs.
+    #[inline(always)]
+    pub unsafe fn without_words(
+        command: &Command,
+        spread: Spread,
+        start: Option<Arc<Timestamp>>,
+    ) -> Self {
         match *command {
-            Command::Launch(ref launch) => {
-                let items = u64::from(launch.blocks) * u64::from(launch.block_size);
-                let is_large = items >= LARGE_ITEMS || (launch.is_coarse && launch.blocks > 1);
-                // SAFETY: the launch is of this device.
-                let entry = unsafe { crate::entry_point(launch.kernel) };
-                let kind = Kind::Launch {
-                    entry,
-                    words: launch.addressed_words(),
-                };
-                Self {
-                    kind,
-                    parts: launch.blocks,
-                    is_large,
-                    start,
-                }
-            }
+            Command::Launch(ref launch) => Self {
+                operation: Operation::Launch {
+                    // SAFETY: the caller guarantees that this device loaded the kernel.
+                    entry: unsafe { entry_point(launch.kernel) },
+                    words: Words::default(),
+                    activity: launch.activity(),
+                },
+                spread,
+                parts: launch.blocks,
+                is_large: is_large_launch(launch),
+                start,
+            },
             Command::Copy {
                 from,
                 to,
                 size_bytes,
                 ..
             } => {
-                let kind = Kind::Copy {
+                let copy = Operation::Copy {
                     from: from.address() as usize,
                     to: to.address() as usize,
                     size_bytes,
                 };
-                in_parts(kind, size_bytes, start)
+                Self::transfer(copy, size_bytes, spread, start)
             }
             Command::Fill {
                 to,
@@ -122,112 +139,146 @@ impl Task {
                 bits,
                 width_bytes,
                 ..
-            } => in_parts(
-                Kind::Fill {
+            } => {
+                let fill = Operation::Fill {
                     to: to.address() as usize,
                     size_bytes,
                     bits,
                     width_bytes,
-                },
-                size_bytes,
-                start,
-            ),
-            _ => unreachable!("`check` refuses other commands"),
+                };
+                Self::transfer(fill, size_bytes, spread, start)
+            }
+            _ => unreachable!("`check_supported` refuses other commands"),
         }
     }
 
     /// A callback may take any time, so it counts as large.
-    pub fn call(call: HostCall) -> Self {
+    pub fn from_call(call: HostCall) -> Self {
         Self {
-            kind: Kind::Call(Mutex::new(Some(call))),
+            operation: Operation::Call(Mutex::new(Some(call))),
+            spread: Spread::AllThreads,
             parts: 1,
             is_large: true,
             start: None,
         }
     }
 
+    /// The task for a copy or a fill.
+    #[inline(always)]
+    fn transfer(
+        operation: Operation,
+        size_bytes: usize,
+        spread: Spread,
+        start: Option<Arc<Timestamp>>,
+    ) -> Self {
+        let parts = size_bytes.div_ceil(PART_BYTES) as u32;
+        Self {
+            operation,
+            spread,
+            parts,
+            is_large: parts >= LARGE_TRANSFER_PARTS,
+            start,
+        }
+    }
+
     #[inline]
-    fn compute(&self, parts: Range<u32>) {
-        let bytes = |size_bytes: usize| {
-            let first = parts.start as usize * PART_BYTES;
-            (
-                first,
-                (parts.end as usize * PART_BYTES).min(size_bytes) - first,
-            )
-        };
-        match self.kind {
-            Kind::Launch { entry, ref words } => {
+    fn run_untimed(&self, parts: Range<u32>) {
+        match self.operation {
+            Operation::Launch {
+                entry,
+                ref words,
+                activity,
+            } => {
                 let _mode = StandardMode::enter();
-                // SAFETY: whoever made the task vouched for the launch, and these blocks are ours alone.
-                unsafe { entry(words.as_ptr(), parts.start, parts.end) };
+                // SAFETY: the caller of `from_command` guarantees that the launch is valid, and no
+                // other thread runs these blocks.
+                let kernel = || unsafe { entry(words.as_ptr(), parts.start, parts.end) };
+                activity.run(|| with_kernel_stack(kernel));
             }
-            Kind::Copy {
+            Operation::Copy {
                 from,
                 to,
                 size_bytes,
             } => {
-                let (first, len) = bytes(size_bytes);
-                // SAFETY: whoever made the task vouched for both regions, and this part is ours alone.
-                unsafe {
-                    std::ptr::copy_nonoverlapping(
-                        (from + first) as *const u8,
-                        (to + first) as *mut u8,
-                        len,
-                    )
-                };
+                let bytes = byte_range(parts, size_bytes);
+                let source = (from + bytes.start) as *const u8;
+                let destination = (to + bytes.start) as *mut u8;
+                // SAFETY: the caller of `from_command` guarantees that both regions are valid, and
+                // no other thread runs these parts.
+                unsafe { std::ptr::copy_nonoverlapping(source, destination, bytes.len()) };
             }
-            Kind::Fill {
+            Operation::Fill {
                 to,
                 size_bytes,
                 bits,
                 width_bytes,
             } => {
-                let (first, len) = bytes(size_bytes);
+                let bytes = byte_range(parts, size_bytes);
+                let first = (to + bytes.start) as *mut u8;
                 // SAFETY: as for a copy.
-                fill(
-                    unsafe { std::slice::from_raw_parts_mut((to + first) as *mut u8, len) },
-                    bits,
-                    width_bytes,
-                );
+                let destination = unsafe { std::slice::from_raw_parts_mut(first, bytes.len()) };
+                fill(destination, bits, width_bytes);
             }
-            Kind::Call(ref call) => call
-                .lock()
-                .ok()
-                .and_then(|mut call| call.take())
-                .into_iter()
-                .for_each(|call| call()),
+            Operation::Call(ref call) => {
+                let call = call.lock().take();
+                if let Some(call) = call {
+                    call();
+                }
+            }
         }
     }
 }
 
-impl scheduler::Task for Task {
-    type Mark = Option<Arc<Stamp>>;
+impl Task for CpuTask {
+    /// An event that is not timed has none.
+    type Timestamp = Option<Arc<Timestamp>>;
 
     #[inline]
     fn parts(&self) -> u32 {
-        self.parts
+        match self.spread {
+            Spread::AllThreads => self.parts,
+            Spread::OneThread => 1,
+        }
     }
 
     #[inline]
     fn is_large(&self) -> bool {
-        self.is_large
+        self.is_large && self.spread == Spread::AllThreads
     }
 
     #[inline]
     fn run(&self, parts: Range<u32>) {
-        let Some(start) = &self.start else {
-            return self.compute(parts);
+        let parts = match self.spread {
+            Spread::AllThreads => parts,
+            Spread::OneThread => 0..self.parts,
         };
-        start.take();
-        let before = thread_cpu_time();
-        self.compute(parts);
-        start.busy_ns.fetch_add(
-            thread_cpu_time().saturating_sub(before).as_nanos() as u64,
-            Relaxed,
-        );
+        let Some(start) = &self.start else {
+            return self.run_untimed(parts);
+        };
+        start.record();
+        let cpu_time_before = thread_cpu_time();
+        self.run_untimed(parts);
+        let cpu_time = thread_cpu_time().saturating_sub(cpu_time_before);
+        start.cpu_clock.add(cpu_time);
     }
 
-    fn reach(mark: &Self::Mark) {
-        mark.iter().for_each(|stamp| stamp.take());
+    fn record(timestamp: &Self::Timestamp) {
+        if let Some(timestamp) = timestamp {
+            timestamp.record();
+        }
     }
+}
+
+#[inline]
+fn is_large_launch(launch: &Launch) -> bool {
+    let items = u64::from(launch.blocks) * u64::from(launch.block_size);
+    items >= LARGE_LAUNCH_ITEMS || (launch.is_coarse && launch.blocks > 1)
+}
+
+/// The bytes that some parts of a copy or a fill cover. The last part may be short.
+#[inline]
+fn byte_range(parts: Range<u32>, size_bytes: usize) -> Range<usize> {
+    let start = parts.start as usize * PART_BYTES;
+    let end = parts.end as usize * PART_BYTES;
+    start..end.min(size_bytes)
 }

@@ -1,14 +1,39 @@
 //! The toolchain: which architecture to ask NVRTC for, and with which flags.
 
+use std::fmt;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
+use septum_core::backend::KernelLimits;
 use septum_core::lang::Target;
-use septum_core::{Options, Result, bail};
-use septum_rtc::{Job, Maths, Toolchain, within};
+use septum_core::{ErrorDetail, ErrorKind, Options, Result};
+use septum_rtc::{Job, Maths, Toolchain, with_timeout};
 
-use crate::context::{driver_version, version_text};
+use crate::BACKEND_NAME;
+use crate::driver::{self, Version};
 use crate::nvrtc::Nvrtc;
+
+const COMMON_FLAGS: &[&str] = &[
+    "--std=c++17",
+    "--device-as-default-execution-space",
+    "--disable-warnings",
+];
+/// These give the same bits as the CPU.
+const EXACT_MATH_FLAGS: &[&str] = &[
+    "--fmad=false",
+    "--ftz=false",
+    "--prec-div=true",
+    "--prec-sqrt=true",
+];
+const FAST_MATH_FLAGS: &[&str] = &["--use_fast_math", "-DSEPTUM_FAST_MATH"];
+
+/// What every GPU allows a block whose shared arrays have fixed sizes.
+const MAX_SHARED_BYTES: usize = 48 << 10;
+/// What every GPU allows a thread.
+const MAX_PRIVATE_BYTES: usize = 512 << 10;
+
+/// Added to the suitability of a CUBIN, so that any CUBIN ranks above any PTX.
+const CUBIN_BONUS: u32 = 10_000;
 
 /// `[backends.cuda]`.
 #[derive(Default, serde::Deserialize)]
@@ -18,11 +43,12 @@ struct Settings {
     nvrtc: Option<PathBuf>,
 }
 
+/// What code is compiled for. The number is a compute capability, as 10 × major + minor.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Arch {
-    /// Machine code, which runs on later minor versions too.
+    /// `sm_90`: a CUBIN of machine code, which runs on later minor versions too.
     Real(u32),
-    /// PTX, which the driver compiles for any later GPU.
+    /// `compute_90`: PTX, which the driver compiles for any later GPU.
     Virtual(u32),
 }
 
@@ -35,146 +61,199 @@ impl Arch {
         }
     }
 
-    fn name(self) -> String {
+    fn capability(self) -> u32 {
         match self {
-            Self::Real(number) => format!("sm_{number}"),
-            Self::Virtual(number) => format!("compute_{number}"),
+            Self::Real(capability) | Self::Virtual(capability) => capability,
         }
     }
 }
 
+impl fmt::Display for Arch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Real(capability) => write!(f, "sm_{capability}"),
+            Self::Virtual(capability) => write!(f, "compute_{capability}"),
+        }
+    }
+}
+
+/// NVRTC, for one architecture.
 #[derive(Clone)]
-pub(crate) struct Compiler {
+pub(crate) struct CudaToolchain {
     arch: Arch,
     /// The compute capability of the device, if there is one.
-    capability: Option<u32>,
-    flags: Vec<String>,
-    path: Option<PathBuf>,
+    device_capability: Option<u32>,
+    /// `rtc.flags`.
+    user_flags: Vec<String>,
+    /// `backends.cuda.nvrtc`.
+    nvrtc_path: Option<PathBuf>,
+    /// It is loaded on first use, and shared between clones.
     nvrtc: Arc<OnceLock<Result<Nvrtc>>>,
 }
 
-impl Compiler {
-    pub fn new(options: &Options, capability: Option<u32>) -> Result<Self> {
-        let Settings { nvrtc: path } = options.backend_table(crate::device::NAME)?;
-        let name = &options.rtc.arch;
-        let Some(arch) = (if name == "native" {
-            capability.map(Arch::Real)
-        } else {
-            Arch::parse(name)
-        }) else {
-            bail!(
-                Config,
-                "`rtc.arch`: CUDA has no architecture `{name}`; use `native`, or a name such as `sm_90` or `compute_80`"
-            );
+impl CudaToolchain {
+    pub fn new(options: &Options, device_capability: Option<u32>) -> Result<Self> {
+        let settings: Settings = options.backend_table(BACKEND_NAME)?;
+        let arch = match options.rtc.arch.as_str() {
+            "native" => device_capability.map(Arch::Real),
+            name => Arch::parse(name),
         };
+        let arch = arch.ok_or_else(|| ArchError::Unknown {
+            name: options.rtc.arch.clone(),
+        })?;
+
         Ok(Self {
             arch,
-            capability,
-            flags: options.rtc.flags.clone(),
-            path,
+            device_capability,
+            user_flags: options.rtc.flags.clone(),
+            nvrtc_path: settings.nvrtc,
             nvrtc: Arc::default(),
         })
     }
 
     fn nvrtc(&self) -> Result<&Nvrtc> {
-        let (Arch::Real(wanted) | Arch::Virtual(wanted)) = self.arch;
-        self.nvrtc
-            .get_or_init(|| Nvrtc::load(self.path.as_deref(), driver_version().ok(), wanted))
-            .as_ref()
-            .map_err(Clone::clone)
-    }
-
-    /// The versions that have to fit each other, for a message.
-    pub fn versions(&self) -> String {
-        let driver = driver_version().map_or("none".to_owned(), version_text);
-        let nvrtc = self.nvrtc.get().and_then(|nvrtc| nvrtc.as_ref().ok());
-        let nvrtc = nvrtc.map_or(String::new(), |nvrtc| {
-            format!(", NVRTC is {}", version_text(nvrtc.version))
+        let loaded = self.nvrtc.get_or_init(|| {
+            let driver_version = driver::init().ok();
+            match &self.nvrtc_path {
+                Some(path) => Nvrtc::load(path),
+                None => Nvrtc::find(driver_version, self.arch.capability()),
+            }
         });
-        format!(
-            "the code is for {}, the driver's CUDA is {driver}{nvrtc}",
-            self.arch.name()
-        )
+        loaded.as_ref().map_err(Clone::clone)
     }
 
-    /// What NVRTC is asked for: a CUBIN if it knows the GPU, else PTX for the latest one before it.
-    fn possible_arch(&self, nvrtc: &Nvrtc) -> Result<Arch> {
-        let (Arch::Real(wanted) | Arch::Virtual(wanted)) = self.arch;
-        match nvrtc
-            .capabilities
-            .iter()
-            .map(|&known| known as u32)
-            .rfind(|&known| known <= wanted)
-        {
-            Some(known) if known == wanted => Ok(self.arch),
-            Some(known) => Ok(Arch::Virtual(known)),
-            None => bail!(
-                Unsupported,
-                "this NVRTC no longer compiles for so old a GPU: {}; set `backends.cuda.nvrtc` to an older one",
-                self.versions()
-            ),
+    /// The versions that have to fit each other. This does not load NVRTC.
+    pub fn versions(&self) -> Versions {
+        Versions {
+            arch: self.arch,
+            driver: driver::init().ok(),
+            nvrtc: match self.nvrtc.get() {
+                Some(Ok(nvrtc)) => Some(nvrtc.version),
+                Some(Err(_)) | None => None,
+            },
+        }
+    }
+
+    /// What NVRTC is asked for: the wanted architecture if it knows that, and otherwise PTX for the
+    /// latest earlier one.
+    fn supported_arch(&self, nvrtc: &Nvrtc) -> Result<Arch> {
+        let wanted = self.arch.capability();
+        match nvrtc.latest_capability_up_to(wanted) {
+            Some(supported) if supported == wanted => Ok(self.arch),
+            Some(earlier) => Ok(Arch::Virtual(earlier)),
+            None => {
+                let versions = self.versions();
+                Err(ArchError::TooOld { versions }.into())
+            }
         }
     }
 }
 
-impl Toolchain for Compiler {
+impl Toolchain for CudaToolchain {
     fn target(&self) -> Target {
         Target::Cuda
     }
 
-    fn arch(&self) -> String {
-        self.arch.name()
+    fn limits(&self) -> KernelLimits {
+        let mut limits = KernelLimits::default();
+        limits.shared_bytes = MAX_SHARED_BYTES;
+        limits.private_bytes = MAX_PRIVATE_BYTES;
+        limits
     }
 
+    fn arch(&self) -> String {
+        self.arch.to_string()
+    }
+
+    /// The wanted architecture is best, then the latest CUBIN that runs, then the latest PTX.
     fn suitability(&self, arch: &str) -> Option<u32> {
-        match (Arch::parse(arch)?, self.capability) {
-            (arch, _) if arch == self.arch => Some(u32::MAX),
-            (Arch::Real(built), Some(device)) if built / 10 == device / 10 && built <= device => {
-                Some(10_000 + built)
-            }
-            (Arch::Virtual(built), Some(device)) if built <= device => Some(built),
-            _ => None,
+        let arch = Arch::parse(arch)?;
+        if arch == self.arch {
+            return Some(u32::MAX);
+        }
+
+        let device = self.device_capability?;
+        let built = arch.capability();
+        if built > device {
+            return None;
+        }
+        let is_same_major = built / 10 == device / 10;
+        match arch {
+            Arch::Real(_) if is_same_major => Some(CUBIN_BONUS + built),
+            Arch::Real(_) => None,
+            Arch::Virtual(_) => Some(built),
         }
     }
 
     fn flags(&self, maths: Maths) -> Result<Vec<String>> {
-        let arithmetic: &[&str] = match maths {
-            Maths::Fast => &["--use_fast_math", "-DSEPTUM_FAST_MATH"],
-            _ => &[
-                "--fmad=false",
-                "--ftz=false",
-                "--prec-div=true",
-                "--prec-sqrt=true",
-            ],
+        let math_flags = match maths {
+            Maths::Fast => FAST_MATH_FLAGS,
+            _ => EXACT_MATH_FLAGS,
         };
-        let fixed = [
-            "--std=c++17",
-            "--device-as-default-execution-space",
-            "--disable-warnings",
-        ];
-        Ok(fixed
-            .iter()
-            .chain(arithmetic)
-            .map(|&flag| flag.to_owned())
-            .chain(self.flags.iter().cloned())
-            .collect())
+        let built_in = COMMON_FLAGS.iter().chain(math_flags);
+        let mut flags: Vec<String> = built_in.map(|&flag| flag.to_owned()).collect();
+        flags.extend_from_slice(&self.user_flags);
+        Ok(flags)
     }
 
     fn identity(&self) -> Result<String> {
-        Ok(format!("NVRTC {}", version_text(self.nvrtc()?.version)))
+        Ok(format!("NVRTC {}", self.nvrtc()?.version))
     }
 
     fn compile(&self, job: &Job<'_>) -> Result<Vec<u8>> {
         let nvrtc = self.nvrtc()?.clone();
-        let flags = [
-            job.flags,
-            &[format!(
-                "--gpu-architecture={}",
-                self.possible_arch(&nvrtc)?.name()
-            )],
-        ]
-        .concat();
-        let (name, text) = (job.name.to_owned(), job.text.to_owned());
-        within(job, move || nvrtc.compile(&name, &text, &flags))
+        let arch = self.supported_arch(&nvrtc)?;
+        let mut flags = job.flags.to_vec();
+        flags.push(format!("--gpu-architecture={arch}"));
+
+        let name = job.name.to_owned();
+        let text = job.text.to_owned();
+        with_timeout(job, move || nvrtc.compile(&name, &text, &flags))
+    }
+}
+
+/// What a message names when code, driver and compiler do not fit each other.
+#[derive(Debug)]
+pub(crate) struct Versions {
+    arch: Arch,
+    driver: Option<Version>,
+    nvrtc: Option<Version>,
+}
+
+impl fmt::Display for Versions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the code is for {}, the driver's CUDA is ", self.arch)?;
+        match self.driver {
+            Some(version) => write!(f, "{version}")?,
+            None => f.write_str("none")?,
+        }
+        if let Some(version) = self.nvrtc {
+            write!(f, ", NVRTC is {version}")?;
+        }
+        Ok(())
+    }
+}
+
+/// An architecture that cannot be compiled for.
+#[derive(Debug, thiserror::Error)]
+enum ArchError {
+    #[error(
+        "`rtc.arch`: CUDA has no architecture `{name}`; \
+         use `native`, or a name such as `sm_90` or `compute_80`"
+    )]
+    Unknown { name: String },
+    #[error(
+        "this NVRTC no longer compiles for so old a GPU: {versions}; \
+         set `backends.cuda.nvrtc` to an older one"
+    )]
+    TooOld { versions: Versions },
+}
+
+impl ErrorDetail for ArchError {
+    fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Unknown { .. } => ErrorKind::Config,
+            Self::TooOld { .. } => ErrorKind::Unsupported,
+        }
     }
 }

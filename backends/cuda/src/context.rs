@@ -1,161 +1,73 @@
-//! The driver, a device's primary context, and what the driver's errors mean.
+//! A device's primary context, and the pools that live as long as it does.
 
-use std::sync::{Mutex, OnceLock};
+use cudarc::driver::{result, sys};
+use parking_lot::Mutex;
+use septum_core::Result;
 
-use cudarc::driver::result::{self, DriverError};
-use cudarc::driver::sys::{self, CUdevice_attribute, CUresult};
-use septum_core::{Error, ErrorKind, Result, bail};
-
-use crate::event::Spares;
-use crate::flags::Flags;
-
-/// Every call that we make is in this version of the driver. cudarc panics on one that is missing.
-const OLDEST_DRIVER: i32 = 12_000;
-
-/// Loads and starts the driver, and gives its CUDA version as 1000 × major + 10 × minor.
-pub(crate) fn driver_version() -> Result<i32> {
-    static VERSION: OnceLock<Result<i32>> = OnceLock::new();
-    let start = || {
-        // SAFETY: this loads the vendor's library, which is what the user asked for.
-        if !unsafe { sys::is_culib_present() } {
-            bail!(
-                Unavailable,
-                "the NVIDIA driver (libcuda.so.1) is not installed"
-            );
-        }
-        let mut version = 0;
-        // SAFETY: the library is there, and `version` is there to be written.
-        let started = unsafe { sys::cuDriverGetVersion(&mut version) }
-            .result()
-            .and_then(|()| result::init());
-        match started.map_err(|error| error.0 as u32) {
-            Ok(()) if version >= OLDEST_DRIVER => Ok(version),
-            Ok(()) => {
-                bail!(
-                    Unavailable,
-                    "the NVIDIA driver is for CUDA {}, and 12.0 is the least",
-                    version_text(version)
-                )
-            }
-            Err(34) => {
-                bail!(
-                    Unavailable,
-                    "the libcuda.so that was found is the toolkit's stub; take it off the library path"
-                )
-            }
-            Err(100) => {
-                bail!(
-                    Unavailable,
-                    "the NVIDIA driver finds no GPU; see `CUDA_VISIBLE_DEVICES` and `nvidia-smi`"
-                )
-            }
-            Err(803 | 804) => {
-                bail!(
-                    Unavailable,
-                    "libcuda.so does not match the NVIDIA kernel module; a reboot may be due"
-                )
-            }
-            Err(code) => bail!(
-                Unavailable,
-                "the NVIDIA driver does not start (CUDA error {code})"
-            ),
-        }
-    };
-    VERSION.get_or_init(start).clone()
-}
-
-pub(crate) fn version_text(version: i32) -> String {
-    format!("{}.{}", version / 1000, version % 1000 / 10)
-}
-
-/// Turns a driver's error into ours.
-pub(crate) trait Check<T> {
-    fn check(self, doing: &str) -> Result<T>;
-}
-
-impl<T> Check<T> for Result<T, DriverError> {
-    #[inline]
-    fn check(self, doing: &str) -> Result<T> {
-        self.map_err(|error| {
-            let text = error.error_string().map_or("unknown error".into(), |text| text.to_string_lossy());
-            let code = error.0 as u32;
-            match code {
-                2 => Error::new(ErrorKind::OutOfMemory, format!("the CUDA driver cannot {doing}: {text}")),
-                // After these the context is of no use, and any later call may be the one that reports them.
-                214 | 226 | 700 | 702 | 709 | 710 | 714..=719 | 721 | 810 | 911 | 999 => Error::new(
-                    ErrorKind::DeviceLost,
-                    format!("the device is lost: {text} (CUDA error {code}); `debug.serialize` finds the kernel"),
-                ),
-                _ => Error::new(ErrorKind::Backend, format!("the CUDA driver cannot {doing}: {text} (error {code})")),
-            }
-        })
-    }
-}
-
-impl Check<()> for CUresult {
-    #[inline]
-    fn check(self, doing: &str) -> Result<()> {
-        self.result().check(doing)
-    }
-}
-
-/// A handle of the driver's. The driver lets any thread use one.
-#[derive(Debug)]
-pub(crate) struct Handle<T>(pub *mut T);
-
-// SAFETY: the driver API is thread-safe, and we never read through the pointer.
-unsafe impl<T> Send for Handle<T> {}
-// SAFETY: as above.
-unsafe impl<T> Sync for Handle<T> {}
-
-/// A GPU's compute capability, as 10 × major + minor.
-pub(crate) fn capability(device: sys::CUdevice) -> Result<u32> {
-    // SAFETY: the driver checks the device's number.
-    let get = |attribute| {
-        unsafe { result::device::get_attribute(device, attribute) }.check("describe the device")
-    };
-    let major = get(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
-    Ok(
-        (10 * major + get(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?)
-            as u32,
-    )
-}
+use crate::driver::Handle;
+use crate::error::Check;
+use crate::event_pool::EventPool;
+use crate::signal::SignalPool;
 
 /// The primary context of a device, which libraries that use CUDA's runtime share with us.
 pub(crate) struct Context {
     device: sys::CUdevice,
     handle: Handle<sys::CUctx_st>,
-    pub flags: Mutex<Flags>,
-    pub events: Mutex<Spares>,
+    pub signals: Mutex<SignalPool>,
+    pub events: Mutex<EventPool>,
 }
 
 impl Context {
     pub fn new(device: sys::CUdevice) -> Result<Self> {
         // SAFETY: the driver checks the device's number.
-        let handle =
-            Handle(unsafe { result::primary_ctx::retain(device) }.check("create a context")?);
+        let raw = unsafe { result::primary_ctx::retain(device) }.check("create a context")?;
         Ok(Self {
             device,
-            handle,
-            flags: Mutex::default(),
+            handle: Handle::new(raw),
+            signals: Mutex::default(),
             events: Mutex::default(),
         })
     }
 
-    /// Makes the context this thread's. It comes before every other call, since any thread may make one.
+    /// Makes the context current on this thread, while the result lives.
+    ///
+    /// Any thread may call the backend, so this comes before every other driver call.
     #[inline]
-    pub fn bind(&self) -> Result<()> {
+    pub fn bind(&self) -> Result<Bound> {
+        const OPERATION: &str = "bind the context";
+
+        let current = result::ctx::get_current().check(OPERATION)?;
+        if current == Some(self.handle.raw) {
+            return Ok(Bound { previous: None });
+        }
         // SAFETY: the context lives as long as `self`.
-        unsafe { result::ctx::set_current(self.handle.0) }.check("bind the context")
+        unsafe { result::ctx::set_current(self.handle.raw) }.check(OPERATION)?;
+        Ok(Bound { previous: current })
+    }
+}
+
+/// Gives the thread its own context back when it is dropped. A thread that had none keeps ours.
+#[must_use]
+pub(crate) struct Bound {
+    previous: Option<sys::CUcontext>,
+}
+
+impl Drop for Bound {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(previous) = self.previous {
+            // SAFETY: the caller had this context current, and so keeps it alive.
+            let _ = unsafe { result::ctx::set_current(previous) };
+        }
     }
 }
 
 impl Drop for Context {
     fn drop(&mut self) {
-        if self.bind().is_ok() {
-            // SAFETY: every stream holds the context, so none is left to wait on a flag.
-            unsafe { crate::lock(&self.flags).free() };
-            crate::lock(&self.events).destroy();
+        if let Ok(_bound) = self.bind() {
+            // SAFETY: every stream holds the context, so none is left to use a signal.
+            unsafe { self.signals.lock().free_all() };
+            self.events.lock().destroy_all();
         }
         // SAFETY: this is the reference that `new` took.
         let _ = unsafe { result::primary_ctx::release(self.device) };

@@ -1,69 +1,98 @@
-//! Waiting for a stream: it counts up a word of pinned memory, which the host watches.
+//! How the host waits for a stream: the stream writes a number to a signal, which the host polls.
 //!
-//! That takes fewer calls than an event, and none of the driver's locks while it waits. Unlike asking the stream itself,
-//! it never waits for what other threads queue meanwhile.
+//! That takes fewer driver calls than an event, and none of the driver's locks while it waits.
+//! Unlike `cuStreamSynchronize`, it never waits for what other threads queue meanwhile.
 
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicU32, Ordering::Acquire};
+use std::sync::atomic::Ordering::Acquire;
 use std::time::{Duration, Instant};
 
 use cudarc::driver::sys::{self, CUresult};
+use parking_lot::Mutex;
 use septum_core::Result;
 
-use crate::context::{Check, Context};
-use crate::event::SPIN;
-use crate::lock;
+use crate::context::Context;
+use crate::error::Check;
+use crate::event::SPIN_TIME;
+use crate::signal::Signal;
 
-/// How often the driver is asked for a fault, after which the word would never change.
-const FAULT_PERIOD: Duration = Duration::from_micros(200);
-/// A long wait sleeps for this share of its time so far, up to the limit, and so ends at most that much late.
-const NAPS_PER_WAIT: u32 = 64;
-const LONGEST_NAP: Duration = Duration::from_millis(5);
+/// How often the driver is asked for a fault, after which the signal would never change.
+const FAULT_CHECK_INTERVAL: Duration = Duration::from_micros(200);
+/// A long wait sleeps for its time so far divided by this, and so ends at most that much late.
+const SLEEP_DIVISOR: u32 = 64;
+const MAX_SLEEP: Duration = Duration::from_millis(5);
 
+/// The counter of one stream.
 pub(crate) struct Fence {
-    word: usize,
-    /// The last number that the stream was told to write.
-    queued: Mutex<u32>,
+    signal: Signal,
+    /// The last value that the stream was told to write. It wraps around.
+    last_queued: Mutex<u32>,
 }
 
 impl Fence {
-    /// The context is bound.
+    /// The context must be bound.
     pub fn new(context: &Context) -> Result<Self> {
         Ok(Self {
-            word: lock(&context.flags).take()?,
-            queued: Mutex::new(0),
+            signal: context.signals.lock().allocate()?,
+            last_queued: Mutex::new(0),
         })
     }
 
+    /// Blocks until everything that is queued on `stream` so far has finished.
+    ///
     /// # Safety
     ///
-    /// The fence's context is bound and alive, and `stream` is the live stream that it is always used with.
+    /// 1. The fence's context is alive and bound.
+    /// 2. `stream` is alive, and is the only stream that the fence is used with.
     pub unsafe fn wait(&self, stream: sys::CUstream) -> Result<()> {
-        let mut queued = lock(&self.queued);
-        *queued = queued.wrapping_add(1);
-        let number = *queued;
-        // SAFETY: pinned memory has the same address on the device. With no flags, earlier writes are seen first.
-        unsafe { sys::cuStreamWriteValue32_v2(stream, self.word as u64, number, 0) }
-            .check("mark a stream")?;
-        drop(queued);
-        // SAFETY: the word is aligned, and lasts as long as the context.
-        let word = unsafe { AtomicU32::from_ptr(self.word as *mut u32) };
-        let (start, mut next_look) = (Instant::now(), FAULT_PERIOD);
-        while word.load(Acquire).wrapping_sub(number).cast_signed() < 0 {
+        // SAFETY: the caller's duties are the same.
+        let target = unsafe { self.queue_next_value(stream) }?;
+        // SAFETY: the caller keeps the context alive.
+        let written = unsafe { self.signal.as_atomic() };
+
+        let start = Instant::now();
+        let mut next_fault_check = FAULT_CHECK_INTERVAL;
+        while is_before(written.load(Acquire), target) {
             let waited = start.elapsed();
-            if waited < next_look {
+            if waited < next_fault_check {
                 continue;
             }
-            // SAFETY: the caller vouches for the stream.
+
+            // SAFETY: the caller keeps the stream alive.
             match unsafe { sys::cuStreamQuery(stream) } {
-                CUresult::CUDA_ERROR_NOT_READY => next_look = waited + FAULT_PERIOD,
+                CUresult::CUDA_ERROR_NOT_READY => next_fault_check = waited + FAULT_CHECK_INTERVAL,
+                // The stream has finished all its work, or has faulted.
                 status => return status.check("wait for a stream"),
             }
-            if waited > SPIN {
-                std::thread::sleep((waited / NAPS_PER_WAIT).min(LONGEST_NAP));
-                next_look = waited;
+
+            if waited > SPIN_TIME {
+                std::thread::sleep((waited / SLEEP_DIVISOR).min(MAX_SLEEP));
+                // Do not spin between two sleeps.
+                next_fault_check = waited;
             }
         }
         Ok(())
     }
+
+    /// Tells the stream to write the next value to the signal, and gives that value.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::wait`].
+    unsafe fn queue_next_value(&self, stream: sys::CUstream) -> Result<u32> {
+        // The lock is held across the call, so that the stream writes the values in order.
+        let mut last_queued = self.last_queued.lock();
+        *last_queued = last_queued.wrapping_add(1);
+        let value = *last_queued;
+
+        // With no flags, the stream's earlier writes become visible before this one.
+        // SAFETY: the caller keeps the stream alive, and the context, which owns the signal.
+        unsafe { sys::cuStreamWriteValue32_v2(stream, self.signal.device_ptr(), value, 0) }
+            .check("mark a stream")?;
+        Ok(value)
+    }
+}
+
+/// Whether a counter that wraps around has yet to reach `target`.
+fn is_before(value: u32, target: u32) -> bool {
+    value.wrapping_sub(target).cast_signed() < 0
 }

@@ -1,70 +1,93 @@
-//! Holding a stream for the host: it waits until a word of pinned memory has counted up to the hold's number.
+//! How a stream waits for the host: it is held until a signal has counted up to the hold's number.
 
 use std::collections::BTreeSet;
-use std::sync::atomic::{AtomicU32, Ordering::Release};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Release;
 
-use cudarc::driver::sys;
+use cudarc::driver::sys::{self, CUstreamWaitValue_flags::CU_STREAM_WAIT_VALUE_GEQ};
+use parking_lot::Mutex;
 use septum_core::Result;
 use septum_core::backend::HostCall;
 
-use crate::context::{Check, Context};
-use crate::lock;
+use crate::context::Context;
+use crate::error::Check;
+use crate::signal::Signal;
+
+/// The holds of one stream. They are numbered from 1, and may be released in any order.
+pub(crate) struct Gate {
+    context: Arc<Context>,
+    /// The low 32 bits of [`State::released_up_to`].
+    signal: Signal,
+    state: Mutex<State>,
+}
 
 #[derive(Default)]
-struct Counts {
-    holds: u64,
-    /// Holds up to this number are released. The word shows its low half.
-    passed: u64,
-    /// Holds that were released before an earlier one.
-    early: BTreeSet<u64>,
+struct State {
+    /// The number of the latest hold.
+    last_hold: u64,
+    /// All holds up to and including this one are released.
+    released_up_to: u64,
+    /// Holds that are released while an earlier one is not.
+    released_early: BTreeSet<u64>,
 }
 
-/// The holds of one stream.
-pub(crate) struct Gates {
-    context: Arc<Context>,
-    word: usize,
-    counts: Mutex<Counts>,
+/// A hold that has a number, but is not queued yet.
+///
+/// It must be released even if it is never queued, or the later holds would never end.
+pub(crate) struct Hold {
+    pub number: u64,
+    pub release: HostCall,
 }
 
-impl Gates {
-    /// The context is bound.
-    pub fn new(context: &Arc<Context>) -> Result<Arc<Self>> {
-        Ok(Arc::new(Self {
+impl Gate {
+    /// The context must be bound.
+    pub fn new(context: &Arc<Context>) -> Result<Self> {
+        Ok(Self {
             context: context.clone(),
-            word: lock(&context.flags).take()?,
-            counts: Mutex::default(),
-        }))
+            signal: context.signals.lock().allocate()?,
+            state: Mutex::default(),
+        })
     }
 
-    /// The number of the next hold, and what releases it.
-    pub fn next(self: &Arc<Self>) -> (u64, HostCall) {
-        let mut counts = lock(&self.counts);
-        counts.holds += 1;
-        let (gates, number) = (self.clone(), counts.holds);
-        (number, Box::new(move || gates.release(number)))
-    }
+    pub fn next_hold(self: &Arc<Self>) -> Hold {
+        let mut state = self.state.lock();
+        state.last_hold += 1;
 
-    pub fn queue(&self, stream: sys::CUstream, number: u64) -> Result<()> {
-        let at_least = sys::CUstreamWaitValue_flags::CU_STREAM_WAIT_VALUE_GEQ as u32;
-        let queued = self.context.bind().and_then(|()| {
-            // SAFETY: pinned memory has the same address on the device, and the word lasts as long as the context.
-            // The comparison is cyclic, so the count may wrap.
-            unsafe {
-                sys::cuStreamWaitValue32_v2(stream, self.word as u64, number as u32, at_least)
-            }
-            .check("hold a stream")
-        });
-        queued.inspect_err(|_| self.release(number))
-    }
-
-    pub fn release(&self, number: u64) {
-        let counts = &mut *lock(&self.counts);
-        counts.early.insert(number);
-        while counts.early.remove(&(counts.passed + 1)) {
-            counts.passed += 1;
+        let number = state.last_hold;
+        let gate = self.clone();
+        Hold {
+            number,
+            release: Box::new(move || gate.release(number)),
         }
-        // SAFETY: the word is aligned, and lasts as long as the context that `self` holds.
-        unsafe { AtomicU32::from_ptr(self.word as *mut u32) }.store(counts.passed as u32, Release);
+    }
+
+    /// Makes `stream` wait until hold `number` is released. An error releases it.
+    pub fn queue(&self, stream: sys::CUstream, number: u64) -> Result<()> {
+        self.queue_wait(stream, number)
+            .inspect_err(|_| self.release(number))
+    }
+
+    fn queue_wait(&self, stream: sys::CUstream, number: u64) -> Result<()> {
+        let _bound = self.context.bind()?;
+        let signal = self.signal.device_ptr();
+        // The driver's comparison is cyclic, so the low 32 bits may wrap around.
+        let at_least = CU_STREAM_WAIT_VALUE_GEQ as u32;
+        // SAFETY: the signal lasts as long as the context.
+        unsafe { sys::cuStreamWaitValue32_v2(stream, signal, number as u32, at_least) }
+            .check("hold a stream")
+    }
+
+    /// Lets the stream pass hold `number`, as soon as all earlier holds are released too.
+    pub fn release(&self, number: u64) {
+        let state = &mut *self.state.lock();
+        state.released_early.insert(number);
+        while state.released_early.remove(&(state.released_up_to + 1)) {
+            state.released_up_to += 1;
+        }
+
+        // SAFETY: `self` holds the context.
+        let signal = unsafe { self.signal.as_atomic() };
+        // The store is under the lock, so that the signal never goes backwards.
+        signal.store(state.released_up_to as u32, Release);
     }
 }

@@ -1,18 +1,26 @@
-//! The CUDA backend. The driver and NVRTC are loaded at run time, so a program with it builds and runs without them.
+//! The CUDA backend. Linking this crate registers it as `cuda`.
 //!
-//! Linking this crate registers the backend `cuda`.
+//! The driver and NVRTC are loaded at run time, so a program builds and runs without them.
 
 mod compile;
 mod context;
 mod device;
+mod driver;
+mod error;
 mod event;
+mod event_pool;
 mod fence;
-mod flags;
 mod gate;
 mod graph;
 mod link;
 mod memory;
 mod nvrtc;
+mod raw_event;
+mod signal;
 mod stream;
+mod watcher;
 
-use septum_core::lock;
+pub use error::{CallError, Status};
+
+/// The backend's name in the configuration.
+const BACKEND_NAME: &str = "cuda";

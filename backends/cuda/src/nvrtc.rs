@@ -1,183 +1,282 @@
-//! NVRTC, found and called at run time. cudarc's loader knows only its own major version, so this one is ours.
+//! NVRTC, which is found and loaded at run time.
+//!
+//! cudarc's loader is not used, since it knows only the major version that cudarc was built for.
 
 use std::ffi::{CString, c_char, c_int, c_void};
+use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 use std::ptr::{null, null_mut};
 
 use libloading::Library;
-use septum_core::{Error, ErrorKind, Result, bail};
+use septum_core::{ErrorDetail, ErrorKind, Result};
 use septum_rtc::compile_error;
 
-type Program = *mut c_void;
-type Status = c_int;
-type GetSize = unsafe extern "C" fn(Program, *mut usize) -> Status;
-type GetBytes = unsafe extern "C" fn(Program, *mut u8) -> Status;
-type Create = unsafe extern "C" fn(
-    *mut Program,
-    *const c_char,
-    *const c_char,
-    c_int,
-    *const c_void,
-    *const c_void,
-) -> Status;
+use crate::driver::{MIN_VERSION, Version};
 
-/// The library's functions. It is never unloaded.
+/// The major version that is tried first when there is no driver to ask.
+const DEFAULT_MAJOR: i32 = 13;
+/// How many major versions after the driver's are tried as a last resort.
+const NEWER_MAJORS: i32 = 2;
+/// The environment variables that may name a CUDA toolkit, in the order of preference.
+const TOOLKIT_VARIABLES: [&str; 3] = ["CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"];
+const DEFAULT_TOOLKIT: &str = "/usr/local/cuda";
+
+// The types of `nvrtc.h`.
+type Program = *mut c_void;
+type NvrtcResult = c_int;
+const NVRTC_SUCCESS: NvrtcResult = 0;
+
+type VersionFn = unsafe extern "C" fn(major: *mut c_int, minor: *mut c_int) -> NvrtcResult;
+type GetIntsFn = unsafe extern "C" fn(values: *mut c_int) -> NvrtcResult;
+type CreateProgramFn = unsafe extern "C" fn(
+    program: *mut Program,
+    source: *const c_char,
+    name: *const c_char,
+    header_count: c_int,
+    headers: *const c_void,
+    include_names: *const c_void,
+) -> NvrtcResult;
+type CompileProgramFn =
+    unsafe extern "C" fn(Program, flag_count: c_int, flags: *const *const c_char) -> NvrtcResult;
+type DestroyProgramFn = unsafe extern "C" fn(*mut Program) -> NvrtcResult;
+
+/// The library's functions. It is never unloaded, so they stay valid.
 #[derive(Debug, Clone)]
 pub(crate) struct Nvrtc {
-    /// 1000 × major + 10 × minor, as the driver counts.
-    pub version: i32,
+    pub version: Version,
     /// The compute capabilities that it compiles for, in ascending order.
-    pub capabilities: Vec<c_int>,
-    create: Create,
-    compile: unsafe extern "C" fn(Program, c_int, *const *const c_char) -> Status,
-    destroy: unsafe extern "C" fn(*mut Program) -> Status,
-    log: (GetSize, GetBytes),
-    cubin: (GetSize, GetBytes),
-    ptx: (GetSize, GetBytes),
+    capabilities: Vec<c_int>,
+    create_program: CreateProgramFn,
+    compile_program: CompileProgramFn,
+    destroy_program: DestroyProgramFn,
+    log: Output,
+    cubin: Output,
+    ptx: Output,
+}
+
+/// The two functions that fetch one output of a program.
+#[derive(Debug, Clone, Copy)]
+struct Output {
+    get_size: unsafe extern "C" fn(Program, size_bytes: *mut usize) -> NvrtcResult,
+    get_bytes: unsafe extern "C" fn(Program, bytes: *mut u8) -> NvrtcResult,
 }
 
 impl Nvrtc {
-    /// The library at `configured`, or else the newest that is not too new for the driver, or else any.
-    /// One that has dropped the compute capability `wanted` comes last.
-    pub fn load(
-        configured: Option<&Path>,
-        driver_version: Option<i32>,
-        wanted: u32,
-    ) -> Result<Self> {
-        if let Some(path) = configured {
-            let unusable = |cause| {
-                format!(
-                    "`backends.cuda.nvrtc`: cannot load `{}`: {cause}",
-                    path.display()
-                )
-            };
-            return Self::open(path)
-                .map_err(|cause| Error::new(ErrorKind::Config, unusable(cause)));
+    /// The library at the path that the user configured.
+    pub fn load(path: &Path) -> Result<Self> {
+        let nvrtc = Self::open(path).map_err(|source| LoadError::Configured {
+            path: path.to_owned(),
+            source,
+        })?;
+        Ok(nvrtc)
+    }
+
+    /// The newest library that is not too new for the driver, or else any. One that has dropped
+    /// support for the compute capability `capability` comes last.
+    pub fn find(driver_version: Option<Version>, capability: u32) -> Result<Self> {
+        let folders = search_folders();
+        let mut first_found = None;
+        for name in library_names(driver_version) {
+            for folder in &folders {
+                let Ok(nvrtc) = Self::open(&folder.join(&name)) else {
+                    continue;
+                };
+                if nvrtc.latest_capability_up_to(capability).is_some() {
+                    return Ok(nvrtc);
+                }
+                first_found.get_or_insert(nvrtc);
+            }
         }
-        let newest = driver_version.map_or(13, |version| version / 1000);
-        let majors = (12..=newest).rev().chain(newest + 1..=newest + 2);
-        let names: Vec<String> = majors
-            .map(|major| format!("libnvrtc.so.{major}"))
-            .chain(["libnvrtc.so".to_owned()])
-            .collect();
-        let toolkits = ["CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"]
-            .iter()
-            .filter_map(std::env::var_os)
-            .map(PathBuf::from);
-        let toolkits = toolkits
-            .chain(["/usr/local/cuda".into()])
-            .filter(|toolkit| toolkit.is_absolute());
-        let folders: Vec<PathBuf> = [PathBuf::new()]
-            .into_iter()
-            .chain(toolkits.flat_map(|t| [t.join("lib64"), t.join("lib")]))
-            .collect();
-        let paths = names
-            .iter()
-            .flat_map(|name| folders.iter().map(move |folder| folder.join(name)));
-        let mut found = paths.filter_map(|path| Self::open(&path).ok()).peekable();
-        let first = found.peek().cloned();
-        match found
-            .find(|nvrtc| {
-                nvrtc
-                    .capabilities
-                    .iter()
-                    .any(|&known| known as u32 <= wanted)
-            })
-            .or(first)
-        {
-            Some(nvrtc) => Ok(nvrtc),
-            None => bail!(
-                Unavailable,
-                "NVRTC (libnvrtc.so.12 or later) was not found; set `CUDA_HOME` or `backends.cuda.nvrtc`"
-            ),
-        }
+        first_found.ok_or_else(|| LoadError::NotFound.into())
     }
 
     fn open(path: &Path) -> Result<Self, libloading::Error> {
-        // SAFETY: this is the vendor's library, whose functions have the types of `nvrtc.h`. It is never unloaded, so
-        // the pointers stay valid, and each call gets room for what it writes.
+        // SAFETY:
+        // 1. This is the vendor's library, whose functions have the types of `nvrtc.h`.
+        // 2. It is never unloaded, so the function pointers stay valid.
+        // 3. Each call gets room for what it writes.
         unsafe {
-            let library = std::mem::ManuallyDrop::new(Library::new(path)?);
-            let pair = |size: &str, bytes: &str| {
-                Ok::<_, libloading::Error>((
-                    *library.get::<GetSize>(size)?,
-                    *library.get::<GetBytes>(bytes)?,
-                ))
-            };
-            let (mut major, mut minor, mut count) = (0, 0, 0);
-            library
-                .get::<unsafe extern "C" fn(*mut c_int, *mut c_int) -> Status>("nvrtcVersion")?(
-                &mut major, &mut minor,
-            );
-            library
-                .get::<unsafe extern "C" fn(*mut c_int) -> Status>("nvrtcGetNumSupportedArchs")?(
-                &mut count,
-            );
-            let mut capabilities = vec![0; count.max(0) as usize];
-            library.get::<unsafe extern "C" fn(*mut c_int) -> Status>("nvrtcGetSupportedArchs")?(
-                capabilities.as_mut_ptr(),
-            );
+            let library = ManuallyDrop::new(Library::new(path)?);
+
+            let get_version: VersionFn = *library.get("nvrtcVersion")?;
+            let mut major = 0;
+            let mut minor = 0;
+            get_version(&mut major, &mut minor);
+
+            let get_arch_count: GetIntsFn = *library.get("nvrtcGetNumSupportedArchs")?;
+            let mut arch_count = 0;
+            get_arch_count(&mut arch_count);
+
+            let get_archs: GetIntsFn = *library.get("nvrtcGetSupportedArchs")?;
+            let mut capabilities = vec![0; arch_count.max(0) as usize];
+            get_archs(capabilities.as_mut_ptr());
+
             Ok(Self {
-                version: 1000 * major + 10 * minor,
+                version: Version::new(major, minor),
                 capabilities,
-                create: *library.get("nvrtcCreateProgram")?,
-                compile: *library.get("nvrtcCompileProgram")?,
-                destroy: *library.get("nvrtcDestroyProgram")?,
-                log: pair("nvrtcGetProgramLogSize", "nvrtcGetProgramLog")?,
-                cubin: pair("nvrtcGetCUBINSize", "nvrtcGetCUBIN")?,
-                ptx: pair("nvrtcGetPTXSize", "nvrtcGetPTX")?,
+                create_program: *library.get("nvrtcCreateProgram")?,
+                compile_program: *library.get("nvrtcCompileProgram")?,
+                destroy_program: *library.get("nvrtcDestroyProgram")?,
+                log: Output {
+                    get_size: *library.get("nvrtcGetProgramLogSize")?,
+                    get_bytes: *library.get("nvrtcGetProgramLog")?,
+                },
+                cubin: Output {
+                    get_size: *library.get("nvrtcGetCUBINSize")?,
+                    get_bytes: *library.get("nvrtcGetCUBIN")?,
+                },
+                ptx: Output {
+                    get_size: *library.get("nvrtcGetPTXSize")?,
+                    get_bytes: *library.get("nvrtcGetPTX")?,
+                },
             })
         }
+    }
+
+    /// The latest compute capability that it compiles for, of those no later than `limit`.
+    pub fn latest_capability_up_to(&self, limit: u32) -> Option<u32> {
+        self.capabilities
+            .iter()
+            .map(|&capability| capability as u32)
+            .rfind(|&capability| capability <= limit)
     }
 
     /// Gives a CUBIN, or PTX with its closing NUL if the flags name a virtual architecture.
     pub fn compile(&self, name: &str, text: &str, flags: &[String]) -> Result<Vec<u8>> {
-        let c_string = |text: &str| {
-            CString::new(text)
+        let to_c_string = |string: &str| {
+            CString::new(string)
                 .map_err(|_| compile_error(name, "a NUL byte is in its text or its flags"))
         };
-        let (c_text, c_name) = (c_string(text)?, c_string(name)?);
-        let flags = flags
+        let c_text = to_c_string(text)?;
+        let c_name = to_c_string(name)?;
+        let c_flags = flags
             .iter()
-            .map(|flag| c_string(flag))
+            .map(|flag| to_c_string(flag))
             .collect::<Result<Vec<_>>>()?;
-        let pointers: Vec<*const c_char> = flags.iter().map(|flag| flag.as_ptr()).collect();
+        let flag_pointers: Vec<*const c_char> = c_flags.iter().map(|flag| flag.as_ptr()).collect();
+
         let mut program = null_mut();
-        // SAFETY: the strings outlive the calls, each buffer has the size that NVRTC asked for, and the program is
-        // destroyed once, after its last use.
-        unsafe {
-            if (self.create)(
+        // SAFETY: the strings outlive the program, and there are no headers.
+        let status = unsafe {
+            (self.create_program)(
                 &mut program,
                 c_text.as_ptr(),
                 c_name.as_ptr(),
                 0,
                 null(),
                 null(),
-            ) != 0
-            {
-                return Err(compile_error(name, "NVRTC cannot create a program"));
+            )
+        };
+        if status != NVRTC_SUCCESS {
+            return Err(compile_error(name, "NVRTC cannot create a program"));
+        }
+
+        // SAFETY: the program is alive, and the flags point into `c_flags`.
+        let code = unsafe { self.build(name, program, &flag_pointers) };
+        // SAFETY: the program is ours, and is not used again.
+        unsafe { (self.destroy_program)(&mut program) };
+        code
+    }
+
+    /// # Safety
+    ///
+    /// The program is alive and of this library, and each flag is a C string.
+    unsafe fn build(
+        &self,
+        name: &str,
+        program: Program,
+        flags: &[*const c_char],
+    ) -> Result<Vec<u8>> {
+        // SAFETY: the caller's duties are the same for each call.
+        unsafe {
+            let status = (self.compile_program)(program, flags.len() as c_int, flags.as_ptr());
+            if status != NVRTC_SUCCESS {
+                let log = self.log.read(program);
+                return Err(compile_error(name, &String::from_utf8_lossy(&log)));
             }
-            let get = |(get_size, get_bytes): (GetSize, GetBytes)| {
-                let mut size_bytes = 0;
-                get_size(program, &mut size_bytes);
-                let mut bytes = vec![0; size_bytes];
-                if size_bytes > 0 {
-                    get_bytes(program, bytes.as_mut_ptr());
-                }
-                bytes
-            };
-            let outcome = match (self.compile)(program, pointers.len() as c_int, pointers.as_ptr())
-            {
-                0 => Ok(Some(get(self.cubin))
-                    .filter(|cubin| !cubin.is_empty())
-                    .unwrap_or_else(|| get(self.ptx))),
-                _ => Err(compile_error(
-                    name,
-                    &String::from_utf8_lossy(&get(self.log)),
-                )),
-            };
-            (self.destroy)(&mut program);
-            outcome
+
+            // A virtual architecture has no CUBIN.
+            let cubin = self.cubin.read(program);
+            if cubin.is_empty() {
+                return Ok(self.ptx.read(program));
+            }
+            Ok(cubin)
+        }
+    }
+}
+
+impl Output {
+    /// # Safety
+    ///
+    /// The program is alive, and of the library that these functions are from.
+    unsafe fn read(self, program: Program) -> Vec<u8> {
+        let mut size_bytes = 0;
+        // SAFETY: the program is alive, and `size_bytes` is valid for a write.
+        unsafe { (self.get_size)(program, &mut size_bytes) };
+
+        let mut bytes = vec![0; size_bytes];
+        if size_bytes > 0 {
+            // SAFETY: the buffer has the size that NVRTC asked for.
+            unsafe { (self.get_bytes)(program, bytes.as_mut_ptr()) };
+        }
+        bytes
+    }
+}
+
+/// The file names to try: the driver's major version, then older ones, then newer ones.
+fn library_names(driver_version: Option<Version>) -> Vec<String> {
+    let preferred = driver_version.map_or(DEFAULT_MAJOR, Version::major);
+    let up_to_preferred = (MIN_VERSION.major()..=preferred).rev();
+    let newer = preferred + 1..=preferred + NEWER_MAJORS;
+
+    let mut names: Vec<String> = up_to_preferred
+        .chain(newer)
+        .map(|major| format!("libnvrtc.so.{major}"))
+        .collect();
+    names.push("libnvrtc.so".to_owned());
+    names
+}
+
+/// The folders to look in, in order.
+fn search_folders() -> Vec<PathBuf> {
+    let mut toolkits: Vec<PathBuf> = TOOLKIT_VARIABLES
+        .iter()
+        .filter_map(std::env::var_os)
+        .map(PathBuf::from)
+        .collect();
+    toolkits.push(DEFAULT_TOOLKIT.into());
+
+    // An empty folder leaves a bare file name, which the dynamic loader looks for on its own path.
+    let mut folders = vec![PathBuf::new()];
+    for toolkit in toolkits {
+        // A relative path would load code from wherever the program was started.
+        if toolkit.is_absolute() {
+            folders.push(toolkit.join("lib64"));
+            folders.push(toolkit.join("lib"));
+        }
+    }
+    folders
+}
+
+/// Why there is no NVRTC.
+#[derive(Debug, thiserror::Error)]
+enum LoadError {
+    #[error("`backends.cuda.nvrtc`: cannot load `{path}`: {source}")]
+    Configured {
+        path: PathBuf,
+        source: libloading::Error,
+    },
+    #[error(
+        "NVRTC (libnvrtc.so.12 or later) was not found; set `CUDA_HOME` or `backends.cuda.nvrtc`"
+    )]
+    NotFound,
+}
+
+impl ErrorDetail for LoadError {
+    fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Configured { .. } => ErrorKind::Config,
+            Self::NotFound => ErrorKind::Unavailable,
         }
     }
 }

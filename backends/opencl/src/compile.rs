@@ -1,103 +1,89 @@
 //! The toolchain: the driver's compiler, whose program binaries go into the cache.
 
-use std::ffi::CString;
 use std::sync::Arc;
 
-use cl3::{device, platform, program};
+use cl3::{device, platform};
+use septum_core::backend::KernelLimits;
 use septum_core::lang::Target;
-use septum_core::{Options, Result, bail};
-use septum_rtc::{Job, Maths, Toolchain, compile_error, digest, within};
+use septum_core::{Options, Result};
+use septum_rtc::{Job, Maths, Toolchain, digest, with_timeout};
 
-use crate::context::{Check, Context, Owned};
+use crate::BACKEND_NAME;
+use crate::context::Context;
+use crate::driver::DeviceId;
+use crate::error::DeviceError;
+use crate::limits::limits_of;
+use crate::program::{Program, source_as_code};
 
-/// Starts the stored code of a driver that gives no binaries. The source follows.
-const SOURCE_MARK: &[u8] = b"septum: OpenCL source\n";
+const COMMON_FLAGS: &[&str] = &["-cl-std=CL1.2", "-w"];
+const EXACT_MATH_FLAGS: &[&str] = &["-cl-fp32-correctly-rounded-divide-sqrt"];
+const FAST_MATH_FLAGS: &[&str] = &["-cl-unsafe-math-optimizations", "-DSEPTUM_FAST_MATH"];
+
+/// What a device's `float` must have to give the same bits as the CPU.
+const EXACT_FP_CONFIG: u64 = device::CL_FP_DENORM
+    | device::CL_FP_ROUND_TO_NEAREST
+    | device::CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
+
+/// How much of the digest of the driver's versions an architecture's name has.
+const ARCH_HEX_DIGITS: usize = 16;
 
 /// `[backends.opencl]` has no keys.
 #[derive(serde::Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Settings {}
 
-pub(crate) struct Compiler {
+/// The compiler of one device.
+pub(crate) struct OpenClToolchain {
     context: Arc<Context>,
-    /// A binary is good for one device under one driver, so both are the architecture.
     arch: String,
-    is_exact: bool,
-    flags: Vec<String>,
+    limits: KernelLimits,
+    /// Whether the device has all of [`EXACT_FP_CONFIG`].
+    can_be_exact: bool,
+    /// `rtc.flags`.
+    user_flags: Vec<String>,
 }
 
-impl Compiler {
+impl OpenClToolchain {
     pub fn new(context: &Arc<Context>, options: &Options) -> Result<Self> {
-        let Settings {} = options.backend_table(crate::device::NAME)?;
+        // This rejects any key in the table.
+        let Settings {} = options.backend_table(BACKEND_NAME)?;
         if options.rtc.arch != "native" {
-            bail!(
-                Config,
-                "`rtc.arch` is `{}`, but OpenCL compiles for the device that is there: `native`",
-                options.rtc.arch
-            );
+            let arch = options.rtc.arch.clone();
+            return Err(DeviceError::ArchNotNative { arch }.into());
         }
+
         let id = context.device;
-        let name = id.text(device::CL_DEVICE_NAME)?;
-        let versions = [
-            id.platform_text(platform::CL_PLATFORM_NAME)?,
-            id.platform_text(platform::CL_PLATFORM_VERSION)?,
-            id.text(device::CL_DEVICE_VERSION)?,
-            id.text(device::CL_DRIVER_VERSION)?,
-        ];
-        let needed = device::CL_FP_DENORM
-            | device::CL_FP_ROUND_TO_NEAREST
-            | device::CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
-        let is_exact = id.number(device::CL_DEVICE_SINGLE_FP_CONFIG)? & needed == needed;
+        let arch = arch_name(id)?;
+        let fp_config = id.info_u64(device::CL_DEVICE_SINGLE_FP_CONFIG)?;
         Ok(Self {
             context: context.clone(),
-            arch: format!("{name} ({})", &digest(versions)[..16]),
-            is_exact,
-            flags: options.rtc.flags.clone(),
+            arch,
+            limits: limits_of(id)?,
+            can_be_exact: fp_config & EXACT_FP_CONFIG == EXACT_FP_CONFIG,
+            user_flags: options.rtc.flags.clone(),
         })
     }
 }
 
-/// Makes a program of what [`Compiler::compile`] gave. A binary has to be built too, with the same flags.
-pub(crate) fn build(context: &Context, name: &str, code: &[u8], flags: &[String]) -> Result<Owned> {
-    let devices = [context.device.raw()];
-    // SAFETY: the device is the context's, and the program is new.
-    let program = unsafe {
-        let created = match code.strip_prefix(SOURCE_MARK) {
-            Some(text) => program::create_program_with_source(
-                context.handle.raw,
-                &[&String::from_utf8_lossy(text)],
-            ),
-            None => program::create_program_with_binary(context.handle.raw, &devices, &[code]),
-        };
-        Owned::new(created.check("create a program")?, program::release_program)
-    };
-    let options = CString::new(flags.join(" "))
-        .map_err(|_| compile_error(name, "a NUL byte is in its flags"))?;
-    if let Err(error) =
-        program::build_program(program.raw, &devices, &options, None, std::ptr::null_mut())
-            .check("build it")
-    {
-        let log =
-            program::get_program_build_info(program.raw, devices[0], program::CL_PROGRAM_BUILD_LOG)
-                .map(String::from);
-        let log = log
-            .ok()
-            .filter(|log| !log.trim().is_empty())
-            .unwrap_or_else(|| error.to_string());
-        return Err(compile_error(
-            name,
-            &with_source_lines(
-                &log,
-                &String::from_utf8_lossy(code.strip_prefix(SOURCE_MARK).unwrap_or_default()),
-            ),
-        ));
-    }
-    Ok(program)
+/// A binary is valid for one device under one driver, so the architecture's name has both.
+fn arch_name(id: DeviceId) -> Result<String> {
+    let name = id.info_string(device::CL_DEVICE_NAME)?;
+    let versions = digest([
+        id.platform_info_string(platform::CL_PLATFORM_NAME)?,
+        id.platform_info_string(platform::CL_PLATFORM_VERSION)?,
+        id.info_string(device::CL_DEVICE_VERSION)?,
+        id.info_string(device::CL_DRIVER_VERSION)?,
+    ]);
+    Ok(format!("{name} ({})", &versions[..ARCH_HEX_DIGITS]))
 }
 
-impl Toolchain for Compiler {
+impl Toolchain for OpenClToolchain {
     fn target(&self) -> Target {
         Target::OpenCl
+    }
+
+    fn limits(&self) -> KernelLimits {
+        self.limits
     }
 
     fn arch(&self) -> String {
@@ -105,94 +91,37 @@ impl Toolchain for Compiler {
     }
 
     fn flags(&self, maths: Maths) -> Result<Vec<String>> {
-        let arithmetic: &[&str] = match maths {
-            Maths::Fast => &["-cl-unsafe-math-optimizations", "-DSEPTUM_FAST_MATH"],
-            _ if self.is_exact => &["-cl-fp32-correctly-rounded-divide-sqrt"],
+        let math_flags = match maths {
+            Maths::Fast => FAST_MATH_FLAGS,
+            _ if self.can_be_exact => EXACT_MATH_FLAGS,
             Maths::Inexact => &[],
-            _ => bail!(
-                Unsupported,
-                "this device flushes denormals or rounds division loosely, so it cannot give the same bits; set `rtc.fast_math`"
-            ),
+            _ => return Err(DeviceError::InexactArithmetic.into()),
         };
-        Ok(["-cl-std=CL1.2", "-w"]
-            .iter()
-            .chain(arithmetic)
-            .map(|&flag| flag.to_owned())
-            .chain(self.flags.iter().cloned())
-            .collect())
+        let built_in = COMMON_FLAGS.iter().chain(math_flags);
+        let mut flags: Vec<String> = built_in.map(|&flag| flag.to_owned()).collect();
+        flags.extend_from_slice(&self.user_flags);
+        Ok(flags)
     }
 
     fn identity(&self) -> Result<String> {
-        self.context.device.text(device::CL_DRIVER_VERSION)
+        self.context.device.info_string(device::CL_DRIVER_VERSION)
     }
 
     fn compile(&self, job: &Job<'_>) -> Result<Vec<u8>> {
-        let (context, name, flags) = (
-            self.context.clone(),
-            job.name.to_owned(),
-            job.flags.to_vec(),
-        );
-        let source = [SOURCE_MARK, job.text.as_bytes()].concat();
-        within(job, move || {
-            let program = build(&context, &name, &source, &flags)?;
-            let binaries = program::get_program_info(program.raw, program::CL_PROGRAM_BINARIES)
-                .map(Vec::<Vec<u8>>::from);
-            Ok(binaries
-                .ok()
-                .and_then(|mut binaries| binaries.pop())
-                // Some drivers refuse their own binaries.
-                .filter(|binary| {
-                    !binary.is_empty() && build(&context, &name, binary, &flags).is_ok()
-                })
-                .unwrap_or(source))
+        let context = self.context.clone();
+        let name = job.name.to_owned();
+        let flags = job.flags.to_vec();
+        let source = source_as_code(job.text);
+
+        with_timeout(job, move || {
+            let program = Program::build(&context, &name, &source, &flags)?;
+            // Some drivers give no binaries, and some refuse their own. Store the source for those.
+            if let Some(binary) = program.binary()
+                && Program::build(&context, &name, &binary, &flags).is_ok()
+            {
+                return Ok(binary);
+            }
+            Ok(source)
         })
-    }
-}
-
-/// NVIDIA's compiler ignores `#line`, and counts the lines of the whole text as `<kernel>:N`.
-fn with_source_lines(log: &str, text: &str) -> String {
-    let lines: Vec<&str> = text.lines().collect();
-    let relocate = |message: &str| {
-        let (number, rest) = message.strip_prefix("<kernel>:")?.split_once(':')?;
-        let mut above = lines
-            .get(..number.parse::<usize>().ok()?.checked_sub(1)?)?
-            .iter()
-            .rev()
-            .enumerate();
-        let (since, (first, file)) = above.find_map(|(since, line)| {
-            Some((since, line.strip_prefix("#line ")?.split_once(' ')?))
-        })?;
-        Some(format!(
-            "{}:{}:{rest}",
-            file.trim_matches('"'),
-            first.parse::<usize>().ok()? + since
-        ))
-    };
-    log.lines()
-        .map(|message| relocate(message).unwrap_or_else(|| message.to_owned()) + "\n")
-        .collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use septum_core::lang::{Source, Translation};
-
-    use super::*;
-
-    #[test]
-    fn a_line_of_the_whole_text_becomes_the_authors() {
-        let source = Source::from_text(
-            "k.c",
-            "#include <septum.h>\nKERNEL(k,\n OUT(f32, y)) { here;\n there; }",
-        )
-        .unwrap();
-        let text = source.translate(&Translation::new(Target::OpenCl, "test"));
-        for (word, line) in [(" here;", 3), (" there;", 4)] {
-            let number = text.lines().position(|line| line.contains(word)).unwrap() + 1;
-            assert_eq!(
-                with_source_lines(&format!("<kernel>:{number}:2: no"), &text),
-                format!("k.c:{line}:2: no\n")
-            );
-        }
     }
 }

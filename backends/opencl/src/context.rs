@@ -1,186 +1,83 @@
-//! Platforms and devices, a context with one device, owned handles, and what error codes mean.
+//! An OpenCL context.
 
-use std::ffi::c_void;
-use std::sync::Mutex;
+use std::ptr::null_mut;
 
-use cl3::error_codes as code;
-use cl3::types::cl_int;
-use cl3::{context, device, platform};
-use septum_core::{Error, ErrorKind, Result, bail};
+use cl3::command_queue::{CL_QUEUE_PROFILING_ENABLE, create_command_queue, release_command_queue};
+use cl3::context::{CL_CONTEXT_PLATFORM, create_context, release_context};
+use parking_lot::Mutex;
+use septum_core::Result;
 
-/// Turns an error code into our error.
-pub(crate) trait Check<T> {
-    fn check(self, doing: &str) -> Result<T>;
-}
-
-impl<T> Check<T> for Result<T, cl_int> {
-    fn check(self, doing: &str) -> Result<T> {
-        self.map_err(|status| {
-            let kind = match status {
-                code::CL_MEM_OBJECT_ALLOCATION_FAILURE
-                | code::CL_OUT_OF_HOST_MEMORY
-                | code::CL_INVALID_BUFFER_SIZE => ErrorKind::OutOfMemory,
-                _ => ErrorKind::Backend,
-            };
-            Error::new(
-                kind,
-                format!(
-                    "OpenCL cannot {doing}: {} ({status})",
-                    code::error_text(status)
-                ),
-            )
-        })
-    }
-}
-
-/// A command ended abnormally, after which the whole context may be unusable.
-pub(crate) fn lost(status: cl_int) -> Error {
-    let text = code::error_text(status);
-    Error::new(
-        ErrorKind::DeviceLost,
-        format!("the device is lost: {text} ({status}); `debug.serialize` finds the kernel"),
-    )
-}
-
-/// One reference to an object of OpenCL's.
-#[derive(Debug)]
-pub(crate) struct Owned {
-    pub raw: *mut c_void,
-    release: unsafe fn(*mut c_void) -> Result<(), cl_int>,
-}
-
-// SAFETY: OpenCL's calls are thread-safe, except for setting a kernel's arguments, which `link::Kernel` locks.
-unsafe impl Send for Owned {}
-// SAFETY: as above.
-unsafe impl Sync for Owned {}
-
-impl Owned {
-    /// # Safety
-    ///
-    /// The caller hands over one reference to `raw`, which `release` gives up.
-    pub unsafe fn new(
-        raw: *mut c_void,
-        release: unsafe fn(*mut c_void) -> Result<(), cl_int>,
-    ) -> Self {
-        Self { raw, release }
-    }
-}
-
-impl Drop for Owned {
-    fn drop(&mut self) {
-        // SAFETY: the reference is ours. OpenCL keeps an object for as long as queued commands need it.
-        let _ = unsafe { (self.release)(self.raw) };
-    }
-}
-
-/// A device of a platform. Neither is ever released.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct DeviceId {
-    platform: usize,
-    device: usize,
-}
-
-impl DeviceId {
-    /// The devices of every platform.
-    pub fn all() -> Result<Vec<Self>> {
-        const NO_PLATFORM: cl_int = -1001;
-        // Some drivers do not survive being started by two threads at once.
-        static STARTING: Mutex<()> = Mutex::new(());
-        let _starting = crate::lock(&STARTING);
-        if !cl3::is_opencl_runtime_available() {
-            bail!(
-                Unavailable,
-                "the OpenCL loader (libOpenCL.so.1) is not installed"
-            );
-        }
-        let platforms = match platform::get_platform_ids() {
-            Err(NO_PLATFORM) => Vec::new(),
-            platforms => platforms.check("list its platforms")?,
-        };
-        let devices_of = |&platform: &*mut c_void| {
-            let devices =
-                device::get_device_ids(platform, device::CL_DEVICE_TYPE_ALL).unwrap_or_default();
-            devices.into_iter().map(move |device| Self {
-                platform: platform as usize,
-                device: device as usize,
-            })
-        };
-        let all: Vec<Self> = platforms.iter().flat_map(devices_of).collect();
-        if all.is_empty() {
-            bail!(
-                Unavailable,
-                "no OpenCL platform has a device; install a vendor's driver, or PoCL"
-            );
-        }
-        Ok(all)
-    }
-
-    pub fn raw(self) -> *mut c_void {
-        self.device as *mut c_void
-    }
-
-    pub fn text(self, what: u32) -> Result<String> {
-        Ok(
-            String::from(device::get_device_info(self.raw(), what).check("describe the device")?)
-                .trim()
-                .to_owned(),
-        )
-    }
-
-    /// A property that is a `cl_ulong` or a bit field.
-    pub fn number(self, what: u32) -> Result<u64> {
-        Ok(device::get_device_info(self.raw(), what)
-            .check("describe the device")?
-            .into())
-    }
-
-    pub fn platform_text(self, what: u32) -> Result<String> {
-        Ok(
-            platform::get_platform_info(self.platform as *mut c_void, what)
-                .check("describe the platform")?
-                .into(),
-        )
-    }
-}
+use crate::driver::{DeviceId, Owned};
+use crate::error::Check;
 
 /// A context with one device, so that a program has one binary.
 #[derive(Debug)]
 pub(crate) struct Context {
+    holds: Mutex<Holds>,
     pub handle: Owned,
     pub device: DeviceId,
 }
 
+/// OpenCL leaves it undefined to release an object while a command waits for a user event.
+#[derive(Debug, Default)]
+struct Holds {
+    /// How many user events are not set yet.
+    unset: usize,
+    /// What is released once they all are.
+    deferred: Vec<Owned>,
+}
+
 impl Context {
     pub fn new(device: DeviceId) -> Result<Self> {
-        let properties = [context::CL_CONTEXT_PLATFORM, device.platform as isize, 0];
-        let raw = context::create_context(
-            &[device.raw()],
-            properties.as_ptr(),
-            None,
-            std::ptr::null_mut(),
-        )
-        .check("create a context")?;
+        // Pairs of a key and a value, and a zero at the end.
+        let properties = [CL_CONTEXT_PLATFORM, device.platform as isize, 0];
+        let raw = create_context(&[device.raw], properties.as_ptr(), None, null_mut())
+            .check("create a context")?;
         // SAFETY: the context is new.
+        let handle = unsafe { Owned::new(raw, release_context) };
         Ok(Self {
-            handle: unsafe { Owned::new(raw, context::release_context) },
+            holds: Mutex::default(),
+            handle,
             device,
         })
     }
 
+    /// Whether a command may be waiting for a user event.
+    pub fn has_holds(&self) -> bool {
+        self.holds.lock().unset > 0
+    }
+
+    /// Comes before a command is made to wait for a user event.
+    pub fn begin_hold(&self) {
+        self.holds.lock().unset += 1;
+    }
+
+    /// Comes after that event is set.
+    pub fn end_hold(&self) {
+        let mut holds = self.holds.lock();
+        holds.unset -= 1;
+        if holds.unset == 0 {
+            holds.deferred.clear();
+        }
+    }
+
+    /// Releases an object, as soon as no stream is held.
+    pub fn release(&self, object: Owned) {
+        let mut holds = self.holds.lock();
+        if holds.unset == 0 {
+            drop(object);
+        } else {
+            holds.deferred.push(object);
+        }
+    }
+
     /// An in-order queue that keeps timestamps.
     pub fn create_queue(&self) -> Result<Owned> {
-        use cl3::command_queue::{
-            CL_QUEUE_PROFILING_ENABLE, create_command_queue, release_command_queue,
-        };
-        // SAFETY: the device is the context's, and the queue is new.
-        unsafe {
-            let raw = create_command_queue(
-                self.handle.raw,
-                self.device.raw(),
-                CL_QUEUE_PROFILING_ENABLE,
-            )
+        let properties = CL_QUEUE_PROFILING_ENABLE;
+        // SAFETY: the device is the context's.
+        let raw = unsafe { create_command_queue(self.handle.raw, self.device.raw, properties) }
             .check("create a queue")?;
-            Ok(Owned::new(raw, release_command_queue))
-        }
+        // SAFETY: the queue is new.
+        Ok(unsafe { Owned::new(raw, release_command_queue) })
     }
 }

@@ -1,13 +1,22 @@
-//! The OpenCL backend, for OpenCL 1.2 and later. The library is loaded at run time.
+//! The OpenCL backend, for OpenCL 1.2 and later. Linking this crate registers it as `opencl`.
 //!
-//! Linking this crate registers the backend `opencl`.
+//! The library is loaded at run time, so a program builds and runs without it.
 
 mod compile;
 mod context;
 mod device;
+mod driver;
+mod error;
 mod event;
+mod kernel;
+mod limits;
 mod link;
 mod memory;
+mod pocl;
+mod program;
 mod stream;
 
-use septum_core::lock;
+pub use error::{CallError, DeviceLost};
+
+/// The backend's name in the configuration.
+const BACKEND_NAME: &str = "opencl";

@@ -1,16 +1,27 @@
-//! The file of one compiled unit: a line with the format and a checksum of the rest, a line of JSON, then the code.
+//! The file of one compiled unit.
+//!
+//! ```text
+//! septum-code 1 CHECKSUM       the digest of all that follows this line
+//! {"unit": …, "key": …, …}     the header, as one line of JSON
+//! CODE                         the compiler's output, up to the end of the file
+//! ```
 
+use septum_core::lang::CodeInfo;
 use serde::{Deserialize, Serialize};
 
-use crate::digest;
-use crate::key::Key;
+use crate::key::{Key, digest};
 
-const FORMAT: &str = "septum-code 1 ";
+/// How a file starts. The number is the version of the format.
+const MAGIC: &[u8] = b"septum-code 1 ";
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Header {
+    /// The unit's name.
     pub unit: String,
     pub key: Key,
+    /// One for each kernel of the unit. An entry of the first release has none.
+    #[serde(default)]
+    pub kernels: Vec<CodeInfo>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -21,33 +32,49 @@ pub(crate) struct Entry {
 
 impl Entry {
     pub fn encode(&self) -> Vec<u8> {
-        let header = serde_json::to_vec(&self.header).unwrap_or_default();
-        let body = [&header, b"\n".as_slice(), &self.code].concat();
-        [FORMAT.as_bytes(), digest([&body]).as_bytes(), b"\n", &body].concat()
+        // Strings and integers always serialize.
+        let mut body = serde_json::to_vec(&self.header).unwrap_or_default();
+        body.push(b'\n');
+        body.extend_from_slice(&self.code);
+
+        let checksum = digest([&body]);
+        [MAGIC, checksum.as_bytes(), b"\n", &body].concat()
     }
 
-    /// Gives the reason if the bytes are not a whole entry.
-    pub fn decode(bytes: &[u8]) -> Result<Self, &'static str> {
-        let rest = bytes
-            .strip_prefix(FORMAT.as_bytes())
-            .ok_or("it is not in this version's format")?;
-        let (checksum, body) = split_line(rest).ok_or("it is cut short")?;
+    pub fn decode(bytes: &[u8]) -> Result<Self, DecodeError> {
+        let rest = bytes.strip_prefix(MAGIC).ok_or(DecodeError::Format)?;
+        let (checksum, body) = split_line(rest).ok_or(DecodeError::Truncated)?;
         if checksum != digest([body]).as_bytes() {
-            return Err("its checksum is wrong");
+            return Err(DecodeError::Checksum);
         }
-        let (header, code) = split_line(body).ok_or("it has no header")?;
+
+        let (header, code) = split_line(body).ok_or(DecodeError::NoHeader)?;
         Ok(Self {
-            header: serde_json::from_slice(header).map_err(|_| "its header cannot be read")?,
+            header: serde_json::from_slice(header).map_err(DecodeError::InvalidHeader)?,
             code: code.to_vec(),
         })
     }
 }
 
+/// The bytes before the first newline, and those after it.
 fn split_line(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
-    bytes
-        .iter()
-        .position(|&byte| byte == b'\n')
-        .map(|end| (&bytes[..end], &bytes[end + 1..]))
+    let end = bytes.iter().position(|&byte| byte == b'\n')?;
+    Some((&bytes[..end], &bytes[end + 1..]))
+}
+
+/// Why a file's bytes are not an entry.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum DecodeError {
+    #[error("it is not in this version's format")]
+    Format,
+    #[error("it is cut short")]
+    Truncated,
+    #[error("its checksum is wrong")]
+    Checksum,
+    #[error("it has no header")]
+    NoHeader,
+    #[error("its header cannot be read")]
+    InvalidHeader(#[source] serde_json::Error),
 }
 
 #[cfg(test)]
@@ -57,31 +84,34 @@ mod tests {
 
     #[test]
     fn an_entry_is_read_back_whole_or_not_at_all() {
-        let text = |text: &str| text.to_owned();
         let request = Request {
-            target: text("cpu"),
+            target: "cpu".into(),
             abi: 1,
-            text: text("t"),
-            flags: vec![text("-O3\n")],
-            source: text("s"),
+            translation_digest: "t".into(),
+            flags: vec!["-O3\n".into()],
+            source_digest: "s".into(),
             constants: vec![],
         };
         let key = Key {
             request,
-            arch: text("avx2"),
-            compiler: text("gcc"),
+            arch: "avx2".into(),
+            compiler: "gcc".into(),
         };
         let entry = Entry {
             header: Header {
-                unit: text("a/b.c"),
+                unit: "a/b.c".into(),
                 key,
+                kernels: vec![CodeInfo::default()],
             },
             code: b"\n\0code\n".to_vec(),
         };
+
         let bytes = entry.encode();
-        assert_eq!(Entry::decode(&bytes), Ok(entry));
+        assert_eq!(Entry::decode(&bytes).unwrap(), entry);
+
         for at in 0..bytes.len() {
             assert!(Entry::decode(&bytes[..at]).is_err(), "cut at {at}");
+
             let mut changed = bytes.clone();
             changed[at] ^= 0x20;
             assert!(Entry::decode(&changed).is_err(), "changed at {at}");

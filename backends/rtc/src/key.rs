@@ -1,62 +1,85 @@
 //! What compiled code depends on, and the digests that name it.
+//!
+//! Keys are stored in caches and bundles, so the names of their fields are part of a file format.
 
-use septum_core::lang::abi;
+use septum_core::lang::{Target, abi};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::Toolchain;
 use crate::unit::Unit;
 
-/// The SHA-256 of some parts, in hexadecimal. Where one part ends and the next starts counts too.
+// An entry's file is named `REQUEST-BUILD.septum`, after two shortened digests.
+const REQUEST_HEX_DIGITS: usize = 40;
+const BUILD_HEX_DIGITS: usize = 24;
+const EXTENSION: &str = ".septum";
+
+/// The SHA-256 of a list of byte strings, as 64 hexadecimal digits.
+///
+/// Each part is hashed after its length, so the boundaries between parts count too:
+///
+/// ```
+/// use septum_rtc::digest;
+///
+/// assert_ne!(digest(["ab", "c"]), digest(["a", "bc"]));
+/// ```
 pub fn digest<P: AsRef<[u8]>>(parts: impl IntoIterator<Item = P>) -> String {
     let mut hash = Sha256::new();
     for part in parts {
-        hash.update((part.as_ref().len() as u64).to_le_bytes());
-        hash.update(part.as_ref());
+        let bytes = part.as_ref();
+        hash.update((bytes.len() as u64).to_le_bytes());
+        hash.update(bytes);
     }
-    hash.finalize()
-        .iter()
-        .map(|byte| format!("{byte:02x}"))
-        .collect()
+    hex::encode(hash.finalize())
 }
 
-/// What is asked for. It is known without a compiler, and is the same on every machine.
+/// What is to be compiled. It is known without a compiler, and is the same on every machine.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Request {
     pub target: String,
     pub abi: u32,
-    /// The digest of the whole text that is compiled, with `septum.h` and the entry points.
-    pub text: String,
+    /// The digest of the translation's recipe, which has the source and the version of the front
+    /// end. With the flags and the architecture, it fixes the translated source.
+    #[serde(rename = "text")]
+    pub translation_digest: String,
     pub flags: Vec<String>,
-    /// The rest is inside `text` already, and stands apart to explain a miss.
-    pub source: String,
+    /// The digest of the author's source. It is inside the recipe already, and is kept apart
+    /// to explain a cache miss.
+    #[serde(rename = "source")]
+    pub source_digest: String,
+    /// Each as `name=value`. These too only explain a miss.
     pub constants: Vec<String>,
 }
 
 impl Request {
-    pub fn new(unit: &Unit<'_>, toolchain: &dyn Toolchain, text: &str, flags: &[String]) -> Self {
+    pub fn new(unit: &Unit<'_>, target: Target, flags: Vec<String>) -> Self {
+        let recipe = unit.module.source().recipe(&unit.translation(target));
+        let constants = unit
+            .constants
+            .iter()
+            .map(|(name, value)| format!("{name}={value}"))
+            .collect();
         Self {
-            target: format!("{:?}", toolchain.target()).to_lowercase(),
+            target: format!("{target:?}").to_lowercase(),
             abi: abi::VERSION,
-            text: digest([text]),
-            flags: flags.to_vec(),
-            source: digest([unit.module.source().text()]),
-            constants: unit
-                .constants
-                .iter()
-                .map(|(name, value)| format!("{name}={value}"))
-                .collect(),
+            translation_digest: digest([recipe]),
+            flags,
+            source_digest: digest([unit.module.source().text()]),
+            constants,
         }
     }
 
-    /// How the names of its entries start.
-    pub fn prefix(&self) -> String {
-        let fixed = [self.target.clone(), self.abi.to_string(), self.text.clone()];
-        digest(fixed.iter().chain(&self.flags))[..40].to_owned()
+    /// How the file names of all entries for this request start.
+    pub fn file_prefix(&self) -> String {
+        let abi = self.abi.to_string();
+        let mut parts = vec![&self.target, &abi, &self.translation_digest];
+        parts.extend(&self.flags);
+        digest(parts)[..REQUEST_HEX_DIGITS].to_owned()
     }
 }
 
-/// A request, and what it was compiled with and for. A file's name shortens it, and the entry holds it whole.
+/// A request, with the architecture and the compiler that it was built for and with.
+///
+/// An entry's file name has a digest of its key, and its header has the whole key.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Key {
     pub request: Request,
@@ -65,49 +88,56 @@ pub(crate) struct Key {
 }
 
 impl Key {
-    pub const EXTENSION: &str = ".septum";
-
     pub fn file_name(&self) -> String {
-        format!(
-            "{}-{}{}",
-            self.request.prefix(),
-            &digest([&self.arch, &self.compiler])[..24],
-            Self::EXTENSION
-        )
+        let request = self.request.file_prefix();
+        let build = &digest([&self.arch, &self.compiler])[..BUILD_HEX_DIGITS];
+        format!("{request}-{build}{EXTENSION}")
     }
 
     /// Whether a file with this name is an entry.
     pub fn is_file_name(name: &str) -> bool {
-        let is_hex = |text: &str, len: usize| {
-            text.len() == len && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+        let Some(stem) = name.strip_suffix(EXTENSION) else {
+            return false;
         };
-        let parts = name
-            .strip_suffix(Self::EXTENSION)
-            .and_then(|stem| stem.split_once('-'));
-        parts.is_some_and(|(request, build)| is_hex(request, 40) && is_hex(build, 24))
+        let Some((request, build)) = stem.split_once('-') else {
+            return false;
+        };
+        is_hex(request, REQUEST_HEX_DIGITS) && is_hex(build, BUILD_HEX_DIGITS)
     }
 
-    /// The inputs in which two keys differ.
+    /// The inputs in which two keys differ, as a message calls them.
     pub fn differences(&self, other: &Self) -> Vec<&'static str> {
-        let (ours, theirs) = (&self.request, &other.request);
-        let (source, constants) = (
-            ours.source != theirs.source,
-            ours.constants != theirs.constants,
-        );
-        let inputs = [
-            (source, "source"),
-            (constants, "constants"),
-            (
-                ours.abi != theirs.abi || (ours.text != theirs.text && !source && !constants),
-                "version of septum",
-            ),
-            (ours.flags != theirs.flags, "flags"),
-            (self.arch != other.arch, "architecture"),
-            (self.compiler != other.compiler, "compiler"),
-        ];
-        inputs
-            .into_iter()
-            .filter_map(|(differs, name)| differs.then_some(name))
-            .collect()
+        let ours = &self.request;
+        let theirs = &other.request;
+        let mut differences = Vec::new();
+
+        if ours.source_digest != theirs.source_digest {
+            differences.push("source");
+        }
+        if ours.constants != theirs.constants {
+            differences.push("constants");
+        }
+
+        // If the same source and constants have another recipe, the translator has changed.
+        let translator_changed =
+            differences.is_empty() && ours.translation_digest != theirs.translation_digest;
+        if ours.abi != theirs.abi || translator_changed {
+            differences.push("version of septum");
+        }
+
+        if ours.flags != theirs.flags {
+            differences.push("flags");
+        }
+        if self.arch != other.arch {
+            differences.push("architecture");
+        }
+        if self.compiler != other.compiler {
+            differences.push("compiler");
+        }
+        differences
     }
+}
+
+fn is_hex(string: &str, digits: usize) -> bool {
+    string.len() == digits && string.bytes().all(|byte| byte.is_ascii_hexdigit())
 }

@@ -1,19 +1,26 @@
-//! The kernel registry that every backend uses: prebuilt code if it may, else each unit built and linked once.
+//! The kernel registry that every backend uses. It takes prebuilt code where it may, and otherwise
+//! builds and links each unit once.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
-use septum_core::backend::{CompileStats, KernelRegistry, LoadedKernel};
+use parking_lot::Mutex;
+use septum_core::backend::{CompileStats, KernelLimits, KernelRegistry, LoadedKernel};
+use septum_core::lang::split_macro_flags;
 use septum_core::options::RtcMode;
-use septum_core::{Module, Options, Result, Scalar, bail};
+use septum_core::{Module, Options, Result, Scalar};
 
-use crate::Toolchain;
 use crate::builder::Builder;
-use crate::unit::{Unit, in_parallel};
+use crate::entry::Entry;
+use crate::error::BuildError;
+use crate::parallel::parallel_map;
+use crate::toolchain::Toolchain;
+use crate::unit::Unit;
 
 /// Loads compiled code onto a device.
 pub trait Linker: Send + Sync {
-    /// Loads what the backend's [`Toolchain`] made with `flags`, and finds these entry points in it.
+    /// Loads the `code` that the backend's [`Toolchain`] made with `flags`, and gives the kernel of
+    /// each entry point in `symbols`. The [`Registry`] adds what the translation says of them.
     fn link(&self, code: &[u8], flags: &[String], symbols: &[String]) -> Result<Vec<LoadedKernel>>;
 
     /// The kernel's code that was built ahead of time, if the device can run some.
@@ -22,17 +29,27 @@ pub trait Linker: Send + Sync {
     }
 }
 
-type UnitKey = (u64, Vec<usize>, Vec<(String, Scalar)>);
-/// Locked while its unit is built. A failure leaves it empty, so that the next try gives the same error.
-type Slot = Arc<Mutex<Option<Vec<LoadedKernel>>>>;
-
 /// A backend's [`KernelRegistry`], made of its toolchain and its linker.
 pub struct Registry {
     builder: Builder,
     linker: Box<dyn Linker>,
+    /// How many units may be compiled at once.
     threads: usize,
-    units: Mutex<HashMap<UnitKey, Slot>>,
+    units: Mutex<HashMap<UnitId, UnitSlot>>,
 }
+
+/// What tells units apart within a process.
+#[derive(PartialEq, Eq, Hash)]
+struct UnitId {
+    module_id: u64,
+    kernels: Vec<usize>,
+    constants: Vec<(String, Scalar)>,
+}
+
+/// The kernels of a unit, once it is loaded. The lock is held while the unit is built.
+///
+/// A failure leaves it empty, so that the next try gives the same error.
+type UnitSlot = Arc<Mutex<Option<Vec<LoadedKernel>>>>;
 
 impl Registry {
     /// A registry that follows `options.rtc`. It starts no compiler until it has to.
@@ -50,31 +67,42 @@ impl Registry {
         })
     }
 
+    /// The kernel's prebuilt code, unless `rtc.mode` asks to compile it and it can be compiled.
+    fn prebuilt(&self, module: &Module, index: usize) -> Option<LoadedKernel> {
+        let must_compile = self.builder.options.mode == RtcMode::Always
+            && !module.is_rust()
+            && !module.kernels()[index].declines_rtc;
+        if must_compile {
+            return None;
+        }
+        self.linker.prebuilt(module, index)
+    }
+
     fn load_unit(&self, unit: &Unit<'_>) -> Result<Vec<LoadedKernel>> {
-        let key = (
-            unit.module.id(),
-            unit.kernels.clone(),
-            unit.constants.clone(),
-        );
-        let slot = self
-            .units
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .entry(key)
-            .or_default()
-            .clone();
-        let mut slot = slot.lock().unwrap_or_else(PoisonError::into_inner);
+        let id = UnitId {
+            module_id: unit.module.id(),
+            kernels: unit.kernels.clone(),
+            constants: unit.constants.clone(),
+        };
+        // The map is unlocked again before the build, so that other units can be built meanwhile.
+        let slot = self.units.lock().entry(id).or_default().clone();
+        let mut slot = slot.lock();
         if let Some(kernels) = &*slot {
             return Ok(kernels.clone());
         }
-        let link = |entry: &crate::entry::Entry| {
-            self.linker.link(
-                &entry.code,
-                &entry.header.key.request.flags,
-                &unit.symbols(),
-            )
-        };
-        Ok(slot.insert(self.builder.build(unit, link)?).clone())
+
+        let kernels = self.builder.build(unit, |entry| self.link(unit, entry))?;
+        *slot = Some(kernels.clone());
+        Ok(kernels)
+    }
+
+    fn link(&self, unit: &Unit<'_>, entry: &Entry) -> Result<Vec<LoadedKernel>> {
+        let flags = split_macro_flags(&entry.header.key.request.flags).others;
+        let mut kernels = self.linker.link(&entry.code, &flags, &unit.symbols())?;
+        for (kernel, info) in kernels.iter_mut().zip(&entry.header.kernels) {
+            kernel.info = Arc::new(info.clone());
+        }
+        Ok(kernels)
     }
 }
 
@@ -85,32 +113,33 @@ impl KernelRegistry for Registry {
         index: usize,
         constants: &[(String, Scalar)],
     ) -> Result<LoadedKernel> {
-        let options = &self.builder.options;
-        if (options.mode != RtcMode::Always
-            || module.is_native()
-            || module.kernels()[index].declines_rtc)
-            && let Some(kernel) = self.linker.prebuilt(module, index)
-        {
+        if let Some(kernel) = self.prebuilt(module, index) {
             return Ok(kernel);
         }
-        if module.is_native() {
-            let name = module.kernel_name(index);
-            bail!(
-                Unsupported,
-                "kernel `{name}` is Rust, which runs on the CPU device only; give its step `backend = \"cpu\"`"
-            );
+        if module.is_rust() {
+            let kernel = module.kernel_name(index);
+            return Err(BuildError::RustKernel { kernel }.into());
         }
-        let units = Unit::all(module, constants, options);
+
+        let options = &self.builder.options;
+        let units = Unit::split(module, constants, options);
         if options.per_kernel {
-            // The module's other kernels are likely to be asked for next. Their errors can wait until then.
-            in_parallel(&units, self.threads, |unit| self.load_unit(unit));
+            // The module's other kernels are likely to be asked for next, so build them all now.
+            // An error is reported only when its own kernel is asked for.
+            parallel_map(&units, self.threads, |unit| self.load_unit(unit));
         }
+
         for unit in &units {
-            if let Some(at) = unit.kernels.iter().position(|&kernel| kernel == index) {
-                return self.load_unit(unit).map(|kernels| kernels[at]);
+            if let Some(position) = unit.kernels.iter().position(|&kernel| kernel == index) {
+                return Ok(self.load_unit(unit)?.swap_remove(position));
             }
         }
-        bail!(NotFound, "{} has no kernel number {index}", module.origin())
+        let origin = module.origin().clone();
+        Err(BuildError::NoSuchKernel { origin, index }.into())
+    }
+
+    fn limits(&self) -> KernelLimits {
+        self.builder.toolchain.limits()
     }
 
     fn stats(&self) -> CompileStats {

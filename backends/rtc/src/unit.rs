@@ -1,80 +1,77 @@
 //! How a module is split into the units that are compiled.
 
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-
-use septum_core::lang::{Exactness, Translation, entry_symbol};
+use septum_core::lang::{Exactness, Target, Translation, entry_symbol};
 use septum_core::options::Rtc;
 use septum_core::{Module, Scalar};
 
-use crate::{Maths, Toolchain};
+use crate::toolchain::Maths;
 
-const PREFIX: &str = "rtc";
+/// What the symbols of entry points are prefixed with. Cache keys depend on it.
+const SYMBOL_PREFIX: &str = "rtc";
 
 /// Some kernels of a module, which go through the compiler together.
 #[derive(Debug, Clone)]
 pub(crate) struct Unit<'a> {
     pub module: &'a Module,
+    /// Indices into the module's kernels.
     pub kernels: Vec<usize>,
     pub maths: Maths,
-    /// Those to fold in.
+    /// The parameters whose values are compiled in.
     pub constants: Vec<(String, Scalar)>,
 }
 
 impl<'a> Unit<'a> {
-    /// One unit for each kernel, or for each kind of arithmetic.
-    pub fn all(module: &'a Module, constants: &[(String, Scalar)], options: &Rtc) -> Vec<Self> {
+    /// One unit for each kind of arithmetic, or with `rtc.per_kernel` one for each kernel.
+    pub fn split(module: &'a Module, constants: &[(String, Scalar)], options: &Rtc) -> Vec<Self> {
         let mut units: Vec<Self> = Vec::new();
         for (index, kernel) in module.kernels().iter().enumerate() {
-            let maths = match kernel.exactness {
-                Exactness::Exact => Maths::Exact,
-                _ if options.fast_math => Maths::Fast,
-                Exactness::Inexact => Maths::Inexact,
-                _ => Maths::Exact,
-            };
-            match units
-                .iter_mut()
-                .find(|unit| !options.per_kernel && unit.maths == maths)
+            let maths = choose_maths(kernel.exactness, options);
+            if !options.per_kernel
+                && let Some(unit) = units.iter_mut().find(|unit| unit.maths == maths)
             {
-                Some(unit) => unit.kernels.push(index),
-                None => units.push(Self {
+                unit.kernels.push(index);
+            } else {
+                units.push(Self {
                     module,
                     kernels: vec![index],
                     maths,
                     constants: Vec::new(),
-                }),
+                });
             }
         }
-        for unit in units.iter_mut().filter(|_| options.specialize) {
-            let kernels = || {
-                unit.kernels
-                    .iter()
-                    .map(|&index| &module.kernels()[index])
-                    .filter(|kernel| !kernel.declines_rtc)
-            };
-            let is_used = |name: &str| {
-                kernels()
-                    .flat_map(|kernel| &kernel.params)
-                    .any(|param| param.name == name)
-            };
-            unit.constants = constants
-                .iter()
-                .filter(|(name, _)| is_used(name))
-                .cloned()
-                .collect();
+
+        if options.specialize {
+            for unit in &mut units {
+                // A constant that the unit does not use must not change its cache key.
+                let used = constants.iter().filter(|(name, _)| unit.can_fold(name));
+                unit.constants = used.cloned().collect();
+            }
         }
         units
     }
 
-    /// The same kernels with their constants as arguments.
-    pub fn unspecialized(&self) -> Self {
-        Self {
-            constants: Vec::new(),
-            ..self.clone()
-        }
+    /// Whether one of the kernels has the parameter `name`, and lets it be compiled in.
+    fn can_fold(&self, name: &str) -> bool {
+        self.kernels
+            .iter()
+            .map(|&index| &self.module.kernels()[index])
+            .filter(|kernel| !kernel.declines_rtc)
+            .flat_map(|kernel| &kernel.params)
+            .any(|param| param.name == name)
     }
 
-    /// What listings call it.
+    /// The same kernels with their constants as arguments, if this unit has any compiled in.
+    pub fn unspecialized(&self) -> Option<Self> {
+        if self.constants.is_empty() {
+            return None;
+        }
+        Some(Self {
+            constants: Vec::new(),
+            ..self.clone()
+        })
+    }
+
+    /// What listings and messages call it.
     pub fn name(&self) -> String {
         match self.kernels.as_slice() {
             [index] if self.module.kernels().len() > 1 => self.module.kernel_name(*index),
@@ -82,42 +79,29 @@ impl<'a> Unit<'a> {
         }
     }
 
-    pub fn text(&self, toolchain: &dyn Toolchain) -> String {
-        let mut translation = Translation::new(toolchain.target(), PREFIX);
+    /// What to ask of the front end, but for the instruction set and the flags.
+    pub fn translation(&self, target: Target) -> Translation<'_> {
+        let mut translation = Translation::new(target, SYMBOL_PREFIX);
         translation.constants = &self.constants;
         translation.kernels = Some(&self.kernels);
-        self.module.source().translate(&translation)
+        translation
     }
 
+    /// The symbol of each kernel's entry point.
     pub fn symbols(&self) -> Vec<String> {
         self.kernels
             .iter()
-            .map(|&index| entry_symbol(PREFIX, &self.module.kernels()[index].name))
+            .map(|&index| entry_symbol(SYMBOL_PREFIX, &self.module.kernels()[index].name))
             .collect()
     }
 }
 
-/// Runs `build` on each unit, on up to `threads` threads, and gives the results in order.
-///
-/// These are plain threads: a pool's thread that waited here could pick up work that needs a lock which it holds.
-pub(crate) fn in_parallel<T: Send + Sync>(
-    units: &[Unit<'_>],
-    threads: usize,
-    build: impl Fn(&Unit<'_>) -> T + Sync,
-) -> Vec<T> {
-    let results: Vec<OnceLock<T>> = units.iter().map(|_| OnceLock::new()).collect();
-    let next = AtomicUsize::new(0);
-    let work = || {
-        let claim = || Some(next.fetch_add(1, Relaxed)).filter(|&index| index < units.len());
-        std::iter::from_fn(claim).for_each(|index| _ = results[index].set(build(&units[index])));
-    };
-    std::thread::scope(|scope| {
-        (1..threads.min(units.len()))
-            .for_each(|_| drop(std::thread::Builder::new().spawn_scoped(scope, work)));
-        work();
-    });
-    results
-        .into_iter()
-        .filter_map(OnceLock::into_inner)
-        .collect()
+fn choose_maths(exactness: Exactness, options: &Rtc) -> Maths {
+    match exactness {
+        // What a kernel demands overrides `rtc.fast_math`.
+        Exactness::Exact => Maths::Exact,
+        _ if options.fast_math => Maths::Fast,
+        Exactness::Inexact => Maths::Inexact,
+        _ => Maths::Exact,
+    }
 }

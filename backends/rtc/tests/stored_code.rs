@@ -1,18 +1,20 @@
 //! Stored code against a backend whose compiler, architecture and loader the test controls.
 
-use std::path::Path;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use rand::{Rng, SeedableRng};
+use rand_pcg::Pcg64;
 use septum_core::backend::{KernelId, KernelRegistry, LoadedKernel};
 use septum_core::lang::Target;
 use septum_core::{Module, Options, Result, bail};
-use septum_rtc::{Cache, Job, Linker, Maths, Registry, Toolchain};
+use septum_rtc::{Cache, Job, Linker, Maths, Registry, Toolchain, digest};
 
 #[derive(Clone, Copy)]
 struct Driver {
     arch: &'static str,
     version: &'static str,
-    /// What it makes, and all that it loads.
+    /// What every source compiles to. The linker rejects any other code.
     code: &'static [u8],
 }
 
@@ -59,24 +61,20 @@ fn options(folder: &Path) -> Options {
     options
 }
 
-/// Loads a kernel as a new process would, and says whether it was compiled.
-fn compiles(driver: Driver, folder: &Path, body: usize) -> bool {
+/// Loads a kernel as a new process would, and says whether it had to be compiled.
+///
+/// Each `variant` is another source.
+fn compiles(driver: Driver, folder: &Path, variant: usize) -> bool {
     let registry = Registry::new(driver, driver, &options(folder)).unwrap();
-    registry
-        .load(
-            &Module::from_text("k", &format!("KERNEL(k) {{ {body}; }}")).unwrap(),
-            0,
-            &[],
-        )
-        .unwrap();
+    let module = Module::from_text("k", &format!("KERNEL(k) {{ {variant}; }}")).unwrap();
+    registry.load(&module, 0, &[]).unwrap();
     registry.stats().compiled == 1
 }
 
-fn entries(folder: &Path) -> Vec<std::path::PathBuf> {
-    Cache::configured(&options(folder).rtc.cache)
-        .unwrap()
-        .list()
-        .unwrap()
+fn entries(folder: &Path) -> Vec<PathBuf> {
+    let cache = Cache::configured(&options(folder).rtc.cache).unwrap();
+    let listed = cache.list().unwrap();
+    listed
         .iter()
         .map(|entry| folder.join(&entry.file))
         .collect()
@@ -84,100 +82,114 @@ fn entries(folder: &Path) -> Vec<std::path::PathBuf> {
 
 #[test]
 fn another_driver_or_device_or_a_rejected_binary_means_compiling_again() {
+    let other_version = Driver {
+        version: "1.1",
+        ..DRIVER
+    };
+    let other_device = Driver {
+        arch: "gpu 2",
+        ..DRIVER
+    };
+    let rejects_the_binary = Driver {
+        code: b"other",
+        ..DRIVER
+    };
+
     let folder = tempfile::tempdir().unwrap();
-    for driver in [
-        DRIVER,
-        Driver {
-            version: "1.1",
-            ..DRIVER
-        },
-        Driver {
-            arch: "gpu 2",
-            ..DRIVER
-        },
-        Driver {
-            code: b"other",
-            ..DRIVER
-        },
-    ] {
-        assert_eq!(
-            [(); 2].map(|()| compiles(driver, folder.path(), 0)),
-            [true, false]
-        );
+    for driver in [DRIVER, other_version, other_device, rejects_the_binary] {
+        assert!(compiles(driver, folder.path(), 0));
+        assert!(!compiles(driver, folder.path(), 0));
     }
 }
 
 #[test]
 fn an_entry_under_another_ones_name_is_not_served() {
     let folder = tempfile::tempdir().unwrap();
-    (0..2).for_each(|body| assert!(compiles(DRIVER, folder.path(), body)));
+    assert!(compiles(DRIVER, folder.path(), 0));
+    assert!(compiles(DRIVER, folder.path(), 1));
+
+    // Swap the contents of the two entries.
     let paths = entries(folder.path());
-    let contents = [1, 0].map(|at| std::fs::read(&paths[at]).unwrap());
-    paths
-        .iter()
-        .zip(contents)
-        .for_each(|(path, bytes)| std::fs::write(path, bytes).unwrap());
-    (0..2).for_each(|body| assert!(compiles(DRIVER, folder.path(), body)));
+    let first = fs::read(&paths[0]).unwrap();
+    let second = fs::read(&paths[1]).unwrap();
+    fs::write(&paths[0], second).unwrap();
+    fs::write(&paths[1], first).unwrap();
+
+    assert!(compiles(DRIVER, folder.path(), 0));
+    assert!(compiles(DRIVER, folder.path(), 1));
 }
 
 #[test]
 fn the_number_of_files_is_bounded() {
+    const MAX_ENTRIES: usize = 2000;
+
     let folder = tempfile::tempdir().unwrap();
     compiles(DRIVER, folder.path(), 0);
     let first = entries(folder.path()).remove(0);
     let name = first.file_name().unwrap().to_str().unwrap();
-    (0..2100).for_each(|at| {
-        _ = std::fs::copy(&first, folder.path().join(format!("{at:04}{}", &name[4..]))).unwrap()
-    });
+    for number in 0..MAX_ENTRIES + 100 {
+        // With other digits at its start, the name is still that of an entry.
+        let copy = folder.path().join(format!("{number:04}{}", &name[4..]));
+        fs::copy(&first, copy).unwrap();
+    }
+
+    // Storing an entry prunes the cache, and the new entry stays.
     compiles(DRIVER, folder.path(), 1);
-    assert!(entries(folder.path()).len() <= 2000 && !compiles(DRIVER, folder.path(), 1));
+    assert!(entries(folder.path()).len() <= MAX_ENTRIES);
+    assert!(!compiles(DRIVER, folder.path(), 1));
+}
+
+/// Replaces a random range of `bytes`, at `lowest_offset` or later, with something that may
+/// confuse a parser.
+fn mutate(bytes: &mut Vec<u8>, lowest_offset: usize, random: &mut Pcg64) {
+    const LENGTHS: [usize; 5] = [0, 1, 1, 9, 999];
+
+    let start = random.random_range(lowest_offset..bytes.len());
+    let length = LENGTHS[random.random_range(0..LENGTHS.len())];
+    let end = bytes.len().min(start + length);
+
+    let any_byte = [random.random()];
+    let replacements: [&[u8]; 7] = [b"", b"\n", b"\"", b"[", b"-1e999", b"null", &any_byte];
+    let replacement = replacements[random.random_range(0..replacements.len())];
+    bytes.splice(start..end, replacement.iter().copied());
 }
 
 /// `TEST_FUZZ_ROUNDS=1000000` fuzzes for longer.
 #[test]
 fn a_fuzzed_entry_is_a_miss_or_a_hit_and_never_an_error() {
-    let rounds =
-        std::env::var("TEST_FUZZ_ROUNDS").map_or(10_000, |rounds| rounds.parse().unwrap()) / 20;
-    let (folder, mut random) = (
-        tempfile::tempdir().unwrap(),
-        rand_pcg::Pcg64::seed_from_u64(1),
-    );
+    let budget = std::env::var("TEST_FUZZ_ROUNDS").map_or(10_000, |value| value.parse().unwrap());
+    // A round here goes through the file system, so it is slower than those of other fuzz tests.
+    let rounds = budget / 20;
+    let mut random = Pcg64::seed_from_u64(1);
+
+    let folder = tempfile::tempdir().unwrap();
     compiles(DRIVER, folder.path(), 0);
     let path = entries(folder.path()).remove(0);
-    let whole = std::fs::read(&path).unwrap();
-    let body_start = whole.iter().position(|&byte| byte == b'\n').unwrap() + 1;
-    let checksum = |bytes: &[u8]| septum_rtc::digest([&bytes[body_start..]]);
-    let checksum_start = String::from_utf8_lossy(&whole)
-        .find(&checksum(&whole))
+    let intact = fs::read(&path).unwrap();
+
+    let body_start = intact.iter().position(|&byte| byte == b'\n').unwrap() + 1;
+    let checksum_of = |bytes: &[u8]| digest([&bytes[body_start..]]);
+    let checksum_start = String::from_utf8_lossy(&intact)
+        .find(&checksum_of(&intact))
         .unwrap();
+
     for round in 0..rounds {
-        // Every second entry gets a right checksum, so that the fuzzing reaches what lies behind that.
-        let (mut bytes, is_resealed) = (whole.clone(), round % 2 == 0);
-        let start = random.random_range(if is_resealed { body_start } else { 0 }..bytes.len());
-        let end = bytes
-            .len()
-            .min(start + [0, 1, 1, 9, 999][random.random_range(0..5)]);
-        let pieces: [&[u8]; 7] = [
-            b"",
-            b"\n",
-            b"\"",
-            b"[",
-            b"-1e999",
-            b"null",
-            &[random.random()],
-        ];
-        bytes.splice(
-            start..end,
-            pieces[random.random_range(0..7)].iter().copied(),
-        );
-        if is_resealed {
-            let sum = checksum(&bytes);
-            bytes[checksum_start..][..sum.len()].copy_from_slice(sum.as_bytes());
+        // Every second entry gets a valid checksum, so that the header's parser is fuzzed too.
+        let has_valid_checksum = round % 2 == 0;
+        let mut bytes = intact.clone();
+        if has_valid_checksum {
+            mutate(&mut bytes, body_start, &mut random);
+            let checksum = checksum_of(&bytes);
+            bytes[checksum_start..][..checksum.len()].copy_from_slice(checksum.as_bytes());
+        } else {
+            mutate(&mut bytes, 0, &mut random);
         }
-        std::fs::write(&path, &bytes).unwrap();
+        fs::write(&path, &bytes).unwrap();
+
         assert_eq!(entries(folder.path()).len(), 1);
+        let is_miss = compiles(DRIVER, folder.path(), 0);
         assert!(
-            compiles(DRIVER, folder.path(), 0) || is_resealed || bytes == whole,
+            is_miss || has_valid_checksum || bytes == intact,
             "{}",
             String::from_utf8_lossy(&bytes)
         );

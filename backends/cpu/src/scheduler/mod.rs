@@ -1,233 +1,153 @@
-//! Runs any number of queues on a budget of threads. `README.md` beside this file explains the protocol.
+//! Runs any number of queues on a budget of threads.
+//!
+//! `README.md` beside this file explains the protocol.
 
-mod job;
+mod loop_body;
+mod prefetch;
 mod queue;
-mod threads;
+mod shared;
+mod split;
+mod state;
+mod task;
+mod wait;
 
-use std::ops::Range;
-use std::task::{Poll, Waker};
+use self::queue::{Item, Queues};
+pub(crate) use self::queue::{Position, QueueId};
+use self::shared::{Shared, Spawn};
+pub(crate) use self::task::Task;
+use crate::sync::Arc;
 
-use self::queue::{Item, Queues, Waiter};
-use self::threads::Threads;
-use crate::sync::{Arc, AtomicU64, Condvar, Mutex, MutexGuard};
-
-/// What the queues hold.
-pub(crate) trait Task: Send + Sync + 'static {
-    /// Something to note, without computing, when a queue gets to it.
-    type Mark: Send;
-
-    /// Into how many parts it divides. They may run side by side.
-    fn parts(&self) -> u32;
-
-    /// Whether it is worth waking a thread for.
-    fn is_large(&self) -> bool;
-
-    /// Whether it can be one of many in a turn.
-    fn is_small(&self) -> bool {
-        self.parts() == 1 && !self.is_large()
-    }
-
-    /// Runs some parts. It does not panic.
-    fn run(&self, parts: Range<u32>);
-
-    /// Called under the scheduler's lock.
-    fn reach(mark: &Self::Mark);
+/// A handle to a scheduler. Clones share it.
+pub(crate) struct Scheduler<T: Task> {
+    shared: Arc<Shared<T>>,
 }
-
-/// The end of a queue's first `position` items.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Place {
-    queue: usize,
-    position: u64,
-}
-
-/// Starts a closure on a thread of the pool.
-pub(crate) type Spawn = Box<dyn Fn(Box<dyn FnOnce() + Send>) + Send + Sync>;
-
-struct State<T: Task> {
-    queues: Queues<T>,
-    threads: Threads,
-    next_token: u64,
-}
-
-type Guard<'a, T> = MutexGuard<'a, State<T>>;
-
-struct Shared<T: Task> {
-    state: Mutex<State<T>>,
-    /// For blocked callers: their place was reached, or a permit is free.
-    callers: Condvar,
-    /// For the worker that dozes.
-    dozer: Condvar,
-    /// Changes when threads that spin should look again.
-    signal: Signal,
-    spawn: Spawn,
-}
-
-/// It has a cache line to itself: beside the lock, a spinner's reads would slow every submission.
-#[repr(align(128))]
-struct Signal(AtomicU64);
-
-pub(crate) struct Scheduler<T: Task>(Arc<Shared<T>>);
 
 impl<T: Task> Clone for Scheduler<T> {
     fn clone(&self) -> Self {
-        Self(self.0.clone())
+        Self {
+            shared: self.shared.clone(),
+        }
     }
 }
 
 impl<T: Task> Scheduler<T> {
     /// `spawn` must have `threads` threads of its own.
     pub fn new(threads: usize, spawn: Spawn) -> Self {
-        let state = Mutex::new(State {
-            queues: Queues::new(threads),
-            threads: Threads::new(threads),
-            next_token: 0,
-        });
-        Self(Arc::new(Shared {
-            state,
-            callers: Condvar::new(),
-            dozer: Condvar::new(),
-            signal: Signal(AtomicU64::new(0)),
-            spawn,
-        }))
+        Self {
+            shared: Arc::new(Shared::new(threads, spawn)),
+        }
     }
 
-    #[inline]
-    fn lock(&self) -> Guard<'_, T> {
-        self.0
-            .state
-            .lock()
-            .unwrap_or_else(std::sync::PoisonError::into_inner)
-    }
-
-    pub fn open_queue(&self) -> usize {
-        self.lock().queues.open()
+    pub fn open_queue(&self) -> QueueId {
+        self.shared.lock().queues.open()
     }
 
     /// Says that nothing more will be queued. What is there still runs.
-    pub fn close_queue(&self, queue: usize) {
-        self.lock().queues.close(queue);
+    pub fn close_queue(&self, queue: QueueId) {
+        self.shared.lock().queues.close(queue);
     }
 
+    pub fn submit(&self, queue: QueueId, task: T) {
+        self.enqueue(|queues| queues.push(queue, Item::Task(task)));
+    }
+
+    /// Like [`Scheduler::submit`]. A task is large to move, so `complete` finishes it in its slot.
     #[inline]
-    fn push(&self, fill: impl FnOnce(&mut Queues<T>) -> Place) -> Place {
-        let mut state = self.lock();
-        state.threads.note_submission();
-        let end = fill(&mut state.queues);
-        self.unlock(state);
-        end
+    pub fn submit_in_place(
+        &self,
+        queue: QueueId,
+        make: impl FnOnce() -> T,
+        complete: impl FnOnce(&mut T),
+    ) {
+        self.enqueue(|queues| queues.push_in_place(queue, || Item::Task(make()), complete));
     }
 
-    pub fn submit(&self, queue: usize, task: T) {
-        self.submit_with(queue, || task);
+    /// Queues several tasks with one visit to the lock.
+    pub fn submit_all(&self, queue: QueueId, tasks: impl Iterator<Item = T>) {
+        self.enqueue(|queues| {
+            for task in tasks {
+                queues.push(queue, Item::Task(task));
+            }
+            queues.end(queue)
+        });
     }
 
-    /// A task is large to move, so this makes it where it will lie.
-    #[inline]
-    pub fn submit_with(&self, queue: usize, make: impl FnOnce() -> T) {
-        self.push(|queues| queues.push(queue, || Item::Task(make())));
+    /// Queues an event, and returns its position.
+    pub fn record(&self, queue: QueueId, timestamp: T::Timestamp) -> Position {
+        self.enqueue(|queues| queues.push(queue, Item::Event(timestamp)))
     }
 
-    /// The end of the queue, as an event.
-    pub fn record(&self, queue: usize, mark: T::Mark) -> Place {
-        self.push(|queues| queues.push(queue, || Item::Mark(mark)))
-    }
-
-    /// Queues both at once, so that the mark is reached the moment that the task ends.
-    pub fn submit_and_record(&self, queue: usize, task: T, mark: T::Mark) -> Place {
-        self.push(|queues| {
-            queues.push(queue, || Item::Task(task));
-            queues.push(queue, || Item::Mark(mark))
+    /// Queues both at once, so that the event is recorded the moment that the task ends.
+    pub fn submit_and_record(&self, queue: QueueId, task: T, timestamp: T::Timestamp) -> Position {
+        self.enqueue(|queues| {
+            queues.push(queue, Item::Task(task));
+            queues.push(queue, Item::Event(timestamp))
         })
     }
 
-    pub fn wait(&self, queue: usize, place: Place) {
-        self.push(|queues| queues.push(queue, || Item::Wait(place)));
+    /// Makes the queue's later items wait until `position` is reached.
+    pub fn wait(&self, queue: QueueId, position: Position) {
+        self.enqueue(|queues| queues.push(queue, Item::Wait(position)));
     }
 
-    /// Stops the queue here until the result is given to [`Scheduler::release`].
-    pub fn hold(&self, queue: usize) -> Place {
-        self.push(|queues| queues.push(queue, || Item::Hold))
+    /// Stops the queue here until the result is given to [`Scheduler::open_gate`].
+    pub fn add_gate(&self, queue: QueueId) -> Position {
+        self.enqueue(|queues| queues.push(queue, Item::Gate))
     }
 
-    pub fn release(&self, hold: Place) {
-        let mut state = self.lock();
-        state.queues.release(hold);
-        self.unlock(state);
+    pub fn open_gate(&self, gate: Position) {
+        let mut state = self.shared.lock();
+        state.queues.open_gate(gate);
+        self.shared.unlock(state);
     }
 
-    pub fn has_reached(&self, place: Place) -> bool {
-        let mut state = self.lock();
-        let has_reached = state.queues.has_reached(place);
-        state.queues.news.is_urgent |= !has_reached;
-        self.unlock(state);
+    /// Whether `position` is reached. If not, the caller is taken to be waiting for it.
+    pub fn has_reached(&self, position: Position) -> bool {
+        let mut state = self.shared.lock();
+        let has_reached = state.queues.has_reached(position);
+        if !has_reached {
+            state.mark_urgent();
+        }
+        self.shared.unlock(state);
         has_reached
     }
 
-    /// Blocks until the queue's present end is reached, and helps to get there.
+    /// Blocks until all that is in the queue now has finished, and helps to run it.
     #[inline]
-    pub fn drain(&self, queue: usize) {
-        let state = self.lock();
+    pub fn drain(&self, queue: QueueId) {
+        let state = self.shared.lock();
         let end = state.queues.end(queue);
-        self.help(state, end);
+        wait::block_on(&self.shared, state, end);
     }
 
-    /// Blocks until `place` is reached, and helps to get there.
-    pub fn block_on(&self, place: Place) {
-        self.help(self.lock(), place);
+    /// Blocks until `position` is reached, and helps to get there.
+    pub fn block_on(&self, position: Position) {
+        wait::block_on(&self.shared, self.shared.lock(), position);
     }
 
-    /// Waits for `place` without running anything.
-    pub async fn reached(&self, place: Place) {
-        let mut watch = Watch {
-            scheduler: self,
-            place,
-            token: None,
-        };
-        std::future::poll_fn(|context| watch.poll(context.waker())).await;
+    /// Waits for `position` without running anything.
+    pub async fn reached(&self, position: Position) {
+        wait::Reached::new(&self.shared, position).await;
     }
-}
 
-/// A future's entry among a queue's waiters.
-struct Watch<'a, T: Task> {
-    scheduler: &'a Scheduler<T>,
-    place: Place,
-    token: Option<u64>,
-}
-
-impl<T: Task> Watch<'_, T> {
-    fn poll(&mut self, waker: &Waker) -> Poll<()> {
-        let waker = waker.clone();
-        let mut state = self.scheduler.lock();
-        let earlier = self
-            .token
-            .take()
-            .and_then(|token| state.queues.remove_future(self.place, token));
-        let mut answer = Poll::Ready(());
-        if !state.queues.has_reached(self.place) {
-            state.next_token += 1;
-            let token = *self.token.insert(state.next_token);
-            state
-                .queues
-                .add_waiter(self.place, Waiter::Future(token, waker));
-            state.queues.news.is_urgent = true;
-            // The executor may block this thread next.
-            self.scheduler.lend_permit(&mut state);
-            answer = Poll::Pending;
-        }
-        self.scheduler.unlock(state);
-        drop(earlier);
-        answer
+    /// Runs the body of a host loop on this thread, within the thread budget.
+    pub fn run_loop_body(&self, body: &mut dyn FnMut()) {
+        loop_body::run(&self.shared, body);
     }
-}
 
-impl<T: Task> Drop for Watch<'_, T> {
-    fn drop(&mut self) {
-        let _waiter = self.token.and_then(|token| {
-            self.scheduler
-                .lock()
-                .queues
-                .remove_future(self.place, token)
-        });
+    /// Frees the permit that this thread holds for a loop body, for the rest of that body.
+    pub fn release_loop_permit(&self) {
+        let mut state = self.shared.lock();
+        loop_body::release_permit(&self.shared, &mut state);
+        self.shared.unlock(state);
+    }
+
+    #[inline]
+    fn enqueue(&self, push: impl FnOnce(&mut Queues<T>) -> Position) -> Position {
+        let mut state = self.shared.lock();
+        state.threads.has_submissions = true;
+        let end = push(&mut state.queues);
+        self.shared.unlock(state);
+        end
     }
 }

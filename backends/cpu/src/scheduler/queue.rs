@@ -1,85 +1,219 @@
-//! The queues, and how one moves on. All of it is plain data behind the scheduler's lock.
+//! The queues, and how they advance. All of it is plain data behind the scheduler's lock.
 
 use std::collections::VecDeque;
 use std::task::Waker;
 
-use super::job::Job;
-use super::{Place, Task};
+use super::prefetch::prefetch_for_write;
+use super::split::SplitTask;
+use super::task::Task;
 use crate::sync::Arc;
 
 /// The most small tasks that run in one turn, before the queue yields.
-const BATCH: usize = 128;
+const MAX_BATCH: usize = 1024;
+/// A worker that finds fewer small tasks than this waits a moment for more.
+const MIN_WORTHWHILE_BATCH: usize = 128;
+/// How many slots of a queue ahead of the last one a submission prefetches.
+const PREFETCH_DISTANCE: usize = 3;
+
+/// A queue's index. It is reused once the queue is closed and empty.
+pub(crate) type QueueId = usize;
+
+/// A point in a queue. It is reached when the queue's first `count` items have finished.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Position {
+    queue: QueueId,
+    count: u64,
+}
 
 pub(super) enum Item<T: Task> {
     Task(T),
-    Mark(T::Mark),
-    Wait(Place),
-    /// The queue stops here until its position is in `opened`.
-    Hold,
+    Event(T::Timestamp),
+    /// The queue stops here until that position is reached.
+    Wait(Position),
+    /// The queue stops here until the gate is listed in [`Queue::open_gates`].
+    Gate,
+}
+
+impl<T: Task> Item<T> {
+    #[inline]
+    fn is_small_task(&self) -> bool {
+        matches!(self, Self::Task(task) if task.is_small())
+    }
+
+    #[inline]
+    fn is_large_task(&self) -> bool {
+        matches!(self, Self::Task(task) if task.is_large())
+    }
 }
 
 enum Status<T> {
-    /// It has no items.
+    /// The queue has no items.
     Idle,
-    /// A task is next, and the queue is in `ready`.
+    /// A task is next, and the queue is in [`Queues::ready`].
     Ready,
     /// One thread runs a batch of its tasks.
     Running,
-    /// This many threads run a job. The last to leave moves the queue on.
-    Shared(Arc<Job<T>>, usize),
+    /// Several threads run one task. The last of them to leave advances the queue.
+    Split {
+        task: Arc<SplitTask<T>>,
+        threads: usize,
+    },
     /// It is among the waiters of another queue.
-    Parked(Place),
-    Held,
+    Waiting(Position),
+    /// A closed gate is next.
+    Gated,
 }
 
+/// Who waits for a position.
 pub(super) enum Waiter {
-    Queue(usize),
+    Queue(QueueId),
+    /// A blocked caller.
     Thread,
-    Future(u64, Waker),
+    Future {
+        id: u64,
+        waker: Waker,
+    },
+}
+
+struct WaitListEntry {
+    /// The [`Position::count`] that is waited for.
+    count: u64,
+    waiter: Waiter,
 }
 
 struct Queue<T: Task> {
     items: VecDeque<Item<T>>,
+    /// How many of them are not small tasks.
+    other_items: usize,
     status: Status<T>,
-    /// Items so far, and those that have finished. They never go down, also when the slot serves another stream.
+    /// How many items were ever queued. It is not reset when the queue is reused, so that old
+    /// positions stay reached.
     submitted: u64,
-    done: u64,
-    waiters: Vec<(u64, Waiter)>,
-    opened: Vec<u64>,
+    /// How many of those have finished.
+    finished: u64,
+    wait_list: Vec<WaitListEntry>,
+    /// The [`Position::count`] of each gate that is open and not yet passed.
+    open_gates: Vec<u64>,
     is_closed: bool,
-    /// Room for a batch, kept to spare an allocation each turn.
-    spare: Vec<T>,
+    /// An empty list for the next batch, kept to save an allocation each turn.
+    batch_storage: VecDeque<Item<T>>,
 }
 
-/// What a thread with a permit does next.
-pub(super) enum Turn<T> {
-    Batch(usize, Vec<T>),
-    Share(usize, Arc<Job<T>>),
+impl<T: Task> Queue<T> {
+    fn new() -> Self {
+        Self {
+            items: VecDeque::new(),
+            other_items: 0,
+            status: Status::Idle,
+            submitted: 0,
+            finished: 0,
+            wait_list: Vec::new(),
+            open_gates: Vec::new(),
+            is_closed: false,
+            batch_storage: VecDeque::new(),
+        }
+    }
+
+    fn is_reusable(&self) -> bool {
+        self.is_closed && self.finished == self.submitted
+    }
+
+    /// Whether the gate at the front is open. If so, it is taken off the list.
+    fn pass_gate(&mut self) -> bool {
+        let gate = self.finished + 1;
+        let Some(index) = self.open_gates.iter().position(|&open| open == gate) else {
+            return false;
+        };
+        self.open_gates.swap_remove(index);
+        true
+    }
+
+    #[inline]
+    fn pop(&mut self) -> Option<Item<T>> {
+        let item = self.items.pop_front()?;
+        self.other_items -= usize::from(!item.is_small_task());
+        Some(item)
+    }
+
+    /// The task at the front and, if that is small, the small tasks right behind it.
+    #[inline]
+    fn take_batch(&mut self) -> VecDeque<Item<T>> {
+        let mut batch = std::mem::take(&mut self.batch_storage);
+        // A thread that keeps submitting must not wait for the lock while its tasks are moved.
+        if self.other_items == 0 && self.items.len() <= MAX_BATCH {
+            return std::mem::replace(&mut self.items, batch);
+        }
+
+        let small_tasks = self
+            .items
+            .iter()
+            .take(MAX_BATCH)
+            .take_while(|item| item.is_small_task());
+        for _ in 0..small_tasks.count().max(1) {
+            batch.extend(self.pop());
+        }
+        batch
+    }
 }
 
-/// Who must be told of a change.
+/// What a thread with a permit runs next, outside the lock.
+pub(super) enum Turn<T: Task> {
+    Batch {
+        queue: QueueId,
+        /// It is emptied as they are run.
+        tasks: VecDeque<Item<T>>,
+        task_count: usize,
+    },
+    Split {
+        queue: QueueId,
+        task: Arc<SplitTask<T>>,
+    },
+}
+
+impl<T: Task> Turn<T> {
+    #[inline]
+    pub fn run(&mut self) {
+        match self {
+            Self::Batch { tasks, .. } => {
+                for item in tasks.iter() {
+                    if let Item::Task(task) = item {
+                        task.run(0..task.parts());
+                    }
+                }
+                tasks.clear();
+            }
+            Self::Split { task, .. } => task.run(),
+        }
+    }
+}
+
+/// Who must be told about the changes since the lock was taken.
 #[derive(Default)]
-pub(super) struct News {
+pub(super) struct Notifications {
+    /// Futures whose positions are reached.
     pub wakers: Vec<Waker>,
-    pub for_threads: bool,
-    /// Whether there is new work that should not lie.
+    /// Whether a blocked caller's position is reached.
+    pub wake_callers: bool,
+    /// Whether there is work that should start at once.
     pub is_urgent: bool,
 }
 
-impl News {
+impl Notifications {
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.wakers.is_empty() && !self.for_threads && !self.is_urgent
+        self.wakers.is_empty() && !self.wake_callers && !self.is_urgent
     }
 }
 
 pub(super) struct Queues<T: Task> {
     queues: Vec<Queue<T>>,
-    ready: VecDeque<usize>,
-    /// Queues whose job may have ranges left.
-    sharing: Vec<usize>,
+    /// The queues that are [`Status::Ready`], oldest first.
+    ready: VecDeque<QueueId>,
+    /// The queues whose split task may have chunks left.
+    splitting: Vec<QueueId>,
+    /// How many threads a task can be split between.
     threads: usize,
-    pub news: News,
+    pub notifications: Notifications,
 }
 
 impl<T: Task> Queues<T> {
@@ -87,238 +221,266 @@ impl<T: Task> Queues<T> {
         Self {
             queues: Vec::new(),
             ready: VecDeque::new(),
-            sharing: Vec::new(),
+            splitting: Vec::new(),
             threads,
-            news: News::default(),
+            notifications: Notifications::default(),
         }
     }
 
-    pub fn open(&mut self) -> usize {
-        if let Some(id) = self
-            .queues
-            .iter()
-            .position(|queue| queue.is_closed && queue.done == queue.submitted)
-        {
+    pub fn open(&mut self) -> QueueId {
+        if let Some(id) = self.queues.iter().position(Queue::is_reusable) {
             self.queues[id].is_closed = false;
             return id;
         }
-        let (items, waiters, opened, spare) = Default::default();
-        self.queues.push(Queue {
-            items,
-            status: Status::Idle,
-            submitted: 0,
-            done: 0,
-            waiters,
-            opened,
-            is_closed: false,
-            spare,
-        });
+        self.queues.push(Queue::new());
         self.queues.len() - 1
     }
 
-    pub fn close(&mut self, id: usize) {
+    pub fn close(&mut self, id: QueueId) {
         self.queues[id].is_closed = true;
     }
 
-    pub fn end(&self, id: usize) -> Place {
-        Place {
+    /// The position after everything that is queued so far.
+    pub fn end(&self, id: QueueId) -> Position {
+        Position {
             queue: id,
-            position: self.queues[id].submitted,
+            count: self.queues[id].submitted,
         }
     }
 
-    pub fn has_reached(&self, place: Place) -> bool {
-        self.queues[place.queue].done >= place.position
+    pub fn has_reached(&self, position: Position) -> bool {
+        self.queues[position.queue].finished >= position.count
     }
 
+    /// Appends an item, and returns the position after it.
     #[inline]
-    pub fn push(&mut self, id: usize, make: impl FnOnce() -> Item<T>) -> Place {
+    pub fn push(&mut self, id: QueueId, item: Item<T>) -> Position {
+        self.push_in_place(id, || item, |_| {})
+    }
+
+    /// Like [`Queues::push`]. A task is large to move, so `complete` finishes it in its slot.
+    #[inline]
+    pub fn push_in_place(
+        &mut self,
+        id: QueueId,
+        make: impl FnOnce() -> Item<T>,
+        complete: impl FnOnce(&mut T),
+    ) -> Position {
         let queue = &mut self.queues[id];
+        // With the room reserved first, the compiler can build the item in place.
         queue.items.reserve(1);
         queue.items.push_back(make());
-        self.news.is_urgent |=
-            matches!(queue.items.back(), Some(Item::Task(task)) if task.is_large());
         queue.submitted += 1;
+
+        if let Some(item) = queue.items.back_mut() {
+            // A worker has read the slots ahead, so they are in its core's cache.
+            prefetch_for_write(std::ptr::from_ref(item).wrapping_add(PREFETCH_DISTANCE));
+            if let Item::Task(task) = item {
+                complete(task);
+            }
+            self.notifications.is_urgent |= item.is_large_task();
+            queue.other_items += usize::from(!item.is_small_task());
+        }
+
         if matches!(queue.status, Status::Idle) {
             self.advance(id);
         }
         self.end(id)
     }
 
-    pub fn release(&mut self, hold: Place) {
-        let queue = &mut self.queues[hold.queue];
-        queue.opened.push(hold.position);
-        if matches!(queue.status, Status::Held) {
-            self.news.is_urgent = true;
-            self.advance(hold.queue);
+    pub fn open_gate(&mut self, gate: Position) {
+        let queue = &mut self.queues[gate.queue];
+        queue.open_gates.push(gate.count);
+        if matches!(queue.status, Status::Gated) {
+            self.notifications.is_urgent = true;
+            self.advance(gate.queue);
         }
     }
 
-    pub fn add_waiter(&mut self, place: Place, waiter: Waiter) {
-        self.queues[place.queue]
-            .waiters
-            .push((place.position, waiter));
+    pub fn add_waiter(&mut self, position: Position, waiter: Waiter) {
+        self.queues[position.queue].wait_list.push(WaitListEntry {
+            count: position.count,
+            waiter,
+        });
     }
 
-    /// Gives the waker back, to be dropped outside the lock.
-    pub fn remove_future(&mut self, place: Place, token: u64) -> Option<Waiter> {
-        let waiters = &mut self.queues[place.queue].waiters;
-        let index = waiters.iter().position(
-            |(_, waiter)| matches!(waiter, Waiter::Future(other, _) if *other == token),
+    /// Returns the future's entry, so that its waker can be dropped outside the lock.
+    pub fn remove_future(&mut self, position: Position, future_id: u64) -> Option<Waiter> {
+        let wait_list = &mut self.queues[position.queue].wait_list;
+        let index = wait_list.iter().position(
+            |entry| matches!(entry.waiter, Waiter::Future { id, .. } if id == future_id),
         )?;
-        Some(waiters.swap_remove(index).1)
+        Some(wait_list.swap_remove(index).waiter)
     }
 
-    /// Moves a queue that nobody runs up to its next task, and likewise the queues that this unparks.
+    /// Moves a queue that no thread runs up to its next task, and then each queue that waited
+    /// for it.
     #[inline]
-    fn advance(&mut self, id: usize) {
-        let (mut next, mut unparked) = (Some(id), Vec::new());
+    fn advance(&mut self, first: QueueId) {
+        let mut unblocked = Vec::new();
+        let mut next = Some(first);
         while let Some(id) = next {
-            self.queues[id].status = self.pass_waits(id);
-            let Queue { waiters, done, .. } = &mut self.queues[id];
-            for (_, waiter) in waiters.extract_if(.., |(position, _)| position <= done) {
-                match waiter {
-                    Waiter::Queue(other) => unparked.push(other),
-                    Waiter::Thread => self.news.for_threads = true,
-                    Waiter::Future(_, waker) => self.news.wakers.push(waker),
+            self.queues[id].status = self.skip_to_task(id);
+
+            let queue = &mut self.queues[id];
+            let finished = queue.finished;
+            let is_reached = |entry: &mut WaitListEntry| entry.count <= finished;
+            for entry in queue.wait_list.extract_if(.., is_reached) {
+                match entry.waiter {
+                    Waiter::Queue(other) => unblocked.push(other),
+                    Waiter::Thread => self.notifications.wake_callers = true,
+                    Waiter::Future { waker, .. } => self.notifications.wakers.push(waker),
                 }
             }
-            next = unparked.pop();
-            self.news.is_urgent |= next.is_some();
+
+            next = unblocked.pop();
+            self.notifications.is_urgent |= next.is_some();
         }
     }
 
+    /// Finishes the items at the front that need no thread, and returns the queue's new status.
     #[inline]
-    fn pass_waits(&mut self, id: usize) -> Status<T> {
+    fn skip_to_task(&mut self, id: QueueId) -> Status<T> {
         loop {
-            let queue = &self.queues[id];
-            match queue.items.front() {
+            match self.queues[id].items.front() {
                 None => return Status::Idle,
                 Some(Item::Task(_)) => {
                     self.ready.push_back(id);
                     return Status::Ready;
                 }
-                Some(Item::Mark(mark)) => T::reach(mark),
-                Some(Item::Hold) => match queue
-                    .opened
-                    .iter()
-                    .position(|&position| position == queue.done + 1)
-                {
-                    Some(index) => drop(self.queues[id].opened.swap_remove(index)),
-                    None => return Status::Held,
-                },
-                Some(&Item::Wait(place)) if !self.has_reached(place) => {
-                    self.add_waiter(place, Waiter::Queue(id));
-                    return Status::Parked(place);
+                Some(Item::Event(timestamp)) => T::record(timestamp),
+                Some(Item::Gate) => {
+                    if !self.queues[id].pass_gate() {
+                        return Status::Gated;
+                    }
                 }
-                Some(Item::Wait(_)) => {}
+                Some(&Item::Wait(position)) => {
+                    if !self.has_reached(position) {
+                        self.add_waiter(position, Waiter::Queue(id));
+                        return Status::Waiting(position);
+                    }
+                }
             }
             let queue = &mut self.queues[id];
-            queue.items.pop_front();
-            queue.done += 1;
+            queue.pop();
+            queue.finished += 1;
         }
     }
 
     /// How many more threads could work now.
     #[inline]
     pub fn demand(&self) -> usize {
-        let ranges = |&id: &usize| {
-            if let Status::Shared(job, _) = &self.queues[id].status {
-                job.ranges_left()
-            } else {
-                0
+        let mut demand = self.ready.len();
+        for &id in &self.splitting {
+            if let Status::Split { task, .. } = &self.queues[id].status {
+                demand += task.chunks_left();
             }
-        };
-        self.ready.len() + self.sharing.iter().map(ranges).sum::<usize>()
+        }
+        demand
     }
 
-    /// Whether all the work there is are a few small tasks of one queue, for which nothing waits.
-    pub fn is_trickle(&self) -> bool {
-        let is_small = |item: &Item<T>| matches!(item, Item::Task(task) if task.is_small());
-        let is_thin = |queue: &Queue<T>| {
-            queue.waiters.is_empty()
-                && queue.items.len() < BATCH
-                && queue.items.iter().all(is_small)
-        };
-        self.sharing.is_empty() && self.ready.len() == 1 && is_thin(&self.queues[self.ready[0]])
+    /// Whether all the work is less than one batch of small tasks, for which nothing waits.
+    pub fn has_only_a_partial_batch(&self) -> bool {
+        if !self.splitting.is_empty() || self.ready.len() != 1 {
+            return false;
+        }
+        let queue = &self.queues[self.ready[0]];
+        queue.wait_list.is_empty()
+            && queue.items.len() < MIN_WORTHWHILE_BATCH
+            && queue.other_items == 0
     }
 
-    /// The oldest ready queue, or else a share of a job.
+    /// A turn of the oldest ready queue, or else a share of a split task.
     pub fn take_any(&mut self) -> Option<Turn<T>> {
-        match self.ready.front() {
-            Some(&id) => self.take(id),
-            None => (0..self.sharing.len()).find_map(|index| self.take(self.sharing[index])),
+        if let Some(&id) = self.ready.front() {
+            return self.take(id);
         }
+        (0..self.splitting.len()).find_map(|index| self.take(self.splitting[index]))
     }
 
-    /// Work that `place` waits for: of its own queue, or of the queue that that one is parked on, and so on.
+    /// A turn that `position` depends on: of its own queue, or of the queue that this waits for,
+    /// and so on.
     #[inline]
-    pub fn take_towards(&mut self, mut place: Place) -> Option<Turn<T>> {
-        // A wait names an item that was queued before it, so this cannot go round in a circle.
-        while let Status::Parked(next) = self.queues[place.queue].status {
-            place = next;
+    pub fn take_towards(&mut self, mut position: Position) -> Option<Turn<T>> {
+        // A wait names an item that was queued before it, so there is no cycle.
+        while let Status::Waiting(next) = self.queues[position.queue].status {
+            position = next;
         }
-        self.take(place.queue)
+        self.take(position.queue)
     }
 
     #[inline]
-    fn take(&mut self, id: usize) -> Option<Turn<T>> {
-        let queue = &mut self.queues[id];
-        match &mut queue.status {
-            Status::Shared(job, threads) if job.ranges_left() > 0 => {
+    fn take(&mut self, id: QueueId) -> Option<Turn<T>> {
+        match &mut self.queues[id].status {
+            Status::Split { task, threads } if task.chunks_left() > 0 => {
                 *threads += 1;
-                return Some(Turn::Share(id, job.clone()));
+                Some(Turn::Split {
+                    queue: id,
+                    task: task.clone(),
+                })
             }
-            Status::Ready => self
-                .ready
-                .remove(self.ready.iter().position(|&other| other == id)?),
-            _ => return None,
-        };
-        let Some(Item::Task(task)) = queue.items.pop_front() else {
-            unreachable!("a ready queue starts with a task")
-        };
-        if task.parts() > 1 && self.threads > 1 {
-            self.news.is_urgent |= task.is_large();
-            let job = Arc::new(Job::new(task, self.threads));
-            queue.status = Status::Shared(job.clone(), 1);
-            self.sharing.push(id);
-            return Some(Turn::Share(id, job));
+            Status::Ready => {
+                let index = self.ready.iter().position(|&ready| ready == id)?;
+                self.ready.remove(index);
+                Some(self.start(id))
+            }
+            _ => None,
         }
-        let mut batch = std::mem::take(&mut queue.spare);
-        let limit = if task.is_small() { BATCH } else { 1 };
-        batch.push(task);
-        while batch.len() < limit
-            && matches!(queue.items.front(), Some(Item::Task(next)) if next.is_small())
+    }
+
+    /// Starts the task at the front of a queue that was ready.
+    #[inline]
+    fn start(&mut self, id: QueueId) -> Turn<T> {
+        let queue = &mut self.queues[id];
+        let is_divisible =
+            matches!(queue.items.front(), Some(Item::Task(task)) if task.parts() > 1);
+        if is_divisible
+            && self.threads > 1
+            && let Some(Item::Task(task)) = queue.pop()
         {
-            if let Some(Item::Task(next)) = queue.items.pop_front() {
-                batch.push(next);
-            }
+            self.notifications.is_urgent |= task.is_large();
+            let task = Arc::new(SplitTask::new(task, self.threads));
+            queue.status = Status::Split {
+                task: task.clone(),
+                threads: 1,
+            };
+            self.splitting.push(id);
+            return Turn::Split { queue: id, task };
         }
+
+        let tasks = queue.take_batch();
         queue.status = Status::Running;
-        Some(Turn::Batch(id, batch))
+        Turn::Batch {
+            queue: id,
+            task_count: tasks.len(),
+            tasks,
+        }
     }
 
     /// Ends a turn that has been run.
     #[inline]
     pub fn finish(&mut self, turn: Turn<T>) {
         match turn {
-            Turn::Batch(id, mut batch) => {
+            Turn::Batch {
+                queue: id,
+                tasks,
+                task_count,
+            } => {
                 let queue = &mut self.queues[id];
-                queue.done += batch.len() as u64;
-                batch.clear();
-                queue.spare = batch;
+                queue.finished += task_count as u64;
+                queue.batch_storage = tasks;
                 self.advance(id);
             }
-            Turn::Share(id, _) => {
-                // A thread leaves only when it finds no range left.
-                self.sharing.retain(|&other| other != id);
+            Turn::Split { queue: id, .. } => {
+                // A thread leaves only when every chunk is claimed, so no other need join.
+                self.splitting.retain(|&other| other != id);
                 let queue = &mut self.queues[id];
-                let Status::Shared(_, threads) = &mut queue.status else {
-                    unreachable!("a job lasts until its last thread leaves")
+                let Status::Split { threads, .. } = &mut queue.status else {
+                    unreachable!("a split task lasts until its last thread leaves")
                 };
                 *threads -= 1;
                 if *threads == 0 {
-                    queue.done += 1;
+                    queue.finished += 1;
                     self.advance(id);
                 }
             }
