@@ -1,0 +1,214 @@
+//! An open table: one file, or the parts of a dataset.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use arrow_schema::{Field, FieldRef};
+use septum_core::{Result, ScalarType, bail};
+use sha2::{Digest, Sha256};
+
+use crate::error::catch_panic;
+use crate::folder::{self, Partition};
+use crate::numbers::DecimalHint;
+use crate::{FormatError, Listing, ReadOptions, Reader, contents, limits, numbers, stored};
+
+/// A table whose columns are known. [`TableFile::read`] decodes those that are wanted.
+pub struct TableFile {
+    pub(crate) name: String,
+    pub(crate) options: ReadOptions,
+    /// Those of the members' readers, and then those of their partitions.
+    pub(crate) fields: Vec<FieldRef>,
+    pub(crate) members: Vec<Member>,
+    sha256: Option<String>,
+}
+
+/// One file of a table.
+pub(crate) struct Member {
+    pub name: String,
+    pub reader: Box<dyn Reader>,
+    pub partitions: Vec<Partition>,
+    pub size_bytes: u64,
+    sha256: Option<String>,
+}
+
+impl Member {
+    fn open(path: &Path, options: &ReadOptions, wants_digest: bool) -> Result<Self> {
+        let name = describe(path);
+        let open = || {
+            let stored = contents::read(path, options)?;
+            let sha256 = wants_digest.then(|| hex::encode(Sha256::digest(&stored)));
+            let bytes = contents::unpack(stored, path, options)?;
+            let format = contents::format_of(&bytes, path)?;
+            Ok(Self {
+                name: name.clone(),
+                size_bytes: bytes.len() as u64,
+                reader: catch_panic(|| format.open(bytes.into(), options))?,
+                partitions: Vec::new(),
+                sha256,
+            })
+        };
+        open().map_err(|error: FormatError| error.in_file(&name))
+    }
+
+    fn fields(&self) -> Vec<FieldRef> {
+        let partitions = self.partitions.iter().map(|partition| {
+            Arc::new(stored::text_field(
+                partition.column.as_bytes(),
+                DecimalHint::Point,
+                0,
+            ))
+        });
+        self.reader
+            .schema()
+            .fields()
+            .iter()
+            .cloned()
+            .chain(partitions)
+            .collect()
+    }
+}
+
+fn describe(path: &Path) -> String {
+    if path == Path::new("-") {
+        "standard input".to_owned()
+    } else {
+        path.display().to_string()
+    }
+}
+
+impl TableFile {
+    /// Opens a file, a [dataset](crate::is_dataset), or standard input if the path is `-`. A file's
+    /// first bytes tell its format, whatever its name.
+    pub fn open(path: &Path, options: &ReadOptions) -> Result<Self> {
+        Self::new(path, options, false)
+    }
+
+    /// Like [`TableFile::open`], and finds [`TableFile::sha256`] of the very bytes that are read.
+    pub fn open_with_digest(path: &Path, options: &ReadOptions) -> Result<Self> {
+        Self::new(path, options, true)
+    }
+
+    fn new(path: &Path, options: &ReadOptions, wants_digest: bool) -> Result<Self> {
+        let name = describe(path);
+        let in_file = |error: FormatError| error.in_file(&name);
+        let members;
+        let sha256;
+        if folder::is_dataset(path) {
+            members = open_parts(path, options, wants_digest)?;
+            sha256 = wants_digest.then(|| digest_of_parts(&members));
+        } else {
+            members = vec![Member::open(path, options, wants_digest)?];
+            sha256 = members[0].sha256.clone();
+        }
+        let mut fields = members[0].fields();
+        limits::check_columns(fields.len()).map_err(in_file)?;
+        if let Some(names) = &options.columns {
+            fields = renamed(&fields, names).map_err(in_file)?;
+        }
+        Ok(Self {
+            name,
+            options: options.clone(),
+            fields,
+            members,
+            sha256,
+        })
+    }
+
+    /// What messages call it.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The SHA-256 of the file as it is stored, in hexadecimal, if that was asked for.
+    pub fn sha256(&self) -> Option<&str> {
+        self.sha256.as_deref()
+    }
+
+    /// Each column's name, and the type that holds its values exactly if it has numbers. A text
+    /// file leaves that open.
+    pub fn columns(&self) -> impl ExactSizeIterator<Item = (&str, Option<ScalarType>)> {
+        self.fields
+            .iter()
+            .map(|field| (field.name().trim(), numbers::number_type(field.data_type())))
+    }
+}
+
+fn open_parts(dataset: &Path, options: &ReadOptions, wants_digest: bool) -> Result<Vec<Member>> {
+    let shape = |member: &Member| -> Vec<_> {
+        let fields = member.fields().into_iter();
+        fields
+            .map(|field| (field.name().clone(), field.data_type().clone()))
+            .collect()
+    };
+    let mut members: Vec<Member> = Vec::new();
+    let mut size_bytes = 0;
+    for path in Listing::parts(dataset)? {
+        let mut member = Member::open(&path, options, wants_digest)?;
+        let stored = member.reader.schema();
+        member.partitions = folder::partitions(dataset, &path);
+        // Some writers store the partition's column in the files too.
+        member
+            .partitions
+            .retain(|partition| stored.column_with_name(&partition.column).is_none());
+        if let Some(first) = members
+            .first()
+            .filter(|first| shape(first) != shape(&member))
+        {
+            bail!(
+                InvalidInput,
+                "`{}` and `{}` are parts of one table, but their columns differ",
+                first.name,
+                member.name
+            );
+        }
+        size_bytes += member.size_bytes;
+        limits::check_size(size_bytes, options)
+            .map_err(|error| error.in_file(&describe(dataset)))?;
+        members.push(member);
+    }
+    Ok(members)
+}
+
+fn digest_of_parts(members: &[Member]) -> String {
+    let mut hasher = Sha256::new();
+    for member in members {
+        hasher.update(member.sha256.as_deref().unwrap_or_default());
+        for Partition { column, value } in &member.partitions {
+            hasher.update(format!("/{column}={value:?}"));
+        }
+    }
+    hex::encode(hasher.finalize())
+}
+
+/// The fields under other names. A name that the file has at another position is surely a slip.
+fn renamed(fields: &[FieldRef], names: &[String]) -> Result<Vec<FieldRef>, FormatError> {
+    if names.len() != fields.len() {
+        return Err(FormatError::invalid(format_args!(
+            "it has {} columns, but {} names were given",
+            fields.len(),
+            names.len()
+        )));
+    }
+    let key = |name: &str| name.trim().to_lowercase();
+    let own_positions: HashMap<String, usize> = fields
+        .iter()
+        .enumerate()
+        .map(|(position, field)| (key(field.name()), position))
+        .collect();
+    for (position, name) in names.iter().enumerate() {
+        if let Some(own) = own_positions.get(&key(name))
+            && !name.is_empty()
+            && key(fields[position].name()) != key(name)
+        {
+            return Err(FormatError::invalid(format_args!(
+                "its header has `{name}` as column {}, but the given names have it as column {}",
+                own + 1,
+                position + 1
+            )));
+        }
+    }
+    let rename =
+        |(field, name): (&FieldRef, &String)| Arc::new(stored::renamed(Field::clone(field), name));
+    Ok(fields.iter().zip(names).map(rename).collect())
+}

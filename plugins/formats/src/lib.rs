@@ -1,0 +1,44 @@
+//! Table files: CSV and TSV, NumPy, Parquet and Arrow IPC, each also gzipped, and formats of your
+//! own.
+//!
+//! A format implements [`TableFormat`], and is registered by name with [`register_format!`]. It
+//! gives and takes columns in Arrow's layout, and knows no device and no engine. All that formats
+//! have in common is done once, around them: [`TableFile`] unpacks a file, holds it to the limits
+//! and converts its columns to what steps need, and [`write()`] packs what a format writes.
+
+#![forbid(unsafe_code)]
+
+mod contents;
+mod error;
+mod file;
+mod file_type;
+mod folder;
+mod format;
+#[cfg(feature = "arrow")]
+mod ipc;
+mod limits;
+mod npy;
+mod numbers;
+mod options;
+#[cfg(feature = "arrow")]
+mod pandas;
+#[cfg(feature = "arrow")]
+mod parquet;
+mod read;
+mod stored;
+mod text;
+mod threads;
+mod write;
+
+pub use contents::Stamp;
+pub use error::{FormatError, is_catching_panics};
+pub use file::TableFile;
+pub use file_type::FileType;
+pub use folder::{Listing, is_dataset};
+pub use format::{Format, Reader, Sink, TableFormat};
+pub use options::{Decimal, ReadOptions};
+pub use read::{Request, Values};
+pub use stored::StoredColumn;
+pub use threads::{OneThread, Threads};
+pub use write::write;
+pub use {arrow_array, arrow_schema, bytes, inventory};
