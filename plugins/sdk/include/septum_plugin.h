@@ -1,9 +1,9 @@
 /* A septum plugin as a shared library. It exports one function, `septum_plugin`.
  *
-* Each struct with a `size` only ever grows at the end, and the others never change. So a plugin that was built against
- * this header loads in every later septum, whose `host_version` may be higher. A plugin that uses a function from a later
- * header tests the `size` of septum's table first.
- * Texts are UTF-8 and end in a NUL. Nothing may unwind or longjmp into septum. */
+ *  * Each struct with a `size` only ever grows at the end, and the others never change. So a plugin
+ * that was built against this header loads in every later septum, whose `host_version` may be
+ * higher. A plugin that uses a function from a later header tests the `size` of septum's table
+ * first. Strings are UTF-8 and end in a NUL. Nothing may unwind or longjmp into septum. */
 #ifndef SEPTUM_PLUGIN_H
 #define SEPTUM_PLUGIN_H
 
@@ -17,15 +17,23 @@ extern "C" {
 
 #define SEPTUM_PLUGIN_VERSION 1
 
-/* What every call gives. When a call into septum fails, septum keeps the message: just pass the status on. */
+/* What every call gives. When a call into septum fails, septum keeps the message: just pass the
+ * status on. */
 typedef int32_t SeptumStatus;
 enum { SEPTUM_OK, SEPTUM_BAD_PARAMETER, SEPTUM_BAD_INPUT, SEPTUM_FAILED };
 
-#define SEPTUM_TRY(call) do { SeptumStatus septum_status = (call); if (septum_status) return septum_status; } while (0)
+#define SEPTUM_TRY(call)                         \
+    do {                                         \
+        SeptumStatus septum_status = (call);     \
+        if (septum_status) return septum_status; \
+    } while (0)
 
 /* The type of an element. Rust plugins also pass the layouts of structs here. */
 typedef uint64_t SeptumType;
-enum { SEPTUM_I8, SEPTUM_U8, SEPTUM_I16, SEPTUM_U16, SEPTUM_I32, SEPTUM_U32, SEPTUM_I64, SEPTUM_U64, SEPTUM_F32, SEPTUM_F64 };
+enum {
+    SEPTUM_I8, SEPTUM_U8, SEPTUM_I16, SEPTUM_U16, SEPTUM_I32, SEPTUM_U32, SEPTUM_I64, SEPTUM_U64,
+    SEPTUM_F32, SEPTUM_F64
+};
 
 /* Device memory, by number. It lives until it is released or the run ends. */
 typedef uint32_t SeptumSpan;
@@ -39,37 +47,69 @@ typedef struct {
     uint64_t bits;
 } SeptumArgument;
 
+/* The number of elements in a span, or of rows in a table. In a replayable stage it may be a count
+ * on the device, which is at most `capacity`. Otherwise it is just `capacity`. */
+typedef struct {
+    size_t capacity;
+    uint32_t is_counted;
+    /* One u32, which septum keeps until the stage has run. It must not be written. */
+    SeptumSpan count;
+} SeptumLength;
+
 typedef struct {
     const char *name;
     SeptumArgument value;
 } SeptumConstant;
 
-/* What a stage is prepared from. It has no device and no data. It is valid during `prepare`, on that thread. */
+/* What a stage is prepared from. It has no device and no data. It is valid during `prepare`, on
+ * that thread. */
 typedef struct SeptumSetup SeptumSetup;
 struct SeptumSetup {
     size_t size;
     void *host;
-    /* Sets the message of the failure that the stage is about to return, and gives `status` back. */
+    /* Sets the message of the failure that the stage is about to return, and gives `status`
+     * back. */
     SeptumStatus (*fail)(const SeptumSetup *, SeptumStatus status, const char *message);
     /* The message of the last failure. It is valid until the next call. */
     const char *(*error)(const SeptumSetup *);
     /* A parameter's text, or NULL if it was not given. It is valid until `prepare` returns. */
     const char *(*parameter)(const SeptumSetup *, const char *name);
-    /* 0: there is no such column. 1: there is, and its type is open. 2: there is, and `type` is set.
-     * Other kinds of column may get higher numbers. */
+    /* 0: there is no such column. 1: there is, and its type is open. 2: there is, and `type` is
+     * set. Other kinds of column may get higher numbers. */
     int32_t (*column)(const SeptumSetup *, const char *name, SeptumType *type);
-    /* Asks for the column NAME or TABLE.NAME, converted to `type`. */
+    /* Asks for the column NAME or TABLE.NAME, converted to `type`. Floats may be infinite or
+     * NaN. */
     SeptumStatus (*input)(const SeptumSetup *, const char *name, SeptumType type, uint32_t *input);
     /* Promises a column of the step's table if `table` is empty, or else of that new table. */
-    SeptumStatus (*output)(const SeptumSetup *, const char *table, const char *name, SeptumType type, uint32_t *output);
+    SeptumStatus (*output)(const SeptumSetup *, const char *table, const char *name,
+                           SeptumType type, uint32_t *output);
     /* Asks for the kernel PLUGIN.NAME. */
-    SeptumStatus (*kernel)(const SeptumSetup *, const char *name, const SeptumConstant *constants, size_t count,
-                           uint32_t *kernel);
+    SeptumStatus (*kernel)(const SeptumSetup *, const char *name, const SeptumConstant *constants,
+                           size_t count, uint32_t *kernel);
     /* Adds a line to the run's summary. */
     void (*note)(const SeptumSetup *, const char *text);
+    /* Like `input`, but an infinity or a NaN is an error before the stage runs. */
+    SeptumStatus (*finite_input)(const SeptumSetup *, const char *name, SeptumType type,
+                                 uint32_t *input);
+    /* Asks for a column of integers of any width and sign. They are u64 if `column` gives that
+     * type, and else i64. */
+    SeptumStatus (*key)(const SeptumSetup *, const char *name, uint32_t *input);
+    /* The name of a column of the step's table, or NULL past the last. It is valid until `prepare`
+     * returns. */
+    const char *(*column_name)(const SeptumSetup *, size_t index);
+    /* Says that `parameter` was not given, and that the stage picked the columns `chosen` by their
+     * names. It is an error if the step leaves one of `rivals` unread, or if the inputs of one run
+     * lead to different choices. */
+    SeptumStatus (*guess)(const SeptumSetup *, const char *parameter, const char *const *chosen,
+                          size_t chosen_count, const char *const *rivals, size_t rival_count);
+    /* Declares that the stage's commands depend on capacities alone, and never on the data. septum
+     * may then record them once, and replay them for later inputs of about that size without
+     * calling `run`. The stage takes sizes from SeptumLength, and its kernels from LEN. */
+    void (*replayable)(const SeptumSetup *);
 };
 
-/* One run of a stage. Commands go to one stream, in order. It is valid during `run`, on that thread. */
+/* One run of a stage. Commands go to one stream, in order. It is valid during `run`, on that
+ * thread. */
 typedef struct SeptumRun SeptumRun;
 struct SeptumRun {
     size_t size;
@@ -84,14 +124,15 @@ struct SeptumRun {
     /* Hands over a promised column. */
     SeptumStatus (*output)(const SeptumRun *, uint32_t output, SeptumSpan span);
     /* New memory, with any contents. `element_bytes` counts only for a struct, here and below. */
-    SeptumStatus (*scratch)(const SeptumRun *, const char *name, SeptumType type, size_t element_bytes, size_t len,
-                            SeptumSpan *span);
+    SeptumStatus (*scratch)(const SeptumRun *, const char *name, SeptumType type,
+                            size_t element_bytes, size_t len, SeptumSpan *span);
     /* Constant memory, with a copy of `bytes`. */
-    SeptumStatus (*uniform)(const SeptumRun *, const char *name, SeptumType type, size_t element_bytes,
-                            const void *bytes, size_t size_bytes, SeptumSpan *span);
+    SeptumStatus (*uniform)(const SeptumRun *, const char *name, SeptumType type,
+                            size_t element_bytes, const void *bytes, size_t size_bytes,
+                            SeptumSpan *span);
     /* A part of a span, as elements of `type`. */
-    SeptumStatus (*view)(const SeptumRun *, SeptumSpan whole, SeptumType type, size_t element_bytes, size_t start_bytes,
-                         size_t len, SeptumSpan *span);
+    SeptumStatus (*view)(const SeptumRun *, SeptumSpan whole, SeptumType type, size_t element_bytes,
+                         size_t start_bytes, size_t len, SeptumSpan *span);
     /* The memory goes back once the commands that use it have ended. */
     void (*release)(const SeptumRun *, SeptumSpan span);
     /* Both cover the whole span. `write` copies `bytes` at once; `read` waits for the stream. */
@@ -99,15 +140,50 @@ struct SeptumRun {
     SeptumStatus (*read)(const SeptumRun *, SeptumSpan span, void *bytes, size_t size_bytes);
     SeptumStatus (*fill)(const SeptumRun *, SeptumSpan span, SeptumArgument number);
     SeptumStatus (*copy)(const SeptumRun *, SeptumSpan from, SeptumSpan to);
-    /* `size` counts items, or blocks if `in_blocks` is not 0. The arguments leave the constants out. */
+    /* `size` counts items, or blocks if `in_blocks` is not 0. The arguments leave the constants
+     * out. */
     SeptumStatus (*launch)(const SeptumRun *, uint32_t kernel, size_t size, uint32_t in_blocks,
                            const SeptumArgument *arguments, size_t count);
     /* Whether the kernel is safe Rust. */
     uint32_t (*is_safe)(const SeptumRun *, uint32_t kernel);
-    /* For an output of unknown size: how much room to give it, and later whether that was enough. If `check_fit` fails,
-     * return its status, and the stage is run again with more room. */
+    /* For an output of unknown size: how much room to give it, and later whether that was enough.
+     * If `check_fit` fails, return its status, and the stage is run again with more room. */
     size_t (*capacity)(const SeptumRun *, const char *name, size_t guess);
     SeptumStatus (*check_fit)(const SeptumRun *, const char *name, size_t needed);
+
+    /* The length of the step's table, whose capacity is `rows`. */
+    SeptumLength length;
+    /* Like `input` and `output`, with a length. A replayable stage uses these. The span of an output
+     * has as many elements as the capacity. */
+    SeptumStatus (*column)(const SeptumRun *, uint32_t input, SeptumSpan *span,
+                           SeptumLength *length);
+    SeptumStatus (*output_column)(const SeptumRun *, uint32_t output, SeptumSpan span,
+                                  SeptumLength length);
+
+    /* The next three give the length in `count`, which is one u32 or one u64. They wait for it,
+     * unless the stage is replayable. There it stays on the device, which checks that it fits. If it
+     * does not, or if such a stage calls `read`, septum does the run again with every wait.
+     *
+     * This one gives `max` if that is less. */
+    SeptumStatus (*bounded_length)(const SeptumRun *, SeptumSpan count, size_t max,
+                                   SeptumLength *length);
+    /* For memory that is allocated after the counting. `guess` is its first capacity, and septum
+     * remembers under `name` what inputs of this size have needed. */
+    SeptumStatus (*guessed_length)(const SeptumRun *, const char *name, SeptumSpan count,
+                                   size_t guess, SeptumLength *length);
+    /* For memory that was allocated with the `capacity` of this name, in place of `check_fit`. */
+    SeptumStatus (*fitted_length)(const SeptumRun *, const char *name, SeptumSpan count,
+                                  SeptumLength *length);
+    /* A length and `addend` more, but no less than 0. */
+    SeptumStatus (*add_to_length)(const SeptumRun *, SeptumLength length, int32_t addend,
+                                  SeptumLength *sum);
+    /* Reads a span of `count` u32 flags that are nearly always all 0. In a replayable stage it gives
+     * zeros at once, and the device checks them as it does a length. */
+    SeptumStatus (*expect_zeros)(const SeptumRun *, SeptumSpan flags, uint32_t *values,
+                                 size_t count);
+
+    /* Whether the kernel cannot leave its spans: it is neither UNCHECKED nor native here. */
+    uint32_t (*is_checked)(const SeptumRun *, uint32_t kernel);
 };
 
 typedef struct {
@@ -125,9 +201,16 @@ typedef struct {
     SeptumStatus (*run)(const void *state, const SeptumRun *run);
     /* Frees the state of a `prepare` that succeeded, on any thread. It may be NULL. */
     void (*destroy)(void *state);
+    /* Not 0 if it continues the work of its plugin's earlier steps. A parameter that its own step
+     * does not give is then taken from their `with`, back to the first stage that continues no
+     * other. */
+    uint32_t continues;
+    /* 0 */
+    uint32_t reserved;
 } SeptumStage;
 
-/* Code for the CPU device, which septum-build makes for Rust plugins. Every later septum runs `abi` 1. */
+/* Code for the CPU device, which septum-build makes for Rust plugins. Every later septum runs `abi`
+ * 1. */
 typedef struct {
     size_t size;
     uint32_t abi;
@@ -136,13 +219,16 @@ typedef struct {
     /* One for each kernel of the source, in order. */
     void (*const *entries)(const uint64_t *words, uint32_t first, uint32_t last);
     size_t count;
+    /* What septum's compiler says of each entry, as JSON. With NULL they count as unchecked. */
+    const char *info;
 } SeptumCode;
 
 typedef struct {
     size_t size;
     /* The file's name. One that ends in .cpp makes it C++. */
     const char *name;
-    /* The source, which may include only <septum.h>. `septum plugin embed` writes one as a C string. */
+    /* The source, which may include only <septum.h>. `septum plugin embed` writes one as a C
+     * string. */
     const char *text;
     /* A list that ends in NULL. It may be NULL. */
     const SeptumCode *const *code;
@@ -163,16 +249,47 @@ typedef struct {
     const SeptumStage *const *stages;
 } SeptumPlugin;
 
-/* Called once. All that the result leads to must stay as it is; the library is never unloaded. NULL is a failure. */
+/* Called once. All that the result leads to must stay as it is; the library is never unloaded. NULL
+ * is a failure. */
 __attribute__((visibility("default"))) const SeptumPlugin *septum_plugin(uint32_t host_version);
 
-static inline SeptumArgument septum_span(SeptumSpan span) { SeptumArgument a = {1, span, 0, 0, 0}; return a; }
-static inline SeptumArgument septum_counted(SeptumSpan span, SeptumSpan count) { SeptumArgument a = {2, span, count, 0, 0}; return a; }
-static inline SeptumArgument septum_number(uint32_t type, uint64_t bits) { SeptumArgument a = {0, 0, 0, type, bits}; return a; }
+static inline SeptumArgument septum_span(SeptumSpan span) {
+    SeptumArgument argument = {1, span, 0, 0, 0};
+    return argument;
+}
+
+static inline SeptumArgument septum_counted(SeptumSpan span, SeptumSpan count) {
+    SeptumArgument argument = {2, span, count, 0, 0};
+    return argument;
+}
+
+/* A span whose LEN is `length`. */
+static inline SeptumArgument septum_sized(SeptumSpan span, SeptumLength length) {
+    return length.is_counted ? septum_counted(span, length.count) : septum_span(span);
+}
+
+static inline SeptumArgument septum_number(uint32_t type, uint64_t bits) {
+    SeptumArgument argument = {0, 0, 0, type, bits};
+    return argument;
+}
+
 static inline SeptumArgument septum_u32(uint32_t x) { return septum_number(SEPTUM_U32, x); }
-static inline SeptumArgument septum_i32(int32_t x) { return septum_number(SEPTUM_I32, (uint32_t)x); }
-static inline SeptumArgument septum_f32(float x) { uint32_t bits; memcpy(&bits, &x, 4); return septum_number(SEPTUM_F32, bits); }
-static inline SeptumArgument septum_f64(double x) { uint64_t bits; memcpy(&bits, &x, 8); return septum_number(SEPTUM_F64, bits); }
+
+static inline SeptumArgument septum_i32(int32_t x) {
+    return septum_number(SEPTUM_I32, (uint32_t)x);
+}
+
+static inline SeptumArgument septum_f32(float x) {
+    uint32_t bits;
+    memcpy(&bits, &x, sizeof bits);
+    return septum_number(SEPTUM_F32, bits);
+}
+
+static inline SeptumArgument septum_f64(double x) {
+    uint64_t bits;
+    memcpy(&bits, &x, sizeof bits);
+    return septum_number(SEPTUM_F64, bits);
+}
 
 #ifdef __cplusplus
 }

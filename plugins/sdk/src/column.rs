@@ -1,89 +1,152 @@
-//! A column on the host: numbers on the heap or in a device's host arena, or texts.
+//! A column of a table: numbers in the program's memory, in a device's host arena or on the device,
+//! strings, or what a file holds.
 
+use std::any::Any;
+use std::fmt::Debug;
 use std::ops::Range;
 use std::sync::Arc;
 
-use septum_core::{Device, Error, ErrorKind, HostBuffer, Result, ScalarType, bail};
+use septum_core::{Buffer, Device, ErrorDetail, ErrorKind, HostBuffer, Result, ScalarType};
 
-use crate::{Cell, Numeric, with_type};
+use crate::convert::NOT_FINITE;
+use crate::shared_bytes::SharedBytes;
+use crate::{Cell, Need, Numeric, Strings, with_type};
 
 /// Values of one type. Clones share them.
 #[derive(Debug, Clone)]
-pub struct Column(Data);
+pub struct Column {
+    data: Data,
+    /// Whether [`Column::into_finite`] has checked it.
+    is_known_finite: bool,
+}
+
+/// Values of a type that steps do not compute on, such as timestamps, lists or the cells of a text
+/// file. A run carries them from its input to its outputs as they are.
+pub trait Carried: Any + Debug + Send + Sync {
+    /// The number of rows.
+    fn rows(&self) -> usize;
+
+    /// Hands each cell of `rows` to `visit`, with its row, until that fails.
+    fn visit(
+        &self,
+        rows: Range<usize>,
+        visit: &mut dyn FnMut(usize, Cell<'_>) -> Result<()>,
+    ) -> Result<()>;
+
+    /// The values as plain numbers, or an error that names the first row that has none.
+    fn to_numbers(&self, need: Need) -> Result<Column>;
+}
 
 #[derive(Debug, Clone)]
 enum Data {
-    /// The words give the alignment, and the number is the length in bytes.
-    Heap(ScalarType, Arc<Vec<u64>>, usize),
-    Arena(ScalarType, HostBuffer<u8>),
-    Texts(Arc<Texts>),
+    Heap {
+        ty: ScalarType,
+        bytes: SharedBytes,
+    },
+    Arena {
+        ty: ScalarType,
+        bytes: HostBuffer<u8>,
+    },
+    Device {
+        ty: ScalarType,
+        bytes: Buffer<u8>,
+    },
+    Strings(Arc<Strings>),
+    Carried(Arc<dyn Carried>),
 }
 
-/// Many short texts, stored end to end.
-#[derive(Debug, Clone, Default)]
-pub struct Texts {
-    text: String,
-    ends: Vec<usize>,
+/// Where a column's numbers are.
+#[derive(Debug, Clone, Copy)]
+pub enum Storage<'a> {
+    /// In the program's own memory.
+    Heap(&'a SharedBytes),
+    /// In a device's host arena.
+    Arena(&'a HostBuffer<u8>),
+    /// In a device's memory.
+    Device(&'a Buffer<u8>),
 }
 
-impl Texts {
-    /// Adds a text at the end.
-    pub fn push(&mut self, text: &str) {
-        self.text += text;
-        self.ends.push(self.text.len());
-    }
-
-    /// The texts in order.
-    pub fn iter(&self) -> impl Iterator<Item = &str> {
-        (0..self.ends.len()).map(|row| self.get(row))
-    }
-
-    fn get(&self, row: usize) -> &str {
-        &self.text[row.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[row]]
-    }
-}
-
-impl From<Texts> for Column {
-    fn from(texts: Texts) -> Self {
-        Self(Data::Texts(Arc::new(texts)))
+impl From<Strings> for Column {
+    fn from(strings: Strings) -> Self {
+        Self::new(Data::Strings(Arc::new(strings)))
     }
 }
 
 impl<T: Numeric> From<&[T]> for Column {
     fn from(values: &[T]) -> Self {
-        Self::from_bytes(T::TYPE, bytemuck::cast_slice(values))
+        values.to_vec().into()
     }
 }
 
 impl<T: Numeric> From<Vec<T>> for Column {
     fn from(values: Vec<T>) -> Self {
-        values.as_slice().into()
+        Self::from_owner(values)
     }
 }
 
 impl Column {
-    /// A copy of numbers in this machine's byte order. Bytes past the last whole number are left out.
-    pub fn from_bytes(ty: ScalarType, bytes: &[u8]) -> Self {
-        let mut words = vec![0_u64; bytes.len().div_ceil(size_of::<u64>())];
-        bytemuck::cast_slice_mut(&mut words)[..bytes.len()].copy_from_slice(bytes);
-        Self(Data::Heap(
-            ty,
-            Arc::new(words),
-            bytes.len() - bytes.len() % ty.size_bytes(),
-        ))
+    fn new(data: Data) -> Self {
+        Self {
+            data,
+            is_known_finite: false,
+        }
     }
 
-    /// The numbers in a host buffer, which is not copied. A workflow on that device uploads straight from it.
+    /// A column that is carried as it is.
+    pub fn from_carried(values: impl Carried) -> Self {
+        Self::new(Data::Carried(Arc::new(values)))
+    }
+
+    /// The values, if they are carried as a `C`.
+    pub fn carried<C: Carried>(&self) -> Option<&C> {
+        match &self.data {
+            Data::Carried(values) => (&**values as &dyn Any).downcast_ref(),
+            _ => None,
+        }
+    }
+
+    /// A copy of numbers in this machine's byte order. Bytes past the last whole number are left
+    /// out.
+    pub fn from_bytes(ty: ScalarType, bytes: &[u8]) -> Self {
+        let whole = &bytes[..bytes.len() - bytes.len() % ty.size_bytes()];
+        with_type!(ty, T => bytemuck::pod_collect_to_vec::<u8, T>(whole).into())
+    }
+
+    /// The numbers that `owner` holds, such as an `Arc<[f32]>` or a wrapper of another library's
+    /// array. They are not copied, and the CPU device computes on them in place.
+    pub fn from_owner<T: Numeric>(owner: impl AsRef<[T]> + Send + Sync + 'static) -> Self {
+        Self::new(Data::Heap {
+            ty: T::TYPE,
+            bytes: SharedBytes::new(owner),
+        })
+    }
+
+    /// The numbers in a device's buffer, which is not copied. A workflow on that device reads them
+    /// in place.
+    pub fn from_device<T: Numeric>(buffer: &Buffer<T>) -> Result<Self> {
+        Ok(Self::new(Data::Device {
+            ty: T::TYPE,
+            bytes: buffer.cast()?,
+        }))
+    }
+
+    /// The numbers in a host buffer, which is not copied. A workflow on that device uploads
+    /// straight from it.
     pub fn from_host<T: Numeric>(buffer: &HostBuffer<T>) -> Result<Self> {
-        Ok(Self(Data::Arena(T::TYPE, buffer.cast()?)))
+        Ok(Self::new(Data::Arena {
+            ty: T::TYPE,
+            bytes: buffer.cast()?,
+        }))
     }
 
     /// The number of rows.
     pub fn len(&self) -> usize {
-        match &self.0 {
-            Data::Heap(ty, _, size_bytes) => size_bytes / ty.size_bytes(),
-            Data::Arena(ty, bytes) => bytes.len() / ty.size_bytes(),
-            Data::Texts(texts) => texts.ends.len(),
+        match &self.data {
+            Data::Heap { ty, bytes } => bytes.as_ref().len() / ty.size_bytes(),
+            Data::Device { ty, bytes } => bytes.len() / ty.size_bytes(),
+            Data::Arena { ty, bytes } => bytes.len() / ty.size_bytes(),
+            Data::Strings(strings) => strings.len(),
+            Data::Carried(values) => values.rows(),
         }
     }
 
@@ -92,33 +155,58 @@ impl Column {
         self.len() == 0
     }
 
-    /// The type of its numbers. It is `None` for texts, and for any kind of column that is added later.
+    /// The type of its numbers. It is `None` for strings and for carried values.
     pub fn ty(&self) -> Option<ScalarType> {
-        match self.0 {
-            Data::Heap(ty, ..) | Data::Arena(ty, _) => Some(ty),
-            Data::Texts(_) => None,
+        match self.data {
+            Data::Heap { ty, .. } | Data::Arena { ty, .. } | Data::Device { ty, .. } => Some(ty),
+            Data::Strings(_) | Data::Carried(_) => None,
         }
     }
 
-    /// Whether the numbers are in a device's host arena.
-    pub fn is_in_arena(&self) -> bool {
-        matches!(self.0, Data::Arena(..))
+    /// Where the numbers are. It is `None` for strings and for carried values.
+    pub fn storage(&self) -> Option<Storage<'_>> {
+        match &self.data {
+            Data::Heap { bytes, .. } => Some(Storage::Heap(bytes)),
+            Data::Arena { bytes, .. } => Some(Storage::Arena(bytes)),
+            Data::Device { bytes, .. } => Some(Storage::Device(bytes)),
+            Data::Strings(_) | Data::Carried(_) => None,
+        }
     }
 
-    /// The texts, if it has texts.
-    pub fn texts(&self) -> Option<&Texts> {
-        if let Data::Texts(texts) = &self.0 {
-            Some(texts)
+    /// The buffer of a column that is on a device and has numbers of type `T`.
+    pub fn device_buffer<T: Numeric>(&self) -> Option<Buffer<T>> {
+        match &self.data {
+            Data::Device { ty, bytes } if *ty == T::TYPE => bytes.cast().ok(),
+            _ => None,
+        }
+    }
+
+    /// Whether [`Column::into_finite`] has checked it.
+    pub fn is_known_finite(&self) -> bool {
+        self.is_known_finite
+    }
+
+    /// The strings, if it has strings.
+    pub fn strings(&self) -> Option<&Strings> {
+        if let Data::Strings(strings) = &self.data {
+            Some(strings)
         } else {
             None
         }
     }
 
-    /// Lends the bytes of the numbers, aligned for their type. A column of texts has none.
+    /// Lends the bytes of the numbers, aligned for their type. A column of strings has none.
+    /// One on a device is downloaded for each call.
     pub fn with_bytes<R>(&self, read: impl FnOnce(&[u8]) -> R) -> Result<R> {
-        Ok(match &self.0 {
-            Data::Heap(_, words, size_bytes) => read(&bytemuck::cast_slice(words)[..*size_bytes]),
-            Data::Arena(_, bytes) if !bytes.is_empty() => read(&bytes.read()?),
+        Ok(match &self.data {
+            Data::Heap { bytes, .. } => read(bytes.as_ref()),
+            Data::Device { bytes, .. } if !bytes.is_empty() => {
+                let stream = bytes.device().stream("column")?;
+                let downloaded = stream.download(bytes)?;
+                stream.synchronize()?;
+                read(&downloaded.read()?)
+            }
+            Data::Arena { bytes, .. } if !bytes.is_empty() => read(&bytes.read()?),
             _ => read(bytemuck::cast_slice::<u64, u8>(&[])),
         })
     }
@@ -130,45 +218,70 @@ impl Column {
         mut visit: impl FnMut(usize, Cell<'_>) -> Result<()>,
     ) -> Result<()> {
         let mut rows = rows.start..rows.end.min(self.len());
-        match &self.0 {
-            Data::Texts(texts) => rows.try_for_each(|row| visit(row, Cell::Text(texts.get(row)))),
-            Data::Heap(ty, ..) | Data::Arena(ty, _) => self.with_bytes(|bytes| {
-                with_type!(*ty, T => {
-                    let values: &[T] = bytemuck::cast_slice(bytes);
-                    rows.try_for_each(|row| visit(row, values[row].to_cell()))
-                })
-            })?,
+        match &self.data {
+            Data::Strings(strings) => {
+                rows.try_for_each(|row| visit(row, Cell::Text(strings.get(row))))
+            }
+            Data::Carried(values) => values.visit(rows, &mut visit),
+            Data::Heap { ty, .. } | Data::Arena { ty, .. } | Data::Device { ty, .. } => self
+                .with_bytes(|bytes| {
+                    with_type!(*ty, T => {
+                        let values: &[T] = bytemuck::cast_slice(bytes);
+                        rows.try_for_each(|row| visit(row, values[row].to_cell()))
+                    })
+                })?,
         }
     }
 
     /// Converts every value into `to`, which is as long. An error names the row, from 1.
     fn convert_into<T: Numeric>(&self, to: &mut [T]) -> Result<()> {
         self.visit(0..to.len(), |row, cell| {
-            let refuse = |why| {
-                Error::new(
-                    ErrorKind::InvalidInput,
-                    format!("row {}: `{cell}` {why}", row + 1),
-                )
-            };
-            T::from_cell(cell)
-                .map(|value| to[row] = value)
-                .map_err(refuse)
+            to[row] = T::from_cell(cell).map_err(|reason| BadValue::new(row, cell, reason))?;
+            Ok(())
         })
     }
 
-    /// The values as `T`. Those of another type are converted: floats must be finite, and integers must survive.
+    /// The values as `T`. Those of another type are converted: floats are rounded, and integers
+    /// must convert exactly.
     pub fn to_vec<T: Numeric>(&self) -> Result<Vec<T>> {
-        if self.ty() == Some(T::TYPE) {
-            return self.with_bytes(|bytes| bytemuck::cast_slice(bytes).to_vec());
+        match &self.data {
+            Data::Carried(values) => return values.to_numbers(Need::Numbers(T::TYPE))?.to_vec(),
+            Data::Arena { ty, bytes } if *ty == T::TYPE => return bytes.cast()?.to_vec(),
+            _ => {}
         }
-        let mut values = vec![T::default(); self.len()];
-        self.convert_into(&mut values).map(|()| values)
+        let mut values = bytemuck::zeroed_vec(self.len());
+        self.copy_to(&mut values)?;
+        Ok(values)
     }
 
-    /// The values as `ty` in the host arena of `device`, converted like [`Column::to_vec`] and copied only if need be.
+    /// Like [`Column::to_vec`], into a slice of the same length. Several threads copy a large
+    /// output of a workflow.
+    pub fn copy_to<T: Numeric>(&self, values: &mut [T]) -> Result<()> {
+        if values.len() != self.len() {
+            let error = WrongLength {
+                rows: self.len(),
+                len: values.len(),
+            };
+            return Err(error.into());
+        }
+        match &self.data {
+            Data::Carried(carried) => carried.to_numbers(Need::Numbers(T::TYPE))?.copy_to(values),
+            _ if self.ty() != Some(T::TYPE) => self.convert_into(values),
+            Data::Arena { bytes, .. } => bytes.cast()?.copy_to(values),
+            _ => self.with_bytes(|bytes| values.copy_from_slice(bytemuck::cast_slice(bytes))),
+        }
+    }
+
+    /// The values as `ty` in the host arena of `device`, converted like [`Column::to_vec`] and
+    /// copied only if need be.
     pub fn to_host(&self, device: &Device, name: &str, ty: ScalarType) -> Result<HostBuffer<u8>> {
-        match &self.0 {
-            Data::Arena(own, bytes) if *own == ty && bytes.device() == device => Ok(bytes.clone()),
+        match &self.data {
+            Data::Arena { ty: own, bytes } if *own == ty && bytes.device() == device => {
+                Ok(bytes.clone())
+            }
+            Data::Carried(values) => values
+                .to_numbers(Need::Numbers(ty))?
+                .to_host(device, name, ty),
             _ if self.ty() == Some(ty) => {
                 self.with_bytes(|bytes| device.host_buffer_from(name, bytes))?
             }
@@ -180,31 +293,110 @@ impl Column {
         }
     }
 
+    /// The values as integers of one sign: as they are, or else as `i64`, or else as `u64`.
+    pub fn to_keys(&self) -> Result<Self> {
+        if let Data::Carried(values) = &self.data {
+            return values.to_numbers(Need::Key);
+        }
+        if self.ty().is_some_and(|ty| !ty.is_float()) {
+            return Ok(self.clone());
+        }
+        self.to_vec::<i64>().map(Self::from).or_else(|not_signed| {
+            let unsigned = self.to_vec::<u64>();
+            unsigned.map(Self::from).map_err(|_| not_signed)
+        })
+    }
+
+    /// This column, checked like [`Column::check_finite`] once and for all. Its values must not
+    /// change afterwards.
+    pub fn into_finite(self) -> Result<Self> {
+        self.check_finite()?;
+        Ok(Self {
+            is_known_finite: true,
+            ..self
+        })
+    }
+
     /// Refuses a NaN or an infinity, naming its row.
     pub fn check_finite(&self) -> Result<()> {
-        let first = self.with_bytes(|bytes| match self.ty() {
-            Some(ScalarType::F32) => first_failing(bytemuck::cast_slice(bytes), f32::is_finite),
-            Some(ScalarType::F64) => first_failing(bytemuck::cast_slice(bytes), f64::is_finite),
-            _ => None,
+        if self.is_known_finite {
+            return Ok(());
+        }
+        let Some(ty) = self.ty() else {
+            return Ok(());
+        };
+        let first = self.with_bytes(|bytes| {
+            if are_finite(bytes, ty) {
+                return None;
+            }
+            let mut values = bytes.chunks(ty.size_bytes());
+            values.position(|value| !are_finite(value, ty))
         })?;
-        first.map_or(Ok(()), |row| {
-            self.visit(row..row + 1, |_, cell| {
-                bail!(
-                    InvalidInput,
-                    "row {}: `{cell}` is not a finite number",
-                    row + 1
-                )
-            })
+        let Some(row) = first else {
+            return Ok(());
+        };
+        self.visit(row..row + 1, |_, cell| {
+            Err(BadValue::new(row, cell, NOT_FINITE).into())
         })
     }
 }
 
-/// The first pass has no early exit, so it is vectorised.
-fn first_failing<T: Copy>(values: &[T], test: impl Fn(T) -> bool) -> Option<usize> {
-    let all_pass = values.iter().fold(true, |all, &value| all & test(value));
-    if all_pass {
-        None
-    } else {
-        values.iter().position(|&value| !test(value))
+#[derive(Debug, thiserror::Error)]
+#[error("cannot copy a column of {rows} rows to a slice of {len}")]
+struct WrongLength {
+    rows: usize,
+    len: usize,
+}
+
+impl ErrorDetail for WrongLength {
+    fn kind(&self) -> ErrorKind {
+        ErrorKind::InvalidArgument
+    }
+}
+
+/// A value that is not what a step needs.
+#[derive(Debug, thiserror::Error)]
+#[error("row {row}: `{value}` {reason}")]
+struct BadValue {
+    /// From 1.
+    row: usize,
+    value: String,
+    reason: &'static str,
+}
+
+impl BadValue {
+    #[cold]
+    fn new(index: usize, cell: Cell<'_>, reason: &'static str) -> Self {
+        Self {
+            row: index + 1,
+            value: cell.to_string(),
+            reason,
+        }
+    }
+}
+
+impl ErrorDetail for BadValue {
+    fn kind(&self) -> ErrorKind {
+        ErrorKind::InvalidInput
+    }
+}
+
+/// Whether `bytes`, which are aligned numbers of type `ty`, have no infinity and no NaN.
+pub fn are_finite(bytes: &[u8], ty: ScalarType) -> bool {
+    // Adding one to an exponent carries into the sign only if it is all ones. This is vectorised
+    // several times better than `is_finite`.
+    macro_rules! has_no_carry {
+        ($float:ty, $bits:ty) => {{
+            let exponent_bits = <$float>::INFINITY.to_bits();
+            let one = <$float>::MIN_POSITIVE.to_bits();
+            let values: &[$bits] = bytemuck::cast_slice(bytes);
+            let sums = values.iter().map(|bits| (bits & exponent_bits) + one);
+            sums.fold(0, |all, sum| all | sum).leading_zeros() > 0
+        }};
+    }
+    match ty {
+        ScalarType::F32 => has_no_carry!(f32, u32),
+        ScalarType::F64 => has_no_carry!(f64, u64),
+        _ => true,
     }
 }

@@ -1,5 +1,5 @@
-//! The one rule for turning a number or a text into the type that a step needs: floats are rounded and must be
-//! finite, and an integer must survive.
+//! The one rule for turning a number or a string into the type that a step needs: floats are
+//! rounded and must not overflow, and integers must convert exactly.
 
 use std::fmt;
 
@@ -7,7 +7,6 @@ use septum_core::Number;
 
 /// A value of any column.
 #[derive(Debug, Clone, Copy, PartialEq)]
-#[non_exhaustive]
 pub enum Cell<'a> {
     /// An integer of any width.
     Integer(i128),
@@ -15,13 +14,26 @@ pub enum Cell<'a> {
     Single(f32),
     /// An `f64`.
     Double(f64),
-    /// A text.
+    /// A string.
     Text(&'a str),
+}
+
+impl Cell<'_> {
+    /// Whether it is anything but an infinity or a NaN.
+    #[inline]
+    pub fn is_finite(self) -> bool {
+        match self {
+            Self::Single(value) => value.is_finite(),
+            Self::Double(value) => value.is_finite(),
+            Self::Integer(_) | Self::Text(_) => true,
+        }
+    }
 }
 
 impl fmt::Display for Cell<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // `Debug` gives the shortest digits that read back the same, with an exponent where that is shorter.
+        // `Debug` gives the shortest digits that read back the same, with an exponent where that is
+        // shorter.
         match self {
             Self::Integer(value) => value.fmt(f),
             Self::Single(value) => write!(f, "{value:?}"),
@@ -33,7 +45,7 @@ impl fmt::Display for Cell<'_> {
 
 const EMPTY: &str = "is empty";
 const NO_NUMBER: &str = "is not a number";
-const NOT_FINITE: &str = "is not a finite number";
+pub(crate) const NOT_FINITE: &str = "is not a finite number";
 const NOT_WHOLE: &str = "is not a whole number";
 
 /// A number type that cells convert to. An error is the end of a sentence about the value.
@@ -47,7 +59,7 @@ pub trait Numeric: Number + Default {
     /// Converts a cell.
     fn from_cell(cell: Cell<'_>) -> Result<Self, &'static str>;
 
-    /// Reads a text with no spaces around it.
+    /// Reads a string with no spaces around it.
     fn from_text(text: &str) -> Result<Self, &'static str>;
 }
 
@@ -62,18 +74,22 @@ fn whole_number(text: &str) -> Result<i128, &'static str> {
     if approximate.abs() > 1e30 {
         return Ok(i128::MAX);
     }
-    let (digits, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
-    let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
-    let all = format!("{}{fraction}", whole.trim_start_matches(['+', '-']));
-    let significant = all.trim_end_matches('0');
+
+    // The value is `significant` times ten to the power of `zeros`.
+    let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
+    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    let digits = format!("{}{fraction}", whole.trim_start_matches(['+', '-']));
+    let significant = digits.trim_end_matches('0');
     if significant.is_empty() {
         return Ok(0);
     }
-    let exponent = i64::from(exponent.parse::<i32>().map_err(|_| NOT_WHOLE)?);
-    let zeros =
-        u32::try_from(exponent - fraction.len() as i64 + (all.len() - significant.len()) as i64);
-    let size = 10_i128.pow(zeros.map_err(|_| NOT_WHOLE)?)
-        * significant.parse::<i128>().map_err(|_| NOT_WHOLE)?;
+    let exponent: i32 = exponent.parse().map_err(|_| NOT_WHOLE)?;
+    let trailing_zeros = digits.len() - significant.len();
+    let zeros = i64::from(exponent) - fraction.len() as i64 + trailing_zeros as i64;
+    let zeros = u32::try_from(zeros).map_err(|_| NOT_WHOLE)?;
+    let significant: i128 = significant.parse().map_err(|_| NOT_WHOLE)?;
+
+    let size = significant * 10_i128.pow(zeros);
     Ok(if approximate < 0.0 { -size } else { size })
 }
 
@@ -91,7 +107,9 @@ macro_rules! integers {
             #[inline]
             fn from_cell(cell: Cell<'_>) -> Result<Self, &'static str> {
                 match cell {
-                    Cell::Integer(value) => value.try_into().map_err(|_| concat!("does not fit `", stringify!($ty), "`")),
+                    Cell::Integer(value) => value
+                        .try_into()
+                        .map_err(|_| concat!("does not fit `", stringify!($ty), "`")),
                     Cell::Single(value) => Self::from_cell(Cell::Double(value.into())),
                     Cell::Double(value) if !value.is_finite() => Err(NOT_FINITE),
                     Cell::Double(value) if value.fract() != 0.0 => Err(NOT_WHOLE),
@@ -117,6 +135,7 @@ macro_rules! floats {
                 "a finite number".to_owned()
             }
 
+            #[inline]
             fn to_cell(self) -> Cell<'static> {
                 Cell::$cell(self)
             }
@@ -124,17 +143,19 @@ macro_rules! floats {
             #[inline]
             #[allow(clippy::unnecessary_cast, reason = "one arm casts to its own type")]
             fn from_cell(cell: Cell<'_>) -> Result<Self, &'static str> {
-                let (value, was_finite) = match cell {
-                    Cell::Integer(value) if value as $ty as i128 == value => return Ok(value as $ty),
-                    Cell::Integer(_) => return Err(concat!("is an integer that `", stringify!($ty), "` cannot hold exactly")),
-                    Cell::Single(value) => (value as $ty, value.is_finite()),
-                    Cell::Double(value) => (value as $ty, value.is_finite()),
-                    Cell::Text(text) => return Self::from_text(text.trim()),
-                };
-                match (value.is_finite(), was_finite) {
-                    (true, _) => Ok(value),
-                    (false, true) => Err(concat!("is too large for `", stringify!($ty), "`")),
-                    (false, false) => Err(NOT_FINITE),
+                match cell {
+                    Cell::Integer(value) if value as $ty as i128 == value => Ok(value as $ty),
+                    Cell::Integer(_) => Err(concat!(
+                        "is an integer that `",
+                        stringify!($ty),
+                        "` cannot hold exactly"
+                    )),
+                    Cell::Single(value) => Ok(value as $ty),
+                    Cell::Double(value) if value.is_finite() && (value as $ty).is_infinite() => {
+                        Err(concat!("is too large for `", stringify!($ty), "`"))
+                    }
+                    Cell::Double(value) => Ok(value as $ty),
+                    Cell::Text(text) => Self::from_text(text.trim()),
                 }
             }
 
@@ -142,7 +163,9 @@ macro_rules! floats {
             fn from_text(text: &str) -> Result<Self, &'static str> {
                 match text.parse::<$ty>() {
                     Ok(value) if value.is_finite() => Ok(value),
-                    Ok(_) => Self::from_cell(Cell::Double(text.parse().unwrap_or(f64::NAN))),
+                    // `inf` and `nan` have no digits.
+                    Ok(value) if !text.contains(|c: char| c.is_ascii_digit()) => Ok(value),
+                    Ok(_) => Err(concat!("is too large for `", stringify!($ty), "`")),
                     Err(_) => Err(if text.is_empty() { EMPTY } else { NO_NUMBER }),
                 }
             }
@@ -152,12 +175,15 @@ macro_rules! floats {
 
 floats!(f32 Single, f64 Double);
 
-/// Runs code that is generic over a [`Numeric`] type for the type that a [`ScalarType`](crate::ScalarType) names:
-/// `with_type!(ty, T => size_of::<T>())`.
+/// Runs code that is generic over a [`Numeric`] type for the type that a
+/// [`ScalarType`](crate::ScalarType) names: `with_type!(ty, T => size_of::<T>())`.
 #[macro_export]
 macro_rules! with_type {
     ($ty:expr, $T:ident => $body:expr) => {
-        $crate::with_type!(@arms $ty, $T, $body, I8 i8 U8 u8 I16 i16 U16 u16 I32 i32 U32 u32 I64 i64 U64 u64 F32 f32 F64 f64)
+        $crate::with_type!(
+            @arms $ty, $T, $body,
+            I8 i8 U8 u8 I16 i16 U16 u16 I32 i32 U32 u32 I64 i64 U64 u64 F32 f32 F64 f64
+        )
     };
     (@arms $ty:expr, $T:ident, $body:expr, $($variant:ident $rust:ident)*) => {
         match $ty {
@@ -203,9 +229,10 @@ mod tests {
     }
 
     #[test]
-    fn floats_are_finite_and_hold_integers_exactly() {
+    fn floats_do_not_overflow_and_hold_integers_exactly() {
         assert_eq!(f32::from_text("1e39"), Err("is too large for `f32`"));
-        assert_eq!(f32::from_text("NaN"), Err(NOT_FINITE));
+        assert_eq!(f64::from_text("1e999"), Err("is too large for `f64`"));
+        assert_eq!(f32::from_text("-inf"), Ok(f32::NEG_INFINITY));
         assert_eq!(f32::from_cell(Cell::Double(0.1)), Ok(0.1));
         assert_eq!(f32::from_cell(Cell::Integer(1 << 24)), Ok(16_777_216.0));
         assert!(f32::from_cell(Cell::Integer((1 << 24) + 1)).is_err());

@@ -1,15 +1,16 @@
-//! The engine's side of a stage: the two narrow interfaces under [`Setup`](crate::Setup) and
-//! [`Context`](crate::Context). They pass only numbers, texts and bytes, so the C interface mirrors them.
+//! The two untyped interfaces under [`Setup`](crate::Setup) and [`Context`](crate::Context).
 //!
-//! It is not part of the API.
-
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+//! The engine implements them, and so does a shared library's view of the engine. They pass only
+//! numbers, strings and bytes, so that [the C interface](crate::abi) can mirror them. A stage calls
+//! them itself only if it learns its types at run time.
 
 use septum_core::{Constants, ElementInfo, Grid, Result, Scalar, ScalarType};
 
-pub use crate::session::{Ports, Session};
+use crate::Need;
+pub use crate::register::Linked;
 
-/// Answers a stage while it is prepared. Inputs and outputs are numbered from 0 in the order of asking.
+/// Answers a stage while it is prepared. Inputs and outputs are numbered from 0 in the order of
+/// asking.
 ///
 /// # Safety
 ///
@@ -21,8 +22,15 @@ pub unsafe trait SetupHost {
     /// Whether a column can be asked for, and if so its type, unless a text file leaves that open.
     fn column(&self, name: &str) -> Option<Option<ScalarType>>;
 
-    /// Asks for a column as `ty`.
-    fn input(&mut self, name: &str, ty: ScalarType) -> Result<u32>;
+    /// The names of the columns in the step's table.
+    fn column_names(&self) -> Vec<String>;
+
+    /// Asks for a column, in the type that [`Need::type_for`] gives.
+    fn input(&mut self, name: &str, need: Need) -> Result<u32>;
+
+    /// Says that the stage picked the columns `chosen` for `parameter`, and might have meant
+    /// `rivals`.
+    fn guess(&mut self, parameter: &str, chosen: &[String], rivals: &[String]) -> Result<()>;
 
     /// Promises a column: of a new `table`, or of the step's own if that is empty.
     fn output(&mut self, table: &str, name: &str, ty: ScalarType) -> Result<u32>;
@@ -32,12 +40,9 @@ pub unsafe trait SetupHost {
 
     /// Adds a line to the run's summary.
     fn note(&mut self, text: &str);
-}
 
-/// A number that no other kernel of this process has, so that one from another stage is an error and not another kernel.
-pub fn new_kernel_number() -> u32 {
-    static NEXT: AtomicU32 = AtomicU32::new(0);
-    NEXT.fetch_add(1, Relaxed)
+    /// See [`Setup::replayable`](crate::Setup::replayable).
+    fn replayable(&mut self);
 }
 
 /// The number of a span. It stays valid until it is released, or the run ends.
@@ -52,18 +57,64 @@ pub enum RawArgument {
     Number(Scalar),
 }
 
-/// Serves a stage while it runs. [`Context`](crate::Context) says what each method does.
+/// A [`Length`](crate::Length), with its count as a number.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct RawLength {
+    /// The most that it can be. Without a count, it is just this.
+    pub capacity: usize,
+    /// A span of one `u32` that the host keeps until the stage has run. It must not be written.
+    pub count: Option<SpanId>,
+}
+
+impl From<usize> for RawLength {
+    fn from(len: usize) -> Self {
+        Self {
+            capacity: len,
+            count: None,
+        }
+    }
+}
+
+/// What is known of a count before it is read.
+#[derive(Debug, Clone, Copy)]
+pub enum Bound<'a> {
+    /// See [`Context::bounded_length`](crate::Context::bounded_length).
+    AtMost(usize),
+    /// See [`Context::guessed_length`](crate::Context::guessed_length).
+    Guess {
+        /// What is counted.
+        name: &'a str,
+        /// The capacity to try first.
+        guess: usize,
+    },
+    /// See [`Context::fitted_length`](crate::Context::fitted_length).
+    Capacity {
+        /// The name that the capacity was asked for by.
+        name: &'a str,
+    },
+}
+
+/// Serves a stage while it runs.
 ///
 /// # Safety
 ///
-/// Each method does what it says there. Safe wrappers of kernels rest on the lengths, and on `is_safe`.
+/// Each method does what it says. Safe wrappers of kernels rest on the lengths, and on `is_safe`.
 pub unsafe trait RunHost {
-    fn rows(&self) -> usize;
-    /// Gives the span and its length.
-    fn input(&self, input: u32) -> Result<(SpanId, usize)>;
-    fn output(&self, output: u32, span: SpanId) -> Result<()>;
+    /// The number of rows in the step's table.
+    fn rows(&self) -> RawLength;
+
+    /// The column with this number, and its length. It must not be written.
+    fn input(&self, input: u32) -> Result<(SpanId, RawLength)>;
+
+    /// Makes `span` the promised column with this number. `count` is that of its length.
+    fn output(&self, output: u32, span: SpanId, count: Option<SpanId>) -> Result<()>;
+
+    /// New memory, with any contents.
     fn scratch(&self, name: &str, element: ElementInfo, len: usize) -> Result<SpanId>;
+
+    /// Constant memory, with a copy of `bytes`.
     fn uniform(&self, name: &str, element: ElementInfo, bytes: &[u8]) -> Result<SpanId>;
+
     /// `len` elements from `start_bytes` on, as `element`.
     fn view(
         &self,
@@ -72,34 +123,51 @@ pub unsafe trait RunHost {
         start_bytes: usize,
         len: usize,
     ) -> Result<SpanId>;
-    /// The spans as one that must not be written, if they lie end to end.
+
+    /// The spans as one that must not be written, if they are adjacent in memory.
     fn join(&self, _spans: &[SpanId]) -> Option<SpanId> {
         None
     }
+
+    /// Gives the memory back, once the commands that use it have run.
     fn release(&self, span: SpanId);
+
+    /// Queues a write of the whole span. It copies `bytes` at once.
     fn write(&self, span: SpanId, bytes: &[u8]) -> Result<()>;
+
+    /// Waits for the stream, and reads the whole span.
     fn read(&self, span: SpanId, bytes: &mut [u8]) -> Result<()>;
+
+    /// Queues the setting of every element to `value`.
     fn fill(&self, span: SpanId, value: Scalar) -> Result<()>;
+
+    /// Queues a copy between spans of one size.
     fn copy(&self, from: SpanId, to: SpanId) -> Result<()>;
+
+    /// Queues the kernel with this number.
+    ///
     /// # Safety
     ///
     /// As for [`Stream::launch`](septum_core::Stream::launch).
     unsafe fn launch(&self, kernel: u32, grid: Grid, arguments: &[RawArgument]) -> Result<()>;
-    fn is_safe(&self, kernel: u32) -> bool;
-    fn capacity(&self, name: &str, guess: usize) -> usize;
-    fn check_fit(&self, name: &str, needed: usize) -> Result<()>;
-}
 
-/// Turns a panic in a plugin's or another crate's code into an error about `what`.
-pub fn catching<T>(
-    kind: septum_core::ErrorKind,
-    what: &str,
-    call: impl FnOnce() -> Result<T>,
-) -> Result<T> {
-    std::panic::catch_unwind(std::panic::AssertUnwindSafe(call)).unwrap_or_else(|panic| {
-        Err(septum_core::Error::new(
-            kind,
-            format!("{what}: {}", septum_core::__private::panic_message(&*panic)),
-        ))
-    })
+    /// See [`Kernel::is_safe`](septum_core::Kernel::is_safe).
+    fn is_safe(&self, kernel: u32) -> bool;
+    /// See [`Kernel::is_rust`](septum_core::Kernel::is_rust).
+    fn is_rust(&self, kernel: u32) -> bool;
+
+    /// See [`Context::capacity`](crate::Context::capacity).
+    fn capacity(&self, name: &str, guess: usize) -> usize;
+
+    /// See [`Context::check_fit`](crate::Context::check_fit).
+    fn check_fit(&self, name: &str, needed: usize) -> Result<()>;
+
+    /// The length that `count` holds, which is one `u32` or one `u64`.
+    fn length(&self, count: SpanId, bound: Bound<'_>) -> Result<RawLength>;
+
+    /// See [`Length::plus`](crate::Length::plus).
+    fn add_to_length(&self, length: RawLength, addend: i32) -> Result<RawLength>;
+
+    /// See [`Context::expect_zeros`](crate::Context::expect_zeros). `values` is as long as the span.
+    fn expect_zeros(&self, span: SpanId, values: &mut [u32]) -> Result<()>;
 }

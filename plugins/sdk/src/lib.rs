@@ -1,96 +1,72 @@
 //! What a septum plugin is written against.
 //!
-//! A plugin brings kernels, and may bring stages: host code that launches them as one step of a workflow. A [`Stage`]
-//! is prepared once from a [`Setup`], which needs no device, and then runs through a [`Context`] for each input.
+//! A plugin brings kernels, and may bring stages: host code that launches them as one step of a
+//! workflow. A [`Stage`] is prepared once from a [`Setup`], which needs no device, and then runs
+//! through a [`Context`] for each input.
+//!
+//! [`host`] is the interface below those two, and [`abi`] is the same interface in C. A plugin's
+//! author seldom needs either.
 
+pub mod abi;
+mod argument;
 mod column;
 mod context;
 mod convert;
-mod dynamic;
-#[doc(hidden)]
+mod export;
+mod generator;
 pub mod host;
-mod load;
+mod kernels;
+mod length;
+mod need;
 mod parameters;
 mod ragged;
-mod registry;
+mod register;
 mod rust_kernel;
-mod session;
 mod setup;
+mod shared_bytes;
+mod span;
+mod stage;
+mod strings;
 mod table;
-mod toolkit;
 
-pub use column::{Column, Texts};
-pub use context::{Argument, Context, Span};
+pub use argument::{Argument, CountedSpan, SpanArgument};
+pub use column::{Carried, Column, Storage, are_finite};
+pub use context::Context;
 pub use convert::{Cell, Numeric};
+pub use generator::Generator;
+pub use length::{Counter, Length};
+pub use need::Need;
 pub use parameters::{FromParameter, Parameters};
 pub use ragged::Ragged;
-pub use registry::{BuiltinWorkflow, Generator, Registry, Stage, StageInfo};
+pub use register::BuiltinWorkflow;
 pub use rust_kernel::{InOut, Whole};
 pub use septum_core::{
-    Constants, Element, Error, ErrorKind, Grid, Number, Result, ScalarType, bail, device_struct,
+    Constants, Element, Error, ErrorDetail, ErrorKind, Grid, Number, Result, ScalarType, bail,
+    device_struct,
 };
-pub use session::Session;
-pub use setup::{Input, KernelRef, Output, Setup};
-pub use table::Table;
-pub use toolkit::Toolkit;
+pub use setup::{Input, KernelRef, Key, KeyOutput, Output, Setup};
+pub use shared_bytes::SharedBytes;
+pub use span::Span;
+pub use stage::{PrepareStage, Stage, StageInfo};
+pub use strings::Strings;
+pub use table::{Table, missing_column};
 
 /// The text of `septum_plugin.h`, which a shared library in C is written against.
 pub const C_HEADER: &str = include_str!("../include/septum_plugin.h");
-
-fn all_or_error<T, const N: usize>(outcomes: [Result<T>; N]) -> Result<[T; N]> {
-    let all = outcomes.into_iter().collect::<Result<Vec<T>>>()?;
-    Ok(all
-        .try_into()
-        .unwrap_or_else(|_| unreachable!("collecting keeps the length")))
-}
 
 /// What the macros of this crate expand to. It is not part of the API.
 #[doc(hidden)]
 pub mod __private {
     pub use {inventory, septum_core as core};
 
-    pub use crate::dynamic::export;
-    pub use crate::rust_kernel::{Call, KernelParam, Shape, rust_module};
-}
+    pub use crate::export::export;
+    pub use crate::rust_kernel::{Call, Declaration, KernelParam, RustKernel};
 
-/// Registers the kernels that the crate's build script made with `septum-build`.
-#[macro_export]
-macro_rules! include_kernels {
-    () => {
-        const _: () = {
-            use $crate::__link_module as septum_link;
-            include!(concat!(env!("OUT_DIR"), "/septum_kernels.rs"))
+    /// What the bindings of `include_kernels!` use.
+    pub mod bindings {
+        pub use crate::{
+            Argument, Constants, Context, Grid, KernelRef, Number, Result, Setup, SpanArgument,
+            device_struct,
         };
-    };
-}
-
-#[doc(hidden)]
-#[macro_export]
-macro_rules! __link_module {
-    ($plugin:literal, $origin:literal, $name:literal, $text:literal, $($isa:ident [$($symbol:ident)*])*) => {
-        const _: () = {
-            use $crate::__private::core::{__private::LinkedModule, Module, lang};
-
-            unsafe extern "C" {
-                $($(fn $symbol(words: *const u64, first: u32, last: u32);)*)*
-            }
-
-            fn module() -> $crate::Result<Module> {
-                let module = Module::new($plugin, $origin, lang::Source::from_text($name, $text)?)?;
-                // SAFETY: the build script compiled these entry points from this text, for this instruction set.
-                $(let module = unsafe { module.with_prebuilt(lang::Isa::$isa, vec![$($symbol),*]) }?;)*
-                Ok(module)
-            }
-
-            $crate::__private::inventory::submit! { LinkedModule::new(module) }
-        };
-    };
-}
-
-/// Makes a [`StageInfo`], a [`Generator`] or a [`BuiltinWorkflow`] known to every program that links the crate.
-#[macro_export]
-macro_rules! register {
-    ($item:expr) => {
-        $crate::__private::inventory::submit! { $item.from_origin(concat!("crate ", env!("CARGO_PKG_NAME"))) }
-    };
+    }
 }

@@ -1,8 +1,9 @@
-//! Parameters. Each is a text until someone asks for it as a type, so a flag and a file are read alike.
+//! Parameters. Each is a string until someone asks for it as a type, so a flag and a file are read
+//! alike.
 
 use std::collections::BTreeMap;
 
-use septum_core::{Result, bail};
+use septum_core::{ErrorDetail, ErrorKind, Result};
 
 /// Named values, such as those of `-p NAME=VALUE`.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -45,13 +46,31 @@ impl Parameters {
 }
 
 pub(crate) fn parse<T: FromParameter>(name: &str, text: &str) -> Result<T> {
-    match T::from_parameter(text.trim()) {
-        Some(value) => Ok(value),
-        None => bail!(
-            InvalidArgument,
-            "parameter `{name}` must be {}, but is `{text}`",
-            T::expected()
-        ),
+    T::from_parameter(text.trim()).ok_or_else(|| {
+        let error = ParameterError::Invalid {
+            name: name.to_owned(),
+            expected: T::expected(),
+            given: text.to_owned(),
+        };
+        error.into()
+    })
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ParameterError {
+    #[error("parameter `{name}` has no value; it must be {expected}")]
+    Missing { name: String, expected: String },
+    #[error("parameter `{name}` must be {expected}, but is `{given}`")]
+    Invalid {
+        name: String,
+        expected: String,
+        given: String,
+    },
+}
+
+impl ErrorDetail for ParameterError {
+    fn kind(&self) -> ErrorKind {
+        ErrorKind::InvalidArgument
     }
 }
 
@@ -70,7 +89,9 @@ impl<T: crate::Numeric> FromParameter for T {
     }
 
     fn from_parameter(text: &str) -> Option<Self> {
-        T::from_text(text).ok()
+        T::from_text(text)
+            .ok()
+            .filter(|value| value.to_cell().is_finite())
     }
 }
 
@@ -98,7 +119,7 @@ impl FromParameter for String {
     }
 }
 
-/// Items with commas between them, in square brackets or not. An empty text is an empty list.
+/// Items with commas between them, in square brackets or not. An empty string is an empty list.
 impl<T: FromParameter> FromParameter for Vec<T> {
     fn expected() -> String {
         format!("a list with commas, each item {}", T::expected())

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use septum_core::{Result, bail};
+use septum_core::{ErrorDetail, ErrorKind, Result};
 
 /// The values of all groups end to end, with one more offset than there are groups.
 ///
@@ -26,39 +26,36 @@ pub struct Ragged<T> {
 impl<T> Ragged<T> {
     /// Offsets must not fall, or pass the end of the values.
     pub fn new(values: Vec<T>, offsets: Vec<u32>) -> Result<Self> {
-        if !offsets.is_sorted()
-            || offsets
-                .last()
-                .is_some_and(|&end| end as usize > values.len())
-        {
-            bail!(
-                InvalidArgument,
-                "offsets must not fall, or pass the end of the {} values",
-                values.len()
-            );
+        let end = offsets.last().map_or(0, |&end| end as usize);
+        if !offsets.is_sorted() || end > values.len() {
+            return Err(BadOffsets {
+                values: values.len(),
+            }
+            .into());
         }
         Ok(Self { values, offsets })
     }
 
-    /// Deals values into `groups` by their keys, in order. One whose key is no group's, such as -1, is left out.
+    /// Sorts values into `groups` by their keys, and keeps their order. One whose key is no
+    /// group's, such as -1, is left out.
     pub fn group_by(
         groups: usize,
         keyed: impl IntoIterator<Item = (impl TryInto<usize>, T)>,
     ) -> Self {
-        let in_range = |(key, value): (_, T)| {
-            Some((
-                TryInto::try_into(key).ok().filter(|&key| key < groups)?,
-                value,
-            ))
-        };
-        let mut keyed: Vec<(usize, T)> = keyed.into_iter().filter_map(in_range).collect();
-        keyed.sort_by_key(|(key, _)| *key);
-        let offsets = (0..=groups)
-            .map(|group| keyed.partition_point(|(key, _)| *key < group) as u32)
-            .collect();
+        let mut members: Vec<(usize, T)> = Vec::new();
+        for (key, value) in keyed {
+            if let Ok(group) = key.try_into()
+                && group < groups
+            {
+                members.push((group, value));
+            }
+        }
+        members.sort_by_key(|(group, _)| *group);
+
+        let start_of = |group| members.partition_point(|(other, _)| *other < group) as u32;
         Self {
-            values: keyed.into_iter().map(|(_, value)| value).collect(),
-            offsets,
+            offsets: (0..=groups).map(start_of).collect(),
+            values: members.into_iter().map(|(_, value)| value).collect(),
         }
     }
 
@@ -94,5 +91,17 @@ impl<T> Ragged<T> {
         } else {
             &[]
         }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("offsets must not fall, or pass the end of the {values} values")]
+struct BadOffsets {
+    values: usize,
+}
+
+impl ErrorDetail for BadOffsets {
+    fn kind(&self) -> ErrorKind {
+        ErrorKind::InvalidArgument
     }
 }

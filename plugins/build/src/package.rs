@@ -1,0 +1,44 @@
+//! The package that is being built, as Cargo describes it to a build script.
+
+use std::path::PathBuf;
+use std::{env, fs};
+
+use crate::error::BuildError;
+
+pub(crate) struct Package {
+    pub name: String,
+    pub version: String,
+    pub is_x86_64: bool,
+    out_dir: PathBuf,
+}
+
+impl Package {
+    pub fn from_env() -> Result<Self, BuildError> {
+        let read =
+            |variable| env::var_os(variable).ok_or(BuildError::NotInBuildScript { variable });
+        Ok(Self {
+            out_dir: read("OUT_DIR")?.into(),
+            name: read("CARGO_PKG_NAME")?.display().to_string(),
+            version: read("CARGO_PKG_VERSION")?.display().to_string(),
+            is_x86_64: read("CARGO_CFG_TARGET_ARCH")? == "x86_64",
+        })
+    }
+
+    /// What the names of its kernels start with.
+    pub fn plugin(&self) -> &str {
+        self.name.strip_prefix("septum-").unwrap_or(&self.name)
+    }
+
+    /// Writes a file among the build's outputs, and gives its path.
+    pub fn write(&self, file_name: &str, text: &str) -> Result<PathBuf, BuildError> {
+        let path = self.out_dir.join(file_name);
+        match fs::write(&path, text) {
+            Ok(()) => Ok(path),
+            Err(source) => Err(BuildError::Io {
+                operation: "write",
+                path,
+                source,
+            }),
+        }
+    }
+}

@@ -1,0 +1,226 @@
+//! The structs of `septum_plugin.h`, field for field.
+
+use std::ffi::{c_char, c_void};
+
+use septum_core::lang::abi::CpuEntry;
+
+use super::Status;
+use crate::host::{RawLength, SpanId};
+
+type Str = *const c_char;
+
+/// `SeptumArgument`
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct Argument {
+    pub kind: u32,
+    pub span: SpanId,
+    pub count: SpanId,
+    pub ty: u32,
+    pub bits: u64,
+}
+
+/// `SeptumLength`
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct Length {
+    pub capacity: usize,
+    pub is_counted: u32,
+    pub count: SpanId,
+}
+
+impl From<RawLength> for Length {
+    fn from(length: RawLength) -> Self {
+        Self {
+            capacity: length.capacity,
+            is_counted: length.count.is_some().into(),
+            count: length.count.unwrap_or_default(),
+        }
+    }
+}
+
+impl From<Length> for RawLength {
+    fn from(length: Length) -> Self {
+        Self {
+            capacity: length.capacity,
+            count: (length.is_counted != 0).then_some(length.count),
+        }
+    }
+}
+
+/// `SeptumConstant`
+#[repr(C)]
+pub struct Constant {
+    pub name: Str,
+    pub value: Argument,
+}
+
+/// `SeptumSetup`
+#[repr(C)]
+pub struct SetupTable {
+    pub size: usize,
+    pub host: *mut c_void,
+    pub fail: unsafe extern "C" fn(&Self, status: Status, message: Str) -> Status,
+    pub error: unsafe extern "C" fn(&Self) -> Str,
+    pub parameter: unsafe extern "C" fn(&Self, name: Str) -> Str,
+    pub column: unsafe extern "C" fn(&Self, name: Str, ty: *mut u64) -> i32,
+    pub input: unsafe extern "C" fn(&Self, name: Str, ty: u64, input: *mut u32) -> Status,
+    pub output:
+        unsafe extern "C" fn(&Self, table: Str, name: Str, ty: u64, output: *mut u32) -> Status,
+    pub kernel: unsafe extern "C" fn(
+        &Self,
+        name: Str,
+        constants: *const Constant,
+        count: usize,
+        kernel: *mut u32,
+    ) -> Status,
+    pub note: unsafe extern "C" fn(&Self, text: Str),
+    pub finite_input: unsafe extern "C" fn(&Self, name: Str, ty: u64, input: *mut u32) -> Status,
+    pub key: unsafe extern "C" fn(&Self, name: Str, input: *mut u32) -> Status,
+    pub column_name: unsafe extern "C" fn(&Self, index: usize) -> Str,
+    pub guess: unsafe extern "C" fn(
+        &Self,
+        parameter: Str,
+        chosen: *const Str,
+        chosen_count: usize,
+        rivals: *const Str,
+        rival_count: usize,
+    ) -> Status,
+    pub replayable: unsafe extern "C" fn(&Self),
+}
+
+/// `SeptumRun`
+#[repr(C)]
+pub struct RunTable {
+    pub size: usize,
+    pub host: *mut c_void,
+    pub fail: unsafe extern "C" fn(&Self, status: Status, message: Str) -> Status,
+    pub error: unsafe extern "C" fn(&Self) -> Str,
+    pub rows: usize,
+    pub input:
+        unsafe extern "C" fn(&Self, input: u32, span: *mut SpanId, len: *mut usize) -> Status,
+    pub output: unsafe extern "C" fn(&Self, output: u32, span: SpanId) -> Status,
+    pub scratch: unsafe extern "C" fn(
+        &Self,
+        name: Str,
+        ty: u64,
+        element_bytes: usize,
+        len: usize,
+        span: *mut SpanId,
+    ) -> Status,
+    pub uniform: unsafe extern "C" fn(
+        &Self,
+        name: Str,
+        ty: u64,
+        element_bytes: usize,
+        bytes: *const u8,
+        size_bytes: usize,
+        span: *mut SpanId,
+    ) -> Status,
+    pub view: unsafe extern "C" fn(
+        &Self,
+        whole: SpanId,
+        ty: u64,
+        element_bytes: usize,
+        start_bytes: usize,
+        len: usize,
+        span: *mut SpanId,
+    ) -> Status,
+    pub release: unsafe extern "C" fn(&Self, span: SpanId),
+    pub write:
+        unsafe extern "C" fn(&Self, span: SpanId, bytes: *const u8, size_bytes: usize) -> Status,
+    pub read:
+        unsafe extern "C" fn(&Self, span: SpanId, bytes: *mut u8, size_bytes: usize) -> Status,
+    pub fill: unsafe extern "C" fn(&Self, span: SpanId, number: Argument) -> Status,
+    pub copy: unsafe extern "C" fn(&Self, from: SpanId, to: SpanId) -> Status,
+    pub launch: unsafe extern "C" fn(
+        &Self,
+        kernel: u32,
+        size: usize,
+        in_blocks: u32,
+        arguments: *const Argument,
+        count: usize,
+    ) -> Status,
+    pub is_safe: unsafe extern "C" fn(&Self, kernel: u32) -> u32,
+    pub capacity: unsafe extern "C" fn(&Self, name: Str, guess: usize) -> usize,
+    pub check_fit: unsafe extern "C" fn(&Self, name: Str, needed: usize) -> Status,
+    pub length: Length,
+    pub column:
+        unsafe extern "C" fn(&Self, input: u32, span: *mut SpanId, length: *mut Length) -> Status,
+    pub output_column:
+        unsafe extern "C" fn(&Self, output: u32, span: SpanId, length: Length) -> Status,
+    pub bounded_length:
+        unsafe extern "C" fn(&Self, count: SpanId, max: usize, length: *mut Length) -> Status,
+    pub guessed_length: unsafe extern "C" fn(
+        &Self,
+        name: Str,
+        count: SpanId,
+        guess: usize,
+        length: *mut Length,
+    ) -> Status,
+    pub fitted_length:
+        unsafe extern "C" fn(&Self, name: Str, count: SpanId, length: *mut Length) -> Status,
+    pub add_to_length:
+        unsafe extern "C" fn(&Self, length: Length, addend: i32, sum: *mut Length) -> Status,
+    pub expect_zeros:
+        unsafe extern "C" fn(&Self, flags: SpanId, values: *mut u32, count: usize) -> Status,
+    pub is_checked: unsafe extern "C" fn(&Self, kernel: u32) -> u32,
+}
+
+/// `SeptumStage`
+#[repr(C)]
+pub struct StageEntry {
+    pub size: usize,
+    pub name: Str,
+    pub about: Str,
+    pub parameters: *const Str,
+    pub data: *const c_void,
+    pub prepare: Option<PrepareFn>,
+    pub run: Option<RunFn>,
+    pub destroy: Option<DestroyFn>,
+    pub continues: u32,
+    pub reserved: u32,
+}
+
+/// `SeptumStage::prepare`
+pub type PrepareFn = unsafe extern "C" fn(
+    data: *const c_void,
+    setup: &SetupTable,
+    state: &mut *mut c_void,
+) -> Status;
+/// `SeptumStage::run`
+pub type RunFn = unsafe extern "C" fn(state: *const c_void, run: &RunTable) -> Status;
+/// `SeptumStage::destroy`
+pub type DestroyFn = unsafe extern "C" fn(state: *mut c_void);
+
+/// `SeptumCode`
+#[repr(C)]
+pub struct CodeEntry {
+    pub size: usize,
+    pub abi: u32,
+    pub isa: Str,
+    pub entries: *const Option<CpuEntry>,
+    pub count: usize,
+    pub info: Str,
+}
+
+/// `SeptumSource`
+#[repr(C)]
+pub struct SourceEntry {
+    pub size: usize,
+    pub name: Str,
+    pub text: Str,
+    pub code: *const *const CodeEntry,
+    pub is_native: u32,
+    pub reserved: u32,
+}
+
+/// `SeptumPlugin`
+#[repr(C)]
+pub struct PluginEntry {
+    pub version: u32,
+    pub size: usize,
+    pub name: Str,
+    pub sources: *const *const SourceEntry,
+    pub stages: *const *const StageEntry,
+}
