@@ -1,138 +1,205 @@
-//! Which columns are the coordinates, the weight and the batch.
+//! The input columns: the coordinates, the weight and the batch.
 
-use septum_sdk::{Context, Input, Result, Setup, Span, bail};
+use septum_sdk::{Context, Input, Key, Length, Number, Result, ScalarType, Setup, Span};
 
-pub(crate) const MAX_DIMS: usize = 10;
+use crate::error::{InputError, ParameterError, PeriodCountError};
+use crate::{MAX_DIMS, guess};
+
+#[derive(Clone)]
+pub(crate) struct Coordinate {
+    pub name: String,
+    /// It is above 0, or `None` if the coordinate is not periodic.
+    pub period: Option<f32>,
+    /// Whether the column may have had digits that `f32` lacks. Integers convert exactly or not at
+    /// all.
+    pub is_rounded: bool,
+    input: Input<f32>,
+}
+
+pub(crate) struct BatchColumn {
+    pub name: String,
+    pub key: Key,
+}
+
+struct WeightColumn {
+    name: String,
+    input: Input<f32>,
+}
 
 pub(crate) struct Columns {
-    pub coord_names: Vec<String>,
-    pub weight_name: Option<String>,
-    coords: Vec<Input<f32>>,
-    weight: Option<Input<f32>>,
-    /// One for each coordinate, or 0.
-    pub periods: Vec<f32>,
+    pub coordinates: Vec<Coordinate>,
+    pub batch: Vec<BatchColumn>,
+    /// `None` if every weight is 1.
+    weight: Option<WeightColumn>,
+}
+
+/// The parameters that describe columns. Each is `None` if it was not given.
+struct ColumnParameters {
+    coords: Option<Vec<String>>,
+    weight: Option<String>,
+    batch: Option<Vec<String>>,
+    /// A 0 stands for a coordinate that is not periodic.
+    periods: Option<Vec<f32>>,
+}
+
+impl ColumnParameters {
+    fn new(setup: &Setup<'_>) -> Result<Self> {
+        let periods = setup.optional::<Vec<f32>>("periods")?;
+        Ok(Self {
+            coords: setup.optional("coords")?,
+            weight: setup.optional("weight")?,
+            batch: setup.optional("batch")?,
+            periods: periods.filter(|periods| !periods.is_empty()),
+        })
+    }
+
+    /// Checks all that does not depend on the input.
+    fn check(&self) -> Result<(), ParameterError> {
+        if let Some(coords) = &self.coords
+            && !(1..=MAX_DIMS).contains(&coords.len())
+        {
+            let count = coords.len();
+            return Err(ParameterError::CoordinateCount { count });
+        }
+
+        let Some(periods) = &self.periods else {
+            return Ok(());
+        };
+        if periods.len() > MAX_DIMS || periods.iter().any(|&period| period < 0.0) {
+            return Err(ParameterError::InvalidPeriods);
+        }
+        if let Some(coords) = &self.coords {
+            check_period_count(coords, periods).map_err(ParameterError::PeriodCount)?;
+        }
+        Ok(())
+    }
+}
+
+fn check_period_count(coordinates: &[String], periods: &[f32]) -> Result<(), PeriodCountError> {
+    if coordinates.len() != periods.len() {
+        return Err(PeriodCountError {
+            coordinates: coordinates.to_vec(),
+            periods: periods.len(),
+        });
+    }
+    Ok(())
 }
 
 impl Columns {
     pub fn new(setup: &mut Setup<'_>) -> Result<Self> {
-        let coord_names = match setup.optional::<Vec<String>>("coords")? {
+        let given = ColumnParameters::new(setup)?;
+        given.check()?;
+
+        let coord_names = match given.coords {
             Some(names) => names,
-            None => usual_coords(setup)?,
+            None => guess::coordinates(setup)?,
         };
-        let dims = coord_names.len();
-        if !(1..=MAX_DIMS).contains(&dims) {
-            bail!(
-                InvalidArgument,
-                "CLUE takes 1 to {MAX_DIMS} coordinates, and there are {dims}; name them with `coords`"
-            );
+        let periods = given.periods.unwrap_or(vec![0.0; coord_names.len()]);
+        check_period_count(&coord_names, &periods).map_err(InputError::PeriodCount)?;
+
+        let weight_name = match given.weight {
+            Some(name) if name.is_empty() => None,
+            Some(name) => Some(name),
+            None => guess::weight(setup, &coord_names)?,
+        };
+        let batch_names = match given.batch {
+            Some(names) => names,
+            None => {
+                let taken = [&coord_names, weight_name.as_slice()].concat();
+                guess::batch(setup, &taken)?
+            }
+        };
+
+        // Columns are uploaded in this order, which is that of their use.
+        let mut batch = Vec::new();
+        for name in batch_names {
+            let key = setup.key(&name)?;
+            batch.push(BatchColumn { name, key });
         }
-        let periods = setup
-            .optional::<Vec<f32>>("periods")?
-            .filter(|periods| !periods.is_empty())
-            .unwrap_or(vec![0.0; dims]);
-        if periods.len() != dims || periods.iter().any(|&period| period < 0.0) {
-            let names = coord_names.join(", ");
-            bail!(
-                InvalidArgument,
-                "parameter `periods` must have one for each coordinate ({names}): above 0, or 0 for none"
-            );
+        let mut coordinates = Vec::new();
+        for (name, period) in coord_names.into_iter().zip(periods) {
+            coordinates.push(Coordinate {
+                input: setup.finite_input(&name)?,
+                is_rounded: matches!(setup.column_type(&name), None | Some(ScalarType::F64)),
+                period: (period > 0.0).then_some(period),
+                name,
+            });
         }
-        let coords = coord_names
-            .iter()
-            .map(|name| setup.input(name))
-            .collect::<Result<_>>()?;
-        let weight = setup
-            .optional::<String>("weight")?
-            .or_else(|| setup.has_column("weight").then(|| "weight".into()));
-        let weight = weight
-            .filter(|name| !name.is_empty())
-            .map(|name| setup.input(&name).map(|input| (name, input)));
-        let (weight_name, weight) = weight.transpose()?.unzip();
+        let mut weight = None;
+        if let Some(name) = weight_name {
+            let input = setup.finite_input(&name)?;
+            weight = Some(WeightColumn { name, input });
+        }
+
         Ok(Self {
-            coord_names,
-            weight_name,
-            coords,
+            coordinates,
+            batch,
             weight,
-            periods,
         })
     }
 
+    /// The columns in use, for the run's summary.
+    pub fn describe(&self) -> String {
+        let coords: Vec<&str> = self.coordinates.iter().map(|x| x.name.as_str()).collect();
+        let weight = self.weight.as_ref().map_or("1", |column| &column.name);
+        let mut batch: Vec<&str> = self.batch.iter().map(|key| key.name.as_str()).collect();
+        if batch.is_empty() {
+            batch.push("none");
+        }
+        format!(
+            "coordinates {}; weight {weight}; batch {}",
+            coords.join(", "),
+            batch.join(", ")
+        )
+    }
+
+    pub fn periods(&self) -> Vec<Option<f32>> {
+        self.coordinates.iter().map(|x| x.period).collect()
+    }
+
+    pub fn is_periodic(&self) -> bool {
+        self.coordinates.iter().any(|x| x.period.is_some())
+    }
+
     pub fn coords<'a>(&self, cx: Context<'a>) -> Result<Vec<Span<'a, f32>>> {
-        self.coords
+        self.coordinates
             .iter()
-            .map(|&input| whole_column(cx, input))
+            .map(|x| point_column(cx, x.input))
             .collect()
     }
 
     /// Empty if every weight is 1.
     pub fn weights<'a>(&self, cx: Context<'a>) -> Result<Span<'a, f32>> {
-        self.weight
-            .map_or_else(|| cx.scratch("weights", 0), |input| whole_column(cx, input))
+        match &self.weight {
+            Some(column) => point_column(cx, column.input),
+            None => cx.scratch("weights", 0),
+        }
+    }
+
+    pub fn batch_keys<'a>(&self, cx: Context<'a>) -> Result<Vec<Span<'a, i64>>> {
+        let mut columns = Vec::new();
+        for column in &self.batch {
+            let keys = cx.key(column.key)?;
+            check_length(keys.length(), cx.length())?;
+            columns.push(keys);
+        }
+        Ok(columns)
     }
 }
 
-/// A column that has a value for each point. One of another table may not.
-pub(crate) fn whole_column<T: septum_sdk::Number>(
-    cx: Context<'_>,
-    input: Input<T>,
-) -> Result<Span<'_, T>> {
+/// A column that has a value for each point. One of another table may not, which is an error.
+pub(crate) fn point_column<T: Number>(cx: Context<'_>, input: Input<T>) -> Result<Span<'_, T>> {
     let column = cx.input(input)?;
-    if column.len() != cx.rows() {
-        bail!(
-            InvalidInput,
-            "a column of {} rows cannot describe {} points",
-            column.len(),
-            cx.rows()
-        );
-    }
+    check_length(column.length(), cx.length())?;
     Ok(column)
 }
 
-fn usual_coords(setup: &Setup<'_>) -> Result<Vec<String>> {
-    if setup.has_column("x0") && setup.has_column("x") {
-        bail!(
-            InvalidInput,
-            "there are columns `x0` and `x`; name the coordinates with `coords`"
-        );
+fn check_length(rows: Length<'_>, points: Length<'_>) -> Result<(), InputError> {
+    if rows != points {
+        return Err(InputError::ColumnLength {
+            rows: rows.capacity(),
+            points: points.capacity(),
+        });
     }
-    let numbered = (0..=MAX_DIMS).map(|index| format!("x{index}")).collect();
-    for candidates in [numbered, ["x", "y", "z"].map(String::from).to_vec()] {
-        let mut names: Vec<String> = candidates;
-        let found = names
-            .iter()
-            .take_while(|name| setup.has_column(name))
-            .count();
-        if let Some(later) = names[found..]
-            .iter()
-            .find(|name| found > 0 && setup.has_column(name))
-        {
-            bail!(
-                InvalidInput,
-                "there is a column `{later}` but no `{}`; name the coordinates with `coords`",
-                names[found]
-            );
-        }
-        if found > 0 {
-            names.truncate(found);
-            return Ok(names);
-        }
-    }
-    bail!(
-        NotFound,
-        "there is no column `x0` or `x`; name the coordinates with the parameter `coords`"
-    )
-}
-
-pub(crate) fn batch_names(setup: &Setup<'_>) -> Result<Vec<String>> {
-    let usual: &[&str] = if setup.has_column("batch") {
-        &["batch"]
-    } else {
-        &["event", "layer"]
-    };
-    let usual = usual
-        .iter()
-        .filter(|name| setup.has_column(name))
-        .map(|&name| name.to_owned())
-        .collect();
-    Ok(setup.optional("batch")?.unwrap_or(usual))
+    Ok(())
 }

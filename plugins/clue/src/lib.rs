@@ -1,18 +1,34 @@
-//! CLUE: density clustering for calorimeters (Rovere, Chen, Di Pilato, Pantaleo, Seez; Front. Big Data 3:591315, 2020).
+//! CLUE: density clustering for calorimeters (Rovere, Chen, Di Pilato, Pantaleo, Seez; Front. Big
+//! Data 3:591315, 2020).
 //!
-//! Linking this crate registers the workflow `clue`, the stages `clue.cluster` and `clue.summarize`, and the generator
-//! `clue.points`.
+//! Linking this crate registers the workflow `clue`, the stages `clue.cluster` and
+//! `clue.summarize`, and the generator `clue.points`.
 
 mod cluster;
 mod columns;
+mod density;
+mod error;
+mod extents;
 mod generate;
 mod grid;
-mod rule;
+mod guess;
+mod limits;
+mod links;
+mod names;
+mod points;
+mod settings;
+mod sorting;
+#[forbid(unsafe_code)]
 mod summary;
+mod tree;
 
 use septum_sdk::{BuiltinWorkflow, Generator, StageInfo, register};
 
-septum_sdk::include_kernels!();
+septum_sdk::include_kernels!(mod kernels);
+
+// The kernels' limits, as array lengths.
+const MAX_DIMS: usize = kernels::MAX_DIMS as usize;
+const MAX_AXES: usize = kernels::MAX_AXES as usize;
 
 register!(BuiltinWorkflow::new("clue", include_str!("../clue.toml")));
 register!(Generator::new(

@@ -1,4 +1,4 @@
-/* Picks elements as wide as TYPE by their indices. */
+/* Copies elements as wide as TYPE from the given indices. */
 #include <septum.h>
 
 KERNEL(gather_TYPE, IN(TYPE, values), IN(u32, indices), OUT(TYPE, picked, LEN(indices)),

@@ -1,31 +1,33 @@
-//! The indices of marked rows.
+//! Stream compaction: the indices of marked rows.
 
-use septum_sdk::{Context, Grid, KernelRef, Result, Setup, Span, arguments};
+use septum_sdk::{Context, Grid, Result, Setup, Span};
 
 use crate::Scan;
+use crate::kernels::{ListMarked, ListMarkedArgs, MarkKept, MarkKeptArgs, MarkRuns, MarkRunsArgs};
 
 /// Rows that were kept. Their number is on the device.
-#[non_exhaustive]
 pub struct Selection<'a> {
-    /// Their indices in order, and then spare room. A kernel can take `indices.counted(&count)`.
+    /// Their indices in order, and then unused space. A kernel can take `indices.counted(&count)`.
     pub indices: Span<'a, u32>,
-    /// One element: how many they are.
+    /// One element: their number.
     pub count: Span<'a, u32>,
+    cx: Context<'a>,
 }
 
 impl<'a> Selection<'a> {
-    /// Just the indices. It waits, to learn their number.
+    /// Just the indices. It waits to learn their number, unless the stage is replayable.
     pub fn exact(&self) -> Result<Span<'a, u32>> {
-        self.indices.slice(0..self.count.read()?[0] as usize)
+        let length = self.cx.bounded_length(&self.count, self.indices.len())?;
+        self.indices.slice_at(0, length)
     }
 }
 
 /// Finds the rows to keep. [`Gather`](crate::Gather) then compacts any number of columns.
 #[derive(Debug, Clone, Copy)]
 pub struct Compact {
-    mark_kept: KernelRef,
-    mark_runs: KernelRef,
-    list: KernelRef,
+    mark_kept: MarkKept,
+    mark_runs: MarkRuns,
+    list_marked: ListMarked,
     scan: Scan<u32>,
 }
 
@@ -33,9 +35,9 @@ impl Compact {
     /// Asks for its kernels.
     pub fn new(setup: &mut Setup<'_>) -> Result<Self> {
         Ok(Self {
-            mark_kept: setup.kernel("primitives.mark_kept")?,
-            mark_runs: setup.kernel("primitives.mark_runs")?,
-            list: setup.kernel("primitives.list_marked")?,
+            mark_kept: MarkKept::new(setup)?,
+            mark_runs: MarkRuns::new(setup)?,
+            list_marked: ListMarked::new(setup)?,
             scan: Scan::new(setup)?,
         })
     }
@@ -43,48 +45,43 @@ impl Compact {
     /// The rows where `keep` is not 0.
     pub fn select<'a>(&self, cx: Context<'a>, keep: &Span<'_, u8>) -> Result<Selection<'a>> {
         let marks = cx.scratch("marks", keep.len() + 1)?;
-        // SAFETY: the kernel tests its reads against the length.
-        unsafe {
-            cx.launch(
-                self.mark_kept,
-                Grid::items(marks.len()),
-                arguments![keep, &marks],
-            )
-        }?;
-        self.list(cx, marks)
+        let args = MarkKeptArgs {
+            keep,
+            marks: &marks,
+        };
+        self.mark_kept.launch(cx, Grid::items(marks.len()), args)?;
+        self.select_marked(cx, marks)
     }
 
-    /// Where each run of equal keys starts, and where the last ends. It waits, to learn their number.
+    /// Where each run of equal keys starts, and where the last ends. It waits to learn their
+    /// number, unless the stage is replayable.
     pub fn run_offsets<'a>(&self, cx: Context<'a>, keys: &Span<'_, u32>) -> Result<Span<'a, u32>> {
-        let marks = cx.scratch("marks", keys.len() + 1)?;
-        // SAFETY: the kernel tests its reads against the length.
-        unsafe {
-            cx.launch(
-                self.mark_runs,
-                Grid::items(marks.len()),
-                arguments![keys, &marks],
-            )
-        }?;
-        let starts = self.list(cx, marks)?;
-        starts
-            .indices
-            .slice(0..starts.count.read()?[0] as usize + 1)
+        // The row after the last is marked too, as the end of the last run.
+        let marks = cx.scratch("marks", keys.len() + 2)?;
+        let args = MarkRunsArgs {
+            keys,
+            marks: &marks,
+        };
+        self.mark_runs.launch(cx, Grid::items(marks.len()), args)?;
+        self.select_marked(cx, marks)?.exact()
     }
 
-    fn list<'a>(&self, cx: Context<'a>, marks: Span<'a, u32>) -> Result<Selection<'a>> {
+    /// `marks` has a 0 or a 1 for each row, and then a 0 that the scan turns into their sum.
+    fn select_marked<'a>(&self, cx: Context<'a>, marks: Span<'a, u32>) -> Result<Selection<'a>> {
+        let rows = marks.len() - 1;
         self.scan.exclusive(cx, &marks)?;
-        let indices = cx.scratch("kept rows", marks.len())?;
-        // SAFETY: the scan of zeros and ones is at most its index, and each value is written by the last that has it.
-        unsafe {
-            cx.launch(
-                self.list,
-                Grid::items(marks.len()),
-                arguments![&marks, &indices],
-            )
-        }?;
+
+        let indices = cx.scratch("kept rows", rows)?;
+        let args = ListMarkedArgs {
+            offsets: &marks,
+            indices: &indices,
+        };
+        self.list_marked.launch(cx, Grid::items(rows), args)?;
+
         Ok(Selection {
             indices,
-            count: marks.slice(marks.len() - 1..marks.len())?,
+            count: marks.slice(rows..rows + 1)?,
+            cx,
         })
     }
 }

@@ -1,7 +1,10 @@
 //! Building blocks for plugins. Each gives the same bits on every backend, floats included.
 //!
-//! A stage makes a primitive while it is prepared, and calls it while it runs. A program with streams and buffers of
-//! its own does both through a [`Toolkit`](septum_sdk::Toolkit).
+//! A stage makes a primitive while it is prepared, and calls it while it runs. A program with
+//! streams and buffers of its own does both through a `septum::sdk::Toolkit`.
+//!
+//! In a [replayable](septum_sdk::Setup::replayable) stage, each takes and gives spans whose lengths
+//! are on the device, and none waits.
 //!
 //! | primitive | gives |
 //! |---|---|
@@ -13,44 +16,40 @@
 //! | [`Gather`] | the values at some indices |
 //! | [`Histogram`] | how often each key occurs, or an offset table |
 //! | [`Groups`] | one number for the rows that agree in some columns |
-//!
-//! ```
-//! # use septum_cpu as _;
-//! use septum_primitives::Scan;
-//! use septum_sdk::Toolkit;
-//!
-//! let device = septum_core::Device::open(&Default::default())?;
-//! let (stream, tools) = (device.stream("main")?, Toolkit::new(&device, Scan::<u32>::new)?);
-//! let counts = stream.upload("counts", &[3, 1, 4, 0])?;
-//! tools.run(&stream, |scan, session| scan.exclusive(session.context(), &session.span(&counts)?))?;
-//! assert_eq!(stream.read(&counts)?, [0, 3, 4, 8]);
-//! # Ok::<(), septum_sdk::Error>(())
-//! ```
+//! | [`Finite`] | the first infinity or NaN |
+
+#![deny(unsafe_code)]
 
 mod compact;
+mod finite;
 mod gather;
 mod groups;
 mod histogram;
 mod lookup;
 mod reduce;
+mod reduce_by_key;
+#[expect(unsafe_code, reason = "its kernels are `UNCHECKED`")]
 mod scan;
+#[expect(unsafe_code, reason = "its kernels are native on CUDA")]
 mod sort;
 
 pub use compact::{Compact, Selection};
+pub use finite::Finite;
 pub use gather::Gather;
 pub use groups::Groups;
 pub use histogram::Histogram;
-pub use reduce::{Operation, Reduce, ReduceByKey, Runs, Summable};
+pub use reduce::{Operation, Reduce, Summable};
+pub use reduce_by_key::{ReduceByKey, Runs};
 pub use scan::Scan;
 pub use sort::{Sort, Sorted};
 
-septum_sdk::include_kernels!();
+septum_sdk::include_kernels!(mod kernels);
+
+/// The kernel with which the engine keeps a stage's lengths on the device.
+pub const COUNT_KERNEL: &str = "primitives.take_count";
 
 septum_sdk::register!(septum_sdk::StageInfo::new::<lookup::Lookup>(
     "primitives.lookup",
     "Adds `columns` of the table `from`, joined by the integer column `key`",
     lookup::PARAMETERS,
 ));
-
-/// The values that one block of `sums.c` or `sort.c` works on.
-const TILE: usize = 4096;

@@ -1,21 +1,31 @@
-//! Sums, minima and maxima: of a whole span, of segments, and of runs of equal keys.
+//! Sums, minima and maxima, of a whole span or of its segments.
 
-use std::marker::PhantomData;
+use septum_sdk::{Context, Grid, Number, Result, Setup, Span};
 
-use septum_sdk::{Context, Grid, KernelRef, Number, Result, Setup, Span, arguments, bail};
-
-use crate::{Compact, Gather, TILE};
+use crate::kernels::sums::{
+    self, ReduceSegments, ReduceSegmentsArgs, ReduceTiles, ReduceTilesArgs,
+};
 
 /// How values are combined.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Operation {
-    /// The sum. That of integers wraps round, and that of no values is 0.
+    /// The sum. Integers wrap around, and the sum of no values is 0.
     Sum,
-    /// The least value. NaN is passed over, and no values give the type's largest.
+    /// The smallest value. NaN is ignored, and no values give the type's largest.
     Min,
-    /// The largest value. NaN is passed over, and no values give the type's least.
+    /// The largest value. NaN is ignored, and no values give the type's smallest.
     Max,
+}
+
+impl Operation {
+    /// The kernels' `operation` argument.
+    fn code(self) -> u32 {
+        match self {
+            Self::Sum => sums::OPERATION_SUM,
+            Self::Min => sums::OPERATION_MIN,
+            Self::Max => sums::OPERATION_MAX,
+        }
+    }
 }
 
 /// A 32- or 64-bit number.
@@ -24,55 +34,41 @@ pub trait Summable: Number {
     fn neutral(operation: Operation) -> Self;
 }
 
-macro_rules! summable {
-    ($($ty:ident $least:ident $largest:ident),*) => {$(
+macro_rules! impl_summable {
+    ($ty:ty, $smallest:expr, $largest:expr) => {
         impl Summable for $ty {
             fn neutral(operation: Operation) -> Self {
-                [Self::default(), $ty::$largest, $ty::$least][operation as usize]
+                match operation {
+                    Operation::Sum => Self::default(),
+                    Operation::Min => $largest,
+                    Operation::Max => $smallest,
+                }
             }
         }
-    )*};
+    };
 }
 
-summable!(i32 MIN MAX, u32 MIN MAX, i64 MIN MAX, u64 MIN MAX, f32 NEG_INFINITY INFINITY, f64 NEG_INFINITY INFINITY);
+impl_summable!(i32, i32::MIN, i32::MAX);
+impl_summable!(u32, u32::MIN, u32::MAX);
+impl_summable!(i64, i64::MIN, i64::MAX);
+impl_summable!(u64, u64::MIN, u64::MAX);
+impl_summable!(f32, f32::NEG_INFINITY, f32::INFINITY);
+impl_summable!(f64, f64::NEG_INFINITY, f64::INFINITY);
 
 /// Combines many values into one.
 #[derive(Debug, Clone, Copy)]
 pub struct Reduce<T> {
-    tiles: KernelRef,
-    segments: KernelRef,
-    marker: PhantomData<T>,
+    reduce_tiles: ReduceTiles<T>,
+    reduce_segments: ReduceSegments<T>,
 }
 
 impl<T: Summable> Reduce<T> {
     /// Asks for its kernels.
     pub fn new(setup: &mut Setup<'_>) -> Result<Self> {
-        let mut kernel = |name| setup.kernel(&format!("primitives.reduce_{name}_{}", T::NAME));
         Ok(Self {
-            tiles: kernel("tiles")?,
-            segments: kernel("segments")?,
-            marker: PhantomData,
+            reduce_tiles: ReduceTiles::new(setup)?,
+            reduce_segments: ReduceSegments::new(setup)?,
         })
-    }
-
-    /// The total of each tile, of which there is at least one.
-    fn tiles<'a>(
-        &self,
-        cx: Context<'a>,
-        values: &Span<'_, T>,
-        operation: Operation,
-    ) -> Result<Span<'a, T>> {
-        let totals = cx.scratch("tile totals", values.len().div_ceil(TILE).max(1))?;
-        let (grid, neutral) = (Grid::blocks(totals.len()), T::neutral(operation));
-        // SAFETY: the kernel tests its reads against the length, and a block writes its own total.
-        unsafe {
-            cx.launch(
-                self.tiles,
-                grid,
-                arguments![values, &totals, operation as u32, neutral],
-            )
-        }?;
-        Ok(totals)
     }
 
     /// A span whose one element is the result for all `values`.
@@ -82,7 +78,7 @@ impl<T: Summable> Reduce<T> {
         values: &Span<'_, T>,
         operation: Operation,
     ) -> Result<Span<'a, T>> {
-        let totals = self.tiles(cx, values, operation)?;
+        let totals = self.tile_totals(cx, values, operation)?;
         if totals.len() == 1 {
             Ok(totals)
         } else {
@@ -98,74 +94,38 @@ impl<T: Summable> Reduce<T> {
         offsets: &Span<'_, u32>,
         operation: Operation,
     ) -> Result<Span<'a, T>> {
-        let tiles = self.tiles(cx, values, operation)?;
-        let totals = cx.scratch("segment totals", offsets.len().saturating_sub(1))?;
-        let (grid, neutral) = (Grid::items(totals.len()), T::neutral(operation));
-        // SAFETY: there is an offset after each total, the kernel checks the offsets, and `tiles` covers `values`.
-        unsafe {
-            cx.launch(
-                self.segments,
-                grid,
-                arguments![values, &tiles, offsets, &totals, operation as u32, neutral],
-            )
-        }?;
+        let tile_totals = self.tile_totals(cx, values, operation)?;
+        let totals = cx.scratch("segment totals", offsets.length().plus(-1)?)?;
+        let segments = totals.len();
+        let args = ReduceSegmentsArgs {
+            values,
+            tile_totals: &tile_totals,
+            offsets,
+            totals: &totals,
+            operation: operation.code(),
+            neutral: T::neutral(operation),
+        };
+        self.reduce_segments
+            .launch(cx, Grid::items(segments), args)?;
         Ok(totals)
     }
-}
 
-/// One result for each run of equal keys.
-#[non_exhaustive]
-pub struct Runs<'a, T> {
-    /// The key of each run.
-    pub keys: Span<'a, u32>,
-    /// Its result.
-    pub totals: Span<'a, T>,
-    /// Where each starts, and where the last ends.
-    pub offsets: Span<'a, u32>,
-}
-
-/// Combines the values of each run of equal keys. [`Sort`](crate::Sort) first to make one run of each key.
-#[derive(Debug, Clone, Copy)]
-pub struct ReduceByKey<T> {
-    reduce: Reduce<T>,
-    compact: Compact,
-    gather: Gather<u32>,
-}
-
-impl<T: Summable> ReduceByKey<T> {
-    /// Asks for its kernels.
-    pub fn new(setup: &mut Setup<'_>) -> Result<Self> {
-        Ok(Self {
-            reduce: Reduce::new(setup)?,
-            compact: Compact::new(setup)?,
-            gather: Gather::new(setup)?,
-        })
-    }
-
-    /// The runs, in order. It waits once, to learn their number.
-    pub fn run<'a>(
+    /// The result for each tile, of which there is at least one.
+    fn tile_totals<'a>(
         &self,
         cx: Context<'a>,
-        keys: &Span<'_, u32>,
         values: &Span<'_, T>,
         operation: Operation,
-    ) -> Result<Runs<'a, T>> {
-        if keys.len() != values.len() {
-            bail!(
-                InvalidArgument,
-                "cannot reduce {} values by {} keys",
-                values.len(),
-                keys.len()
-            );
-        }
-        let offsets = self.compact.run_offsets(cx, keys)?;
-        let keys = self
-            .gather
-            .run(cx, keys, &offsets.slice(0..offsets.len() - 1)?)?;
-        Ok(Runs {
-            keys,
-            totals: self.reduce.segments(cx, values, &offsets, operation)?,
-            offsets,
-        })
+    ) -> Result<Span<'a, T>> {
+        let tiles = values.len().div_ceil(sums::TILE as usize).max(1);
+        let totals = cx.scratch("tile totals", tiles)?;
+        let args = ReduceTilesArgs {
+            values,
+            totals: &totals,
+            operation: operation.code(),
+            neutral: T::neutral(operation),
+        };
+        self.reduce_tiles.launch(cx, Grid::blocks(tiles), args)?;
+        Ok(totals)
     }
 }

@@ -2,16 +2,21 @@
 
 use std::marker::PhantomData;
 
-use septum_sdk::{Context, Grid, KernelRef, Number, Result, ScalarType, Setup, Span, arguments};
+use septum_sdk::{Context, Grid, Length, Number, Result, ScalarType, Setup, Span};
 
-use crate::{Scan, Summable, TILE};
+use crate::kernels::sort::{
+    CountDigits, CountDigitsArgs, DIGIT_BITS, PlaceDigits, PlaceDigitsArgs, RADIX, RankKeys,
+    RankKeysArgs, TILE,
+};
+use crate::{Scan, Summable};
 
-const DIGITS: usize = 256;
 /// Up to this many tiles, each block adds up the counts itself, which saves a launch in each pass.
-const FEW_TILES: usize = 16;
+const MAX_UNSCANNED_TILES: usize = 16;
+
+/// Up to this many keys, one launch compares each with every other.
+const MAX_RANKED_KEYS: usize = 64;
 
 /// Keys in order.
-#[non_exhaustive]
 pub struct Sorted<'a, K> {
     /// The keys.
     pub keys: Span<'a, K>,
@@ -19,31 +24,66 @@ pub struct Sorted<'a, K> {
     pub rows: Span<'a, u32>,
 }
 
-/// Sorts keys, least first. Equal keys keep their order. Floats are in the order of [`f32::total_cmp`].
+impl<'a, K: Number> Sorted<'a, K> {
+    fn allocate(cx: Context<'a>, length: Length<'_>) -> Result<Self> {
+        Ok(Self {
+            keys: cx.scratch("sorted keys", length)?,
+            rows: cx.scratch("sorted rows", length)?,
+        })
+    }
+}
+
+/// Sorts keys in ascending order. Equal keys keep their order. Floats are in the order of
+/// [`f32::total_cmp`].
 #[derive(Debug, Clone, Copy)]
 pub struct Sort<K> {
-    count: KernelRef,
-    place: KernelRef,
-    scan: Scan<u32>,
+    by_width: SortByWidth,
     marker: PhantomData<K>,
 }
 
+/// The kernels see a key as an unsigned integer of the same width.
+#[derive(Debug, Clone, Copy)]
+enum SortByWidth {
+    U32(RadixSort<u32>),
+    U64(RadixSort<u64>),
+}
+
 impl<K: Summable> Sort<K> {
-    const BITS: u32 = 8 * size_of::<K>() as u32;
+    const KEY_BITS: u32 = u8::BITS * size_of::<K>() as u32;
 
     /// Asks for its kernels.
     pub fn new(setup: &mut Setup<'_>) -> Result<Self> {
+        let sign_bit = 1_u64 << (Self::KEY_BITS - 1);
+        let flip_negative = match K::TYPE {
+            ScalarType::U32 | ScalarType::U64 => 0,
+            ScalarType::I32 | ScalarType::I64 => sign_bit,
+            // Negative floats are in the reverse order of their bits.
+            _ => u64::MAX,
+        };
+        let flip_positive = flip_negative & sign_bit;
+
+        let by_width = if Self::KEY_BITS == u32::BITS {
+            let flips = Flips {
+                negative: flip_negative as u32,
+                positive: flip_positive as u32,
+            };
+            SortByWidth::U32(RadixSort::new(setup, flips)?)
+        } else {
+            let flips = Flips {
+                negative: flip_negative,
+                positive: flip_positive,
+            };
+            SortByWidth::U64(RadixSort::new(setup, flips)?)
+        };
         Ok(Self {
-            count: setup.kernel(&format!("primitives.count_digits_u{}", Self::BITS))?,
-            place: setup.kernel(&format!("primitives.place_digits_u{}", Self::BITS))?,
-            scan: Scan::new(setup)?,
+            by_width,
             marker: PhantomData,
         })
     }
 
     /// Sorts a copy of `keys`.
     pub fn run<'a>(&self, cx: Context<'a>, keys: &Span<'_, K>) -> Result<Sorted<'a, K>> {
-        self.by_low_bits(cx, keys, Self::BITS)
+        self.by_low_bits(cx, keys, Self::KEY_BITS)
     }
 
     /// Like [`Sort::run`] and faster, for keys that differ in their lowest `bits` bits only.
@@ -53,78 +93,128 @@ impl<K: Summable> Sort<K> {
         keys: &Span<'_, K>,
         bits: u32,
     ) -> Result<Sorted<'a, K>> {
-        let sign = 1_u64 << (Self::BITS - 1);
-        let flips = match K::TYPE {
-            ScalarType::U32 | ScalarType::U64 => [0, 0],
-            ScalarType::I32 | ScalarType::I64 => [sign, sign],
-            _ => [u64::MAX, sign],
-        };
-        let passes = bits.clamp(1, Self::BITS).div_ceil(8);
-        if Self::BITS == 32 {
-            self.passes(cx, keys, passes, flips.map(|flip| flip as u32))
-        } else {
-            self.passes(cx, keys, passes, flips)
+        let passes = bits.clamp(1, Self::KEY_BITS).div_ceil(DIGIT_BITS);
+        match &self.by_width {
+            SortByWidth::U32(sort) => sort.run(cx, keys, passes),
+            SortByWidth::U64(sort) => sort.run(cx, keys, passes),
         }
     }
+}
 
-    fn passes<'a, U: Number>(
+/// The XOR masks that map a key's bits to an unsigned integer in the same order.
+#[derive(Debug, Clone, Copy)]
+struct Flips<U> {
+    /// For a key whose top bit is set.
+    negative: U,
+    positive: U,
+}
+
+/// Sorts keys that are as wide as the unsigned integer `U`.
+#[derive(Debug, Clone, Copy)]
+struct RadixSort<U> {
+    rank_keys: RankKeys<U>,
+    count_digits: CountDigits<U>,
+    place_digits: PlaceDigits<U>,
+    scan: Scan<u32>,
+    flips: Flips<U>,
+}
+
+impl<U: Number> RadixSort<U> {
+    fn new(setup: &mut Setup<'_>, flips: Flips<U>) -> Result<Self> {
+        Ok(Self {
+            rank_keys: RankKeys::new(setup)?,
+            count_digits: CountDigits::new(setup)?,
+            place_digits: PlaceDigits::new(setup)?,
+            scan: Scan::new(setup)?,
+            flips,
+        })
+    }
+
+    /// Sorts by the lowest `passes` digits, of which there is at least one.
+    fn run<'a, K: Number>(
         &self,
         cx: Context<'a>,
         keys: &Span<'_, K>,
         passes: u32,
-        flips: [U; 2],
     ) -> Result<Sorted<'a, K>> {
-        let (input, len, [negative, other]) = (keys.cast::<U>()?, keys.len(), flips);
-        let tiles = len.div_ceil(TILE);
-        let (grid, counts) = (
-            Grid::blocks(tiles),
-            cx.scratch::<u32>("digit counts", tiles * DIGITS)?,
-        );
-        let pair = || {
-            Ok::<_, septum_sdk::Error>((
-                cx.scratch::<U>("sorted keys", len)?,
-                cx.scratch::<u32>("sorted rows", len)?,
-            ))
+        let input = keys.cast::<U>()?;
+        let sorted = if input.len() <= MAX_RANKED_KEYS {
+            self.rank(cx, &input, passes)?
+        } else {
+            self.sort_by_digits(cx, &input, passes)?
         };
-        let (mut from, mut to, no_rows) = (pair()?, pair()?, cx.scratch::<u32>("rows", 0)?);
+        Ok(Sorted {
+            keys: sorted.keys.cast()?,
+            rows: sorted.rows,
+        })
+    }
+
+    fn rank<'a>(&self, cx: Context<'a>, keys: &Span<'_, U>, passes: u32) -> Result<Sorted<'a, U>> {
+        let sorted = Sorted::allocate(cx, keys.length())?;
+        let args = RankKeysArgs {
+            keys,
+            unused_bits: u8::BITS * size_of::<U>() as u32 - passes * DIGIT_BITS,
+            flip_negative: self.flips.negative,
+            flip_positive: self.flips.positive,
+            sorted_keys: &sorted.keys,
+            sorted_rows: &sorted.rows,
+        };
+        // SAFETY: each key has a rank of its own, which is below their number.
+        unsafe { self.rank_keys.launch(cx, Grid::items(keys.len()), args) }?;
+        Ok(sorted)
+    }
+
+    fn sort_by_digits<'a>(
+        &self,
+        cx: Context<'a>,
+        input: &Span<'_, U>,
+        passes: u32,
+    ) -> Result<Sorted<'a, U>> {
+        let tiles = input.len().div_ceil(TILE as usize);
+        let grid = Grid::blocks(tiles);
+        let scans_counts = tiles > MAX_UNSCANNED_TILES;
+
+        let counts = cx.scratch::<u32>("digit counts", tiles * RADIX as usize)?;
+        let mut current = Sorted::<U>::allocate(cx, input.length())?;
+        let mut next = Sorted::<U>::allocate(cx, input.length())?;
+        let no_rows = cx.scratch::<u32>("rows", 0)?;
+
         for pass in 0..passes {
-            let ((keys, rows), shift) = (
-                if pass == 0 {
-                    (&input, &no_rows)
-                } else {
-                    (&from.0, &from.1)
-                },
-                8 * pass,
-            );
+            // The first pass reads the input, where a key's row is its index.
+            let keys = if pass == 0 { input } else { &current.keys };
+            let rows = if pass == 0 { &no_rows } else { &current.rows };
+            let shift = pass * DIGIT_BITS;
+
+            let args = CountDigitsArgs {
+                keys,
+                counts: &counts,
+                shift,
+                flip_negative: self.flips.negative,
+                flip_positive: self.flips.positive,
+            };
             // SAFETY: `counts` has a count for each digit of each tile.
-            unsafe {
-                cx.launch(
-                    self.count,
-                    grid,
-                    arguments![keys, &counts, shift, negative, other],
-                )
-            }?;
-            if tiles > FEW_TILES {
+            unsafe { self.count_digits.launch(cx, grid, args) }?;
+
+            if scans_counts {
                 self.scan.exclusive(cx, &counts)?;
             }
-            let list = arguments![
+
+            let args = PlaceDigitsArgs {
                 keys,
                 rows,
-                &counts,
-                u32::from(tiles > FEW_TILES),
-                &to.0,
-                &to.1,
+                counts: &counts,
+                counts_are_scanned: scans_counts.into(),
+                sorted_keys: &next.keys,
+                sorted_rows: &next.rows,
                 shift,
-                negative,
-                other
-            ];
-            // SAFETY: the scan of these keys' counts gives each key a place of its own, and it has a row if any has.
-            unsafe { cx.launch(self.place, grid, list) }?;
-            std::mem::swap(&mut from, &mut to);
+                flip_negative: self.flips.negative,
+                flip_positive: self.flips.positive,
+            };
+            // SAFETY: the counts are of these keys, so each key gets a destination of its own.
+            // `rows` is empty or has a row for each key.
+            unsafe { self.place_digits.launch(cx, grid, args) }?;
+            std::mem::swap(&mut current, &mut next);
         }
-        Ok(Sorted {
-            keys: from.0.cast()?,
-            rows: from.1,
-        })
+        Ok(current)
     }
 }

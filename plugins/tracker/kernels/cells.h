@@ -3,7 +3,7 @@
 /* What the squared differences of slope and of curvature are multiplied by, to give chi2. */
 typedef struct { vf32 slope, curvature, cosine; } Weights;
 
-/* The middle layer's four squares, as src/geometry.rs derives them. */
+/* The middle layer's four squares, as layers.h derives them. */
 typedef struct { vf32 dip_error, k_error, lever, q_error; } Layer;
 
 FUNCTION Weights weigh(vf32 curvature, vf32 slope, Layer layer, f32 k_per_gev, f32 scattering) {
@@ -26,8 +26,9 @@ FUNCTION Weights weigh(vf32 curvature, vf32 slope, Layer layer, f32 k_per_gev, f
 FUNCTION vf32 squared(vf32 x) { return x * x; }
 
 /* `starts` are the offsets of each hit's tracklets. With empty outputs it counts into `offsets`; otherwise it fills in.
- * A cell's score is its chi2 and the logarithm of its variances: less is likelier. */
-KERNEL(join_tracklets, IN(u32, outer), IN(f32, curvature, LEN(outer)), IN(f32, slope, LEN(outer)), IN(u32, starts),
+ * A cell's score is its chi2 and the logarithm of its variances: less is likelier.
+ * It takes half the tracker's time, and checks would add a tenth to that. */
+KERNEL(join_tracklets, UNCHECKED, IN(u32, outer), IN(f32, curvature, LEN(outer)), IN(f32, slope, LEN(outer)), IN(u32, starts),
        IN(u32, layer), IN(f32, dip_error), IN(f32, k_error, LEN(dip_error)), IN(f32, lever, LEN(dip_error)),
        IN(f32, q_error, LEN(dip_error)), INOUT(u32, offsets), INOUT(u64, total), OUT(u32, firsts),
        OUT(u32, seconds, LEN(firsts)), OUT(f32, chi2s, LEN(firsts)), OUT(f32, scores, LEN(firsts)), CONSTANT(u32, layers),

@@ -21,21 +21,19 @@ FUNCTION vf32 arc_per_chord(vf32 sine) {
 }
 
 /* The first position in a sorted span whose value is not below `value`. */
-#define DEFINE_SEARCH(name, type)                                      \
-    FUNCTION u32 name(GLOBAL const type *sorted, u32 len, type value) { \
-        u32 first = 0u;                                                \
-        while (len != 0u) {                                            \
-            u32 part = len / 2u;                                       \
-            bool is_below = sorted[first + part] < value;              \
-            first += is_below ? part + 1u : 0u;                        \
-            len = is_below ? len - part - 1u : part;                   \
-        }                                                              \
-        return first;                                                  \
+FUNCTION u32 search_u64(GLOBAL const u64 *sorted, u32 len, u64 value) {
+    u32 first = 0u;
+    while (len != 0u) {
+        u32 part = len / 2u;
+        bool is_below = sorted[first + part] < value;
+        first += is_below ? part + 1u : 0u;
+        len = is_below ? len - part - 1u : part;
     }
-DEFINE_SEARCH(search_i64, i64)
-DEFINE_SEARCH(search_u64, u64)
+    return first;
+}
 
 #include "index.h"
+#include "layers.h"
 #include "tracklets.h"
 #include "cells.h"
 #include "roads.h"

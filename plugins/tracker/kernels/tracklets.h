@@ -14,14 +14,18 @@ FUNCTION View window_part(GLOBAL const u32 *bins, u32 len, u32 group, u32 shift,
 /* With empty outputs it counts into `offsets`; otherwise it fills in from them. */
 KERNEL(pair_hits, IN(f32, x), IN(f32, y, LEN(x)), IN(f32, z, LEN(x)), IN(f32, r, LEN(x)), IN(u32, layer, LEN(x)),
        IN(u32, frame, LEN(x)), IN(u32, turn, LEN(x)), IN(u32, bins), IN(f32, r_max), IN(f32, k_limits, LEN(r_max)),
-       VALUE(u32, shift), INOUT(u32, offsets), INOUT(u64, total), OUT(u32, inner), OUT(u32, outer, LEN(inner)),
+       IN(i64, frames), INOUT(u32, offsets), INOUT(u64, total), OUT(u32, inner), OUT(u32, outer, LEN(inner)),
        OUT(f32, curvature, LEN(inner)), OUT(f32, slope, LEN(inner)), CONSTANT(u32, layers), CONSTANT(f32, z0_max)) {
     bool is_filling = LEN(inner) != 0u;
+    u32 shift = BIN_SHIFT;
     u64 sum = 0u;
     FOR_EACH(a, LEN(x)) {
         if (layer[a] + 1u >= layers || IS_HOPELESS(total)) continue;
         f32 xa = x[a], ya = y[a], za = z[a], ra = r[a], k_max = k_limits[layer[a]];
-        f32 reach = asin_f32(MIN(0.5f * k_max * r_max[layer[a] + 1u], 1.0f)) - asin_f32(MIN(0.5f * k_max * ra, 1.0f));
+        /* A track of `pt_min` may curl up before the next layer. The window is then that of one which just gets there. */
+        f32 r_next = r_max[layer[a] + 1u];
+        f32 k_widest = MIN(k_max, 2.0f / r_next);
+        f32 reach = asin_f32(MIN(0.5f * k_widest * r_next, 1.0f)) - asin_f32(MIN(0.5f * k_widest * ra, 1.0f));
         i32 turns = f32_to_i32(MAX(reach, 0.0f) * TURNS_PER_RADIAN) + 16;
         u32 at = is_filling ? offsets[a] : 0u;
         for (u32 part = 0u; part < 2u; part++) {

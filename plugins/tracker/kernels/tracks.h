@@ -1,20 +1,25 @@
 /* The parameters of the chosen roads. */
 
-/* `ids` gets a column for each layer and then the frames. `values` gets pt, phi, eta, z0, chi2 and the error of z0.
+#define TRACK_VALUE_COLUMNS 6u
+
+/* `ids` gets a column for each layer and then the frames, and the events unless `events` is empty.
+ * `values` gets pt, phi, eta, z0, chi2 and the error of z0.
  * `hit_tracks` starts as -1, and is by row. */
 KERNEL(fit_tracks, IN(u32, chosen), IN(u32, hits), IN(f32, chi2s), IN(f32, x), IN(f32, y, LEN(x)), IN(f32, z, LEN(x)),
        IN(f32, r, LEN(x)), IN(u32, frame, LEN(x)), IN(u32, rows, LEN(x)), IN(i64, hit_ids), IN(i64, frames),
-       OUT(i64, ids), OUT(f32, values), OUT(i8, charges, LEN(chosen)), OUT(u32, track_frames, LEN(chosen)),
-       INOUT(i32, hit_tracks, LEN(x)), CONSTANT(u32, layers), CONSTANT(f32, k_per_gev), CONSTANT(f32, scattering),
-       CONSTANT(f32, z0_resolution)) {
+       IN(i64, events), OUT(i64, ids), OUT(f32, values), OUT(i8, charges, LEN(chosen)),
+       OUT(u32, track_frames, LEN(chosen)), INOUT(i32, hit_tracks, LEN(x)), CONSTANT(u32, layers),
+       CONSTANT(f32, k_per_gev), CONSTANT(f32, scattering), CONSTANT(f32, z0_resolution)) {
+    u32 road_stride = ROAD_STRIDE;
+    u32 stride = LEN(values) / TRACK_VALUE_COLUMNS;
     FOR_EACH(track, LEN(chosen)) {
-        u32 tracks = LEN(chosen), road = chosen[track], a = hits[road], b = hits[LEN(chi2s) + road];
+        u32 road = chosen[track], a = hits[road], b = hits[road_stride + road];
         /* Scattering outweighs the hits' errors. Each three points in a row, from the beam line on, give a curvature
          * that one layer's kick has blurred, the less the longer they span. */
         f32 weight = 0.0f, moment = 0.0f, last_x = 0.0f, last_y = 0.0f, step_x = 0.0f, step_y = 0.0f;
         for (u32 l = 0u; l < layers; l++) {
-            u32 hit = hits[l * LEN(chi2s) + road];
-            ids[l * tracks + track] = LEN(hit_ids) != 0u ? hit_ids[rows[hit]] : rows[hit];
+            u32 hit = hits[l * road_stride + road];
+            ids[l * stride + track] = LEN(hit_ids) != 0u ? hit_ids[rows[hit]] : rows[hit];
             hit_tracks[rows[hit]] = (i32)track;
             f32 dx = x[hit] - last_x, dy = y[hit] - last_y;
             if (l != 0u) {
@@ -25,7 +30,8 @@ KERNEL(fit_tracks, IN(u32, chosen), IN(u32, hits), IN(f32, chi2s), IN(f32, x), I
             }
             last_x = x[hit], last_y = y[hit], step_x = dx, step_y = dy;
         }
-        ids[layers * tracks + track] = frames[frame[a]];
+        ids[layers * stride + track] = frames[frame[a]];
+        if (LEN(events) != 0u) ids[(layers + 1u) * stride + track] = events[frame[a]];
         track_frames[track] = frame[a];
 
         /* The first two hits have scattered least, so they alone point back to the beam line. */
@@ -37,10 +43,10 @@ KERNEL(fit_tracks, IN(u32, chosen), IN(u32, hits), IN(f32, chi2s), IN(f32, x), I
         f32 blur = scattering * r[a] / pt * secant * sqrt_f32(secant);
         charges[track] = (k < 0.0f) == (k_per_gev > 0.0f) ? 1 : -1;
         values[track] = pt;
-        values[tracks + track] = phi > F32_PI ? phi - 2.0f * F32_PI : phi < -F32_PI ? phi + 2.0f * F32_PI : phi;
-        values[2u * tracks + track] = slope < 0.0f ? -eta : eta;
-        values[3u * tracks + track] = z[a] - slope * arc_a;
-        values[4u * tracks + track] = chi2s[road];
-        values[5u * tracks + track] = sqrt_f32(blur * blur + z0_resolution * z0_resolution);
+        values[stride + track] = phi > F32_PI ? phi - 2.0f * F32_PI : phi < -F32_PI ? phi + 2.0f * F32_PI : phi;
+        values[2u * stride + track] = slope < 0.0f ? -eta : eta;
+        values[3u * stride + track] = z[a] - slope * arc_a;
+        values[4u * stride + track] = chi2s[road];
+        values[5u * stride + track] = sqrt_f32(blur * blur + z0_resolution * z0_resolution);
     }
 }

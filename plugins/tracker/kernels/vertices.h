@@ -78,10 +78,9 @@ KERNEL(claim_tracks, IN(u64, keys), IN(f32, z0, LEN(keys)), IN(f32, errors, LEN(
     }
 }
 
-/* Moves each peak to the mean of its own tracks, and keeps it if they are enough. `is_kept` has one more entry. */
+/* Moves each peak to the mean of its own tracks, and keeps it if they are enough. `is_kept` starts as zeros. */
 KERNEL(settle_peaks, IN(u64, keys), IN(f32, z0, LEN(keys)), IN(f32, errors, LEN(keys)), IN(u32, owners, LEN(keys)),
-       INOUT(f32, peaks, LEN(keys)), OUT(u32, sizes, LEN(keys)), OUT(u32, is_kept), CONSTANT(u32, vertex_tracks)) {
-    FOR_EACH(i, 1u) is_kept[LEN(keys)] = 0u;
+       INOUT(f32, peaks, LEN(keys)), OUT(u32, sizes, LEN(keys)), INOUT(u32, is_kept), CONSTANT(u32, vertex_tracks)) {
     FOR_EACH(i, LEN(keys)) {
         f32 weight = 0.0f, moment = 0.0f, peak = peaks[i];
         u32 size = 0u, close = 0u;
@@ -101,16 +100,18 @@ KERNEL(settle_peaks, IN(u64, keys), IN(f32, z0, LEN(keys)), IN(f32, errors, LEN(
     }
 }
 
-/* `numbers` is the scan of the kept peaks, and `order` has each key's track. */
+/* `numbers` is the scan of the kept peaks, and `order` has each key's track. `events` may be empty. */
 KERNEL(list_vertices, IN(u64, keys), IN(u32, order, LEN(keys)), IN(u32, owners, LEN(keys)), IN(f32, peaks, LEN(keys)),
-       IN(u32, sizes, LEN(keys)), IN(u32, numbers), IN(i64, frames), OUT(i32, track_vertices, LEN(keys)),
-       OUT(i64, vertex_frames), OUT(f32, zs, LEN(vertex_frames)), OUT(f32, radii, LEN(vertex_frames)),
+       IN(u32, sizes, LEN(keys)), IN(u32, numbers), IN(i64, frames), IN(i64, events),
+       OUT(i32, track_vertices, LEN(keys)), OUT(i64, vertex_frames), OUT(i64, vertex_events),
+       OUT(f32, zs, LEN(vertex_frames)), OUT(f32, radii, LEN(vertex_frames)),
        OUT(u32, counts, LEN(vertex_frames))) {
     FOR_EACH(i, LEN(keys)) {
         View own = VIEW(numbers, i), owner = VIEW(numbers, owners[i]);
         track_vertices[order[i]] = VIEW_LEN(owner) != 0u ? (i32)owner.first : -1;
         FOR_EACH_IN(vertex, own) {
             vertex_frames[vertex] = frames[keys[i] >> Z_BITS];
+            if (LEN(events) != 0u) vertex_events[vertex] = events[keys[i] >> Z_BITS];
             zs[vertex] = peaks[i];
             radii[vertex] = 0.0f;
             counts[vertex] = sizes[i];

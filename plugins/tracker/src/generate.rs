@@ -1,16 +1,11 @@
-//! A simulation with truth: helices from the beam line, scattering in each layer, hit errors, noise, pile-up and frames.
-//!
-//! Its maths is `libm`'s, so a seed gives the same hits on every machine.
+//! The generator `tracker.hits`: its parameters, and the table that it makes of a simulation.
 
-use std::f64::consts::{PI, TAU};
+use std::ops::RangeInclusive;
 
-use libm::{atan, atan2, cos, exp, hypot, log, sin, sinh, tan};
-use rand::seq::SliceRandom;
-use rand::{Rng, SeedableRng};
-use rand_pcg::Pcg64;
-use septum_sdk::{Parameters, Result, Table, bail};
+use septum_sdk::{Parameters, Result, Table};
 
-use crate::settings::CURVATURE;
+use crate::error::ParameterError;
+use crate::simulation::{Cylinder, Detector, Hit, Occupancy, Simulation};
 
 pub(crate) const PARAMETERS: &[&str] = &[
     "geometry",
@@ -23,203 +18,150 @@ pub(crate) const PARAMETERS: &[&str] = &[
     "resolution",
 ];
 
-/// Each layer's radius and half-length.
-const PIXEL: &[[f64; 2]] = &[[32.0, 490.0], [72.0, 490.0], [116.0, 490.0], [172.0, 490.0]];
-const ITS: &[[f64; 2]] = &[
-    [23.0, 135.0],
-    [31.0, 135.0],
-    [39.0, 135.0],
-    [194.0, 420.0],
-    [244.0, 420.0],
-    [342.0, 740.0],
-    [392.0, 740.0],
-];
-const BEAM_SPOT_MM: f64 = 50.0;
-const PION_GEV: f64 = 0.14;
+/// A value of the parameter `geometry`.
+struct Geometry {
+    layers: &'static [Cylinder],
+    default_field_tesla: f64,
+}
+
+const PIXEL: Geometry = Geometry {
+    layers: &[
+        Cylinder::new(32.0, 490.0),
+        Cylinder::new(72.0, 490.0),
+        Cylinder::new(116.0, 490.0),
+        Cylinder::new(172.0, 490.0),
+    ],
+    default_field_tesla: 2.0,
+};
+
+const ITS: Geometry = Geometry {
+    layers: &[
+        Cylinder::new(23.0, 135.0),
+        Cylinder::new(31.0, 135.0),
+        Cylinder::new(39.0, 135.0),
+        Cylinder::new(194.0, 420.0),
+        Cylinder::new(244.0, 420.0),
+        Cylinder::new(342.0, 740.0),
+        Cylinder::new(392.0, 740.0),
+    ],
+    default_field_tesla: 0.5,
+};
+
+// These two defaults are the workflow's too.
+const DEFAULT_SCATTERING_RAD: f64 = 1.15e-3;
+const DEFAULT_RESOLUTION_MM: f64 = 0.006;
+
+const DEFAULT_FRAMES: u32 = 4;
+const DEFAULT_COLLISIONS: u32 = 5;
+const DEFAULT_PARTICLES: u32 = 30;
+const DEFAULT_NOISE: f64 = 0.1;
+
+/// The error of z0 over that of a hit, about as in the workflow's defaults.
+const Z0_ERROR_PER_HIT_ERROR: f64 = 5.0;
 const MAX_HITS: f64 = 1e8;
 
-#[derive(Clone, Copy, Default)]
-struct Hit {
-    frame: u32,
-    layer: usize,
-    place: [f64; 3],
-    particle: u32,
-    /// With the sign of the charge.
-    pt: f64,
-    vertex_z: f64,
-}
-
-struct Simulation {
-    random: Pcg64,
-    layers: &'static [[f64; 2]],
-    field: f64,
-    scattering: f64,
-    resolution: f64,
-    hits: Vec<Hit>,
-}
-
-impl Simulation {
-    fn exponential(&mut self) -> f64 {
-        -log(1.0 - self.random.random::<f64>())
-    }
-
-    fn normal(&mut self) -> f64 {
-        (2.0 * self.exponential()).sqrt() * cos(TAU * self.random.random::<f64>())
-    }
-
-    /// Follows a particle outwards until it curls up or leaves through an end.
-    fn fly(&mut self, mut hit: Hit) {
-        let (pt, charge) = (
-            0.1 + 0.2 * (self.exponential() + self.exponential()),
-            if self.random.random() { 1.0 } else { -1.0 },
-        );
-        let (mut heading, mut dip) = (
-            self.random.random_range(-PI..PI),
-            atan(sinh(self.random.random_range(-1.5..1.5))),
-        );
-        let (k, [mut x, mut y, mut z]) = (
-            -charge * CURVATURE * self.field / pt,
-            [0.0, 0.0, hit.vertex_z],
-        );
-        hit.pt = charge * pt;
-        for (layer, &[radius, half_length]) in self.layers.iter().enumerate() {
-            if (k * radius).abs() > 1.8 {
-                return;
-            }
-            let after = |arc: f64| {
-                (
-                    x + (sin(heading + k * arc) - sin(heading)) / k,
-                    y - (cos(heading + k * arc) - cos(heading)) / k,
-                )
-            };
-            let arc = (0..60).fold(0.0, |arc, _| {
-                arc + radius - hypot(after(arc).0, after(arc).1)
-            });
-            ((x, y), z, heading) = (after(arc), z + arc * tan(dip), heading + k * arc);
-            if z.abs() > half_length {
-                return;
-            }
-            let phi = atan2(y, x) + self.resolution * self.normal() / radius;
-            let place = [
-                radius * cos(phi),
-                radius * sin(phi),
-                z + self.resolution * self.normal(),
-            ];
-            self.hits.push(Hit {
-                layer,
-                place,
-                ..hit
-            });
-            // The path through the layer grows as 1 / cos(dip), and so does the momentum.
-            let kick = self.scattering * hypot(1.0, PION_GEV * cos(dip) / pt) / pt
-                * exp(0.5 * log(cos(dip)));
-            (heading, dip) = (
-                heading + kick * self.normal() / cos(dip),
-                (dip + kick * self.normal()).clamp(-1.5, 1.5),
-            );
-        }
-    }
-
-    fn add_noise(&mut self, frame: u32) {
-        let layer = self.random.random_range(0..self.layers.len() as u32) as usize;
-        let ([radius, half_length], phi) = (self.layers[layer], self.random.random_range(-PI..PI));
-        let place = [
-            radius * cos(phi),
-            radius * sin(phi),
-            self.random.random_range(-half_length..half_length),
-        ];
-        self.hits.push(Hit {
-            frame,
-            layer,
-            place,
-            ..Hit::default()
-        });
-    }
-}
-
 pub(crate) fn hits(parameters: &Parameters, seed: u64) -> Result<Table> {
-    let number = |name: &str, default: f64, least: f64, most: f64| match parameters
-        .get::<f64>(name)?
-        .unwrap_or(default)
-    {
-        value if (least..=most).contains(&value) => Ok(value),
-        value => bail!(
-            InvalidArgument,
-            "parameter `{name}` must be from {least} to {most}, but is {value}"
-        ),
+    let detector = read_detector(parameters)?;
+    let frames = parameters.get("frames")?.unwrap_or(DEFAULT_FRAMES);
+    let occupancy = Occupancy {
+        collisions: parameters.get("collisions")?.unwrap_or(DEFAULT_COLLISIONS),
+        particles_per_collision: parameters.get("particles")?.unwrap_or(DEFAULT_PARTICLES),
+        noise_ratio: read_number(parameters, "noise", DEFAULT_NOISE, 0.0..=100.0)?,
     };
-    let (layers, field) = match parameters.text("geometry") {
-        None | Some("pixel") => (PIXEL, 2.0),
-        Some("its") => (ITS, 0.5),
-        Some(other) => bail!(
-            InvalidArgument,
-            "parameter `geometry` must be `pixel` or `its`, but is `{other}`"
-        ),
-    };
-    let count = |name: &str, default: u32| {
-        Ok::<_, septum_sdk::Error>(parameters.get::<u32>(name)?.unwrap_or(default))
-    };
-    let (frames, collisions, particles, noise) = (
-        count("frames", 4)?,
-        count("collisions", 5)?,
-        count("particles", 30)?,
-        number("noise", 0.1, 0.0, 100.0)?,
-    );
-    if [frames, collisions, particles]
-        .map(|count| f64::from(count.max(1)))
-        .iter()
-        .product::<f64>()
-        * layers.len() as f64
-        * (1.0 + noise)
-        > MAX_HITS
-    {
-        bail!(
-            InvalidArgument,
-            "that would be more than {MAX_HITS} hits; ask for fewer frames, collisions or particles"
-        );
-    }
-    let mut simulation = Simulation {
-        random: Pcg64::seed_from_u64(seed),
-        layers,
-        field: number("field", field, 0.001, 1000.0)?,
-        scattering: number("scattering", 1.15e-3, 0.0, 0.1)?,
-        resolution: number("resolution", 0.006, 0.0, 10.0)?,
-        hits: Vec::new(),
-    };
-    let mut particle = 0;
+    check_size(&detector, frames, &occupancy)?;
+
+    let mut simulation = Simulation::new(detector, seed);
     for frame in 0..frames {
-        let first = simulation.hits.len();
-        for _ in 0..collisions {
-            let vertex_z = BEAM_SPOT_MM * simulation.normal();
-            for _ in 0..particles {
-                particle += 1;
-                simulation.fly(Hit {
-                    frame,
-                    particle,
-                    vertex_z,
-                    ..Hit::default()
-                });
-            }
-        }
-        (0..((simulation.hits.len() - first) as f64 * noise) as usize)
-            .for_each(|_| simulation.add_noise(frame));
-        simulation.hits[first..].shuffle(&mut simulation.random);
+        simulation.add_frame(frame, &occupancy);
     }
-    let hits = &simulation.hits;
-    let whole = |value: fn(&Hit) -> u32| hits.iter().map(value).collect::<Vec<u32>>();
-    let real = |value: fn(&Hit) -> f64| {
-        hits.iter()
-            .map(|hit| value(hit) as f32)
-            .collect::<Vec<f32>>()
+    to_table(&simulation.hits)
+}
+
+/// The workflow's parameters for the hits that these parameters give.
+pub(crate) fn suggested_parameters(parameters: &Parameters) -> Result<Parameters> {
+    let detector = read_detector(parameters)?;
+    let mut suggested = Parameters::new()
+        .with("field", detector.field_tesla)
+        .with("layers", detector.layers.len());
+
+    // The workflow's defaults also suit a better detector, and it refuses errors of 0.
+    if detector.scattering_rad > DEFAULT_SCATTERING_RAD {
+        suggested.set("scattering", detector.scattering_rad);
+    }
+    if detector.resolution_mm > DEFAULT_RESOLUTION_MM {
+        let z0_resolution = detector.resolution_mm * Z0_ERROR_PER_HIT_ERROR;
+        suggested.set("resolution", detector.resolution_mm);
+        suggested.set("z0_resolution", z0_resolution as f32);
+    }
+    Ok(suggested)
+}
+
+fn read_detector(parameters: &Parameters) -> Result<Detector> {
+    let geometry = match parameters.text("geometry") {
+        None | Some("pixel") => PIXEL,
+        Some("its") => ITS,
+        Some(name) => {
+            let name = name.to_owned();
+            return Err(ParameterError::UnknownGeometry { name }.into());
+        }
     };
+    let default_field = geometry.default_field_tesla;
+    Ok(Detector {
+        layers: geometry.layers,
+        field_tesla: read_number(parameters, "field", default_field, 0.001..=1000.0)?,
+        scattering_rad: read_number(parameters, "scattering", DEFAULT_SCATTERING_RAD, 0.0..=0.1)?,
+        resolution_mm: read_number(parameters, "resolution", DEFAULT_RESOLUTION_MM, 0.0..=10.0)?,
+    })
+}
+
+fn read_number(
+    parameters: &Parameters,
+    parameter: &'static str,
+    default: f64,
+    range: RangeInclusive<f64>,
+) -> Result<f64> {
+    let value = parameters.get::<f64>(parameter)?.unwrap_or(default);
+    if !range.contains(&value) {
+        let error = ParameterError::OutOfRange {
+            parameter,
+            min: *range.start(),
+            max: *range.end(),
+            value,
+        };
+        return Err(error.into());
+    }
+    Ok(value)
+}
+
+fn check_size(
+    detector: &Detector,
+    frames: u32,
+    occupancy: &Occupancy,
+) -> Result<(), ParameterError> {
+    // A count of 0 makes no hits, but the loops over the others would still run.
+    let at_least_one = |count: u32| f64::from(count.max(1));
+    let particles = at_least_one(frames)
+        * at_least_one(occupancy.collisions)
+        * at_least_one(occupancy.particles_per_collision);
+    let hits = particles * detector.layers.len() as f64 * (1.0 + occupancy.noise_ratio);
+    if hits > MAX_HITS {
+        return Err(ParameterError::SampleTooLarge { max_hits: MAX_HITS });
+    }
+    Ok(())
+}
+
+fn to_table(hits: &[Hit]) -> Result<Table> {
+    let integers = |field: fn(&Hit) -> u32| -> Vec<u32> { hits.iter().map(field).collect() };
+    let floats =
+        |field: fn(&Hit) -> f64| -> Vec<f32> { hits.iter().map(|hit| field(hit) as f32).collect() };
     Table::new()
         .with("hit_id", (0..hits.len() as u32).collect::<Vec<_>>())?
-        .with("frame", whole(|hit| hit.frame))?
-        .with("layer", whole(|hit| hit.layer as u32))?
-        .with("x", real(|hit| hit.place[0]))?
-        .with("y", real(|hit| hit.place[1]))?
-        .with("z", real(|hit| hit.place[2]))?
-        .with("true_particle", whole(|hit| hit.particle))?
-        .with("true_signed_pt", real(|hit| hit.pt))?
-        .with("true_vertex_z", real(|hit| hit.vertex_z))
+        .with("frame", integers(|hit| hit.frame))?
+        .with("layer", integers(|hit| hit.layer as u32))?
+        .with("x", floats(|hit| hit.x))?
+        .with("y", floats(|hit| hit.y))?
+        .with("z", floats(|hit| hit.z))?
+        .with("true_particle", integers(|hit| hit.truth.particle))?
+        .with("true_signed_pt", floats(|hit| hit.truth.signed_pt))?
+        .with("true_vertex_z", floats(|hit| hit.truth.vertex_z))
 }

@@ -1,15 +1,21 @@
 //! Tracks and primary vertices in a silicon barrel, frame by frame.
 //!
-//! Linking this crate registers the workflow `tracker`, its stages, and the generator `tracker.hits`. The stages hand
-//! each other tables, whose indices the kernels trust: a step that replaces one must keep them in range.
+//! Linking this crate registers the workflow `tracker`, its stages, and the generator
+//! `tracker.hits`. The stages hand each other tables, which index one another: a step that
+//! replaces one must keep those indices in range, or the run fails.
 
 mod cells;
+mod error;
+mod frames;
 mod generate;
-mod geometry;
 mod index;
+mod layers;
 mod list;
+mod radii;
 mod roads;
+mod select;
 mod settings;
+mod simulation;
 mod tracklets;
 mod tracks;
 mod vertices;
@@ -18,17 +24,16 @@ use septum_sdk::{BuiltinWorkflow, Generator, StageInfo, register};
 
 use crate::settings::PARAMETERS;
 
-septum_sdk::include_kernels!();
+septum_sdk::include_kernels!(mod kernels);
 
 register!(BuiltinWorkflow::new(
     "tracker",
     include_str!("../tracker.toml")
 ));
-register!(Generator::new(
-    "tracker.hits",
-    generate::PARAMETERS,
-    generate::hits
-));
+register!(
+    Generator::new("tracker.hits", generate::PARAMETERS, generate::hits)
+        .suggesting(generate::suggested_parameters)
+);
 register!(StageInfo::new::<index::Index>(
     "tracker.index",
     "Orders the hits by frame, layer and phi: `hits`, `bins`, `frames`, `layers`",
@@ -59,7 +64,7 @@ register!(
     .continuing()
 );
 register!(
-    StageInfo::new::<roads::Select>(
+    StageInfo::new::<select::Select>(
         "tracker.select",
         "Picks the best roads that share no hit: `chosen`",
         PARAMETERS

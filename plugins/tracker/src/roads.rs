@@ -1,134 +1,125 @@
-//! Chains cells into roads, and picks the best roads that share no hit.
+//! Chains cells into roads, which have a hit on every layer.
 
-use septum_primitives::{Compact, Scan};
-use septum_sdk::{Context, Grid, Input, KernelRef, Output, Result, Setup, Stage, arguments};
+use septum_primitives::Scan;
+use septum_sdk::{Context, Grid, Input, Length, Output, Result, Setup, Span, Stage};
 
-use crate::list::List;
+use crate::kernels::{FollowCells, FollowCellsArgs};
+use crate::list::{ListBuilder, column_pair};
 use crate::settings::Settings;
 
-/// How many rounds of bidding are queued before the host looks whether any road is still open.
-const ROUNDS_AT_ONCE: u32 = 4;
-
 pub(crate) struct Roads {
-    links: [Input<u32>; 6],
-    cell_fits: [Input<f32>; 2],
-    hits: Vec<Output<u32>>,
-    fits: [Output<f32>; 2],
-    follow: KernelRef,
+    inputs: Inputs,
+    outputs: Outputs,
+    follow_cells: FollowCells,
     scan: Scan<u32>,
+}
+
+struct Inputs {
+    inner_tracklet: Input<u32>,
+    outer_tracklet: Input<u32>,
+    /// By tracklet: its first cell.
+    cell_offsets: Input<u32>,
+    inner_hit: Input<u32>,
+    outer_hit: Input<u32>,
+    hit_layer: Input<u32>,
+    cell_chi2: Input<f32>,
+    cell_score: Input<f32>,
+}
+
+struct Outputs {
+    /// One column for each layer.
+    hits: Vec<Output<u32>>,
+    chi2: Output<f32>,
+    score: Output<f32>,
+}
+
+/// The table `roads` on the device.
+struct RoadColumns<'a> {
+    /// The columns of all layers, one after another.
+    hits: Span<'a, u32>,
+    chi2: Span<'a, f32>,
+    score: Span<'a, f32>,
+}
+
+impl<'a> RoadColumns<'a> {
+    fn allocate(cx: Context<'a>, layers: usize, length: Length<'_>) -> Result<Self> {
+        let hits = cx.scratch("roads", layers * length.capacity())?;
+        let [chi2, score] = column_pair(cx, "roads", length)?;
+        Ok(Self { hits, chi2, score })
+    }
 }
 
 impl Stage for Roads {
     fn prepare(setup: &mut Setup<'_>) -> Result<Self> {
         let settings = Settings::new(setup)?;
-        let links = [
-            "cells.inner",
-            "cells.outer",
-            "cells_of_tracklet.offset",
-            "tracklets.inner",
-            "tracklets.outer",
-            "hits.layer",
-        ];
+        setup.replayable();
         Ok(Self {
-            links: setup.inputs("", links)?,
-            cell_fits: setup.inputs("cells", ["chi2", "score"])?,
-            hits: settings.hit_outputs(setup, "roads")?,
-            fits: setup.outputs("roads", ["chi2", "score"])?,
-            follow: settings.kernel(setup, "follow_cells")?,
+            inputs: Inputs {
+                inner_tracklet: setup.input("cells.inner")?,
+                outer_tracklet: setup.input("cells.outer")?,
+                cell_offsets: setup.input("cells_of_tracklet.offset")?,
+                inner_hit: setup.input("tracklets.inner")?,
+                outer_hit: setup.input("tracklets.outer")?,
+                hit_layer: setup.input("hits.layer")?,
+                cell_chi2: setup.input("cells.chi2")?,
+                cell_score: setup.input("cells.score")?,
+            },
+            outputs: Outputs {
+                hits: settings.hit_outputs(setup, "roads")?,
+                chi2: setup.output_in("roads", "chi2")?,
+                score: setup.output_in("roads", "score")?,
+            },
+            follow_cells: FollowCells::with_constants(setup, &settings.constants)?,
             scan: Scan::new(setup)?,
         })
     }
 
     fn run(&self, cx: Context<'_>) -> Result<()> {
-        let ([firsts, seconds, starts, inner, outer, layer], [chi2, score]) =
-            (cx.inputs(self.links)?, cx.inputs(self.cell_fits)?);
-        let (_, (hits, fits)) = List::make(
-            cx,
-            &self.scan,
-            ("roads", firsts.len(), self.hits.len()),
-            |List { offsets, total }, len| {
-                let (hits, fits) = (
-                    cx.scratch("roads", self.hits.len() * len)?,
-                    cx.scratch("roads", 2 * len)?,
-                );
-                let (chi2s, scores) = (fits.slice(0..len)?, fits.slice(len..2 * len)?);
-                let list = arguments![
-                    &firsts, &seconds, &chi2, &score, &starts, &inner, &outer, &layer, offsets,
-                    total, &hits, &chi2s, &scores
-                ];
-                // SAFETY: cells name tracklets and those name hits, and both passes find the same roads.
-                unsafe { cx.launch(self.follow, Grid::items(firsts.len()), list) }?;
-                Ok((hits, fits))
-            },
-        )?;
-        cx.output_columns(&self.hits, &hits)?;
-        cx.output_columns(&self.fits, &fits)
-    }
-}
+        let inner_tracklet = cx.input(self.inputs.inner_tracklet)?;
+        let outer_tracklet = cx.input(self.inputs.outer_tracklet)?;
+        let cell_offsets = cx.input(self.inputs.cell_offsets)?;
+        let inner_hit = cx.input(self.inputs.inner_hit)?;
+        let outer_hit = cx.input(self.inputs.outer_hit)?;
+        let hit_layer = cx.input(self.inputs.hit_layer)?;
+        let cell_chi2 = cx.input(self.inputs.cell_chi2)?;
+        let cell_score = cx.input(self.inputs.cell_score)?;
 
-pub(crate) struct Select {
-    hits: Vec<Input<u32>>,
-    scores: Input<f32>,
-    layer: Input<u32>,
-    chosen: Output<u32>,
-    kernels: [KernelRef; 3],
-    compact: Compact,
-}
+        // A launch takes at most four counts, and the kernel never asks for this length.
+        let hit_layer = hit_layer.slice(0..hit_layer.len())?;
 
-impl Stage for Select {
-    fn prepare(setup: &mut Setup<'_>) -> Result<Self> {
-        let settings = Settings::new(setup)?;
-        Ok(Self {
-            hits: settings.road_hits(setup)?,
-            scores: setup.input("roads.score")?,
-            layer: setup.input("hits.layer")?,
-            chosen: setup.output_in("chosen", "road")?,
-            kernels: settings.kernels(setup, ["open_roads", "bid_for_hits", "award_hits"])?,
-            compact: Compact::new(setup)?,
-        })
-    }
+        let cell_count = inner_tracklet.len();
+        let layers = self.outputs.hits.len();
+        let builder = ListBuilder {
+            name: "roads",
+            items: inner_tracklet.length(),
+            guess: hit_layer.len(),
+            values_per_entry: layers,
+        };
+        let list = builder.build(cx, &self.scan, |pass| {
+            let roads = RoadColumns::allocate(cx, layers, pass.length)?;
+            let args = FollowCellsArgs {
+                firsts: &inner_tracklet,
+                seconds: &outer_tracklet,
+                cell_chi2s: &cell_chi2,
+                cell_scores: &cell_score,
+                starts: &cell_offsets,
+                inner: &inner_hit,
+                outer: &outer_hit,
+                layer: &hit_layer,
+                offsets: pass.offsets,
+                total: pass.total,
+                hits: &roads.hits,
+                chi2s: &roads.chi2,
+                scores: &roads.score,
+            };
+            self.follow_cells
+                .launch(cx, Grid::items(cell_count), args)?;
+            Ok(roads)
+        })?;
 
-    fn run(&self, cx: Context<'_>) -> Result<()> {
-        let (hits, scores, hit_count) = (
-            cx.input_columns(&self.hits)?,
-            cx.input(self.scores)?,
-            cx.input(self.layer)?.len(),
-        );
-        let ([open, bid, award], all) = (self.kernels, Grid::items(scores.len()));
-        let (states, is_used) = (
-            cx.scratch("road states", scores.len())?,
-            cx.scratch::<u8>("used hits", hit_count)?,
-        );
-        let (mut bids, mut next_bids) = (
-            cx.scratch::<u64>("bids", hit_count)?,
-            cx.scratch("bids", hit_count)?,
-        );
-        let last_open = cx.scratch::<u32>("last open round", 1)?;
-        let most = Grid::items(scores.len().max(hit_count).max(1));
-        // SAFETY: the kernel writes each span up to its own length.
-        unsafe { cx.launch(open, most, arguments![&states, &is_used, &bids, &last_open]) }?;
-        // Each round takes at least the best open road, so the rounds end.
-        for round in 1_u32.. {
-            // SAFETY: roads name hits, and there is a column of them for each layer.
-            unsafe {
-                cx.launch(
-                    bid,
-                    all,
-                    arguments![&hits, &scores, &is_used, &states, &bids],
-                )?;
-                cx.launch(
-                    award,
-                    all,
-                    arguments![
-                        &hits, &scores, &bids, round, &states, &is_used, &next_bids, &last_open
-                    ],
-                )?;
-            }
-            std::mem::swap(&mut bids, &mut next_bids);
-            if round % ROUNDS_AT_ONCE == 0 && last_open.read()?[0] != round {
-                break;
-            }
-        }
-        cx.output(self.chosen, &self.compact.select(cx, &states)?.exact()?)
+        let length = list.columns.score.length();
+        cx.output_columns_of(&self.outputs.hits, &list.columns.hits, length)?;
+        cx.output(self.outputs.chi2, &list.columns.chi2)?;
+        cx.output(self.outputs.score, &list.columns.score)
     }
 }

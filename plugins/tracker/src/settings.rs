@@ -1,10 +1,17 @@
-//! The parameters. All stages read all of them, so that all kernels get the same constants and compile as one unit.
+//! The parameters. All stages read all of them, so that all kernels get the same constants and
+//! compile as one unit.
 
-use septum_sdk::{Constants, Input, KernelRef, Number, Output, Result, Setup, bail};
+use std::ops::RangeInclusive;
+
+use septum_sdk::{Constants, Input, Number, Output, Result, Setup};
+
+use crate::error::ParameterError;
+use crate::kernels::MAX_LAYERS;
 
 pub(crate) const PARAMETERS: &[&str] = &[
     "layers",
     "frame",
+    "event",
     "field",
     "pt_min",
     "z0_max",
@@ -18,103 +25,80 @@ pub(crate) const PARAMETERS: &[&str] = &[
 ];
 
 /// The curvature, in 1/mm, of a track of 1 GeV in 1 T.
-pub(crate) const CURVATURE: f64 = 0.299_792_458e-3;
-pub(crate) const MAX_LAYERS: u32 = 10;
+pub(crate) const CURVATURE_PER_TESLA: f64 = 0.299_792_458e-3;
+
+/// A road has at least one cell, which has three hits.
+const MIN_LAYERS: u32 = 3;
+const FIELD_RANGE_TESLA: RangeInclusive<f32> = 1e-3..=1e3;
+const POSITIVE_RANGE: RangeInclusive<f32> = 1e-9..=1e9;
+
+/// The positive parameters that kernels take as constants of the same names.
+const POSITIVE_CONSTANTS: &[&str] = &[
+    "z0_max",
+    "scattering",
+    "cell_chi2",
+    "road_chi2",
+    "z0_resolution",
+    "vertex_gap",
+];
 
 pub(crate) struct Settings {
     pub layers: usize,
+    /// The error of a hit's position, in mm.
     pub resolution: f32,
-    pub scattering: f32,
-    pub k_per_gev: f32,
+    /// In GeV.
     pub pt_min: f32,
-    constants: Constants,
+    /// What every kernel is compiled with.
+    pub constants: Constants,
 }
 
 impl Settings {
     pub fn new(setup: &Setup<'_>) -> Result<Self> {
-        let positive = |name: &str| match setup.required::<f32>(name)? {
-            value if (1e-9..=1e9).contains(&value) => Ok(value),
-            value => bail!(
-                InvalidArgument,
-                "parameter `{name}` must be from 1e-9 to 1e9, but is {value}"
-            ),
-        };
-        let (layers, field) = (
-            setup.required::<u32>("layers")?,
-            setup.required::<f32>("field")?,
-        );
-        if !(3..=MAX_LAYERS).contains(&layers) {
-            bail!(
-                InvalidArgument,
-                "parameter `layers` must be from 3 to {MAX_LAYERS}, but is {layers}"
-            );
+        let layers = setup.required::<u32>("layers")?;
+        let field = setup.required::<f32>("field")?;
+        if !(MIN_LAYERS..=MAX_LAYERS).contains(&layers) {
+            let error = ParameterError::LayerCount {
+                min: MIN_LAYERS,
+                max: MAX_LAYERS,
+                layers,
+            };
+            return Err(error.into());
         }
-        if !(1e-3..=1e3).contains(&field.abs()) {
-            bail!(
-                InvalidArgument,
-                "parameter `field` must be from 0.001 to 1000 T, of either sign, but is {field}"
-            );
+        if !FIELD_RANGE_TESLA.contains(&field.abs()) {
+            return Err(ParameterError::FieldOutOfRange { tesla: field }.into());
         }
-        let k_per_gev = CURVATURE as f32 * field;
+
+        let k_per_gev = CURVATURE_PER_TESLA as f32 * field;
+        let vertex_tracks = setup.required::<u32>("vertex_tracks")?.max(1);
         let mut constants = Constants::new()
             .with("layers", layers)
             .with("k_per_gev", k_per_gev)
-            .with(
-                "vertex_tracks",
-                setup.required::<u32>("vertex_tracks")?.max(1),
-            );
-        for name in [
-            "z0_max",
-            "scattering",
-            "cell_chi2",
-            "road_chi2",
-            "z0_resolution",
-            "vertex_gap",
-        ] {
-            constants = constants.with(name, positive(name)?);
+            .with("vertex_tracks", vertex_tracks);
+        for &name in POSITIVE_CONSTANTS {
+            constants = constants.with(name, positive(setup, name)?);
         }
-        let (resolution, scattering, pt_min) = (
-            positive("resolution")?,
-            positive("scattering")?,
-            positive("pt_min")?,
-        );
+
         Ok(Self {
             layers: layers as usize,
-            resolution,
-            scattering,
-            k_per_gev,
-            pt_min,
+            resolution: positive(setup, "resolution")?,
+            pt_min: positive(setup, "pt_min")?,
             constants,
         })
     }
 
-    pub fn kernel(&self, setup: &mut Setup<'_>, name: &str) -> Result<KernelRef> {
-        setup.kernel_with(&format!("tracker.{name}"), &self.constants)
-    }
-
-    pub fn kernels<const N: usize>(
-        &self,
-        setup: &mut Setup<'_>,
-        names: [&str; N],
-    ) -> Result<[KernelRef; N]> {
-        let kernels = names
-            .iter()
-            .map(|name| self.kernel(setup, name))
-            .collect::<Result<Vec<_>>>()?;
-        Ok(std::array::from_fn(|at| kernels[at]))
-    }
-
-    /// `h0`, `h1`, …
+    /// The names of the columns that have a hit for each layer: `h0`, `h1`, …
     pub fn hit_columns(&self) -> impl Iterator<Item = String> + use<> {
         (0..self.layers).map(|layer| format!("h{layer}"))
     }
 
+    /// Asks for the hit columns of the table `roads`.
     pub fn road_hits(&self, setup: &mut Setup<'_>) -> Result<Vec<Input<u32>>> {
         self.hit_columns()
             .map(|name| setup.input(&format!("roads.{name}")))
             .collect()
     }
 
+    /// Promises the hit columns of `table`.
     pub fn hit_outputs<T: Number>(
         &self,
         setup: &mut Setup<'_>,
@@ -124,4 +108,12 @@ impl Settings {
             .map(|name| setup.output_in(table, &name))
             .collect()
     }
+}
+
+fn positive(setup: &Setup<'_>, parameter: &'static str) -> Result<f32> {
+    let value = setup.required::<f32>(parameter)?;
+    if !POSITIVE_RANGE.contains(&value) {
+        return Err(ParameterError::NotPositive { parameter, value }.into());
+    }
+    Ok(value)
 }

@@ -1,0 +1,239 @@
+//! Each layer's radii, from its hits, and the checks that they are those of a barrel in mm.
+//!
+//! All frames share the radii, so a stray hit must not count towards them. Radii are counted in
+//! thin shells. A band is a run of shells that all have hits, and a stray is a hit in a band that
+//! has almost none of its layer's. Nearly always each layer is one band and all checks pass, which
+//! `find_ranges` sees on the device. Only otherwise does this code run.
+
+use septum_sdk::{Result, Span};
+
+use crate::error::InputError;
+use crate::kernels::{
+    self, LAST_SHELL_MM, MAX_INNER_MM, MAX_RADIUS_RATIO, MIN_INNER_MM, MIN_OUTER_MM, SHELLS_PER_MM,
+};
+
+/// The words that `key_hits` writes for each layer.
+pub(crate) const EXTENT_WORDS: usize = kernels::EXTENT_WORDS as usize;
+const LAST_SHELL: usize = (LAST_SHELL_MM * SHELLS_PER_MM) as usize;
+/// A band is stray if it has one hit, or at most one in this many of its layer's.
+const HITS_PER_STRAY: usize = 100;
+
+/// The radii of a layer, or of a part of one.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct RadiusRange {
+    pub min: f32,
+    pub max: f32,
+}
+
+impl RadiusRange {
+    fn middle(&self) -> f32 {
+        self.min.midpoint(self.max)
+    }
+
+    fn merge(self, other: Self) -> Self {
+        Self {
+            min: self.min.min(other.min),
+            max: self.max.max(other.max),
+        }
+    }
+
+    fn shell_count(&self) -> usize {
+        shell(self.max) - shell(self.min) + 1
+    }
+}
+
+fn shell(radius: f32) -> usize {
+    ((radius * SHELLS_PER_MM) as usize).min(LAST_SHELL)
+}
+
+/// What `key_hits` found of one layer.
+struct Extent {
+    range: RadiusRange,
+    /// A bit for each shell, modulo 32, that has a hit.
+    occupied_shells: u32,
+}
+
+impl Extent {
+    /// The words start as all ones and only decrease, so the last two are inverted.
+    fn from_words(words: [u32; EXTENT_WORDS]) -> Self {
+        let [min_bits, inverted_max_bits, empty_shells] = words;
+        Self {
+            range: RadiusRange {
+                min: f32::from_bits(min_bits),
+                max: f32::from_bits(!inverted_max_bits),
+            },
+            occupied_shells: !empty_shells,
+        }
+    }
+
+    /// Whether each shell of the range has a hit.
+    fn is_one_band(&self) -> bool {
+        self.range.shell_count() == self.occupied_shells.count_ones() as usize
+    }
+}
+
+/// Each layer's radii, from the `extents` of `key_hits`. `hit_layers` and `hit_radii` are by row.
+pub(crate) fn layer_ranges(
+    extents: &[u32],
+    hit_layers: &Span<'_, i32>,
+    hit_radii: &Span<'_, f32>,
+) -> Result<Vec<RadiusRange>> {
+    let (layer_words, last_word) = extents.as_chunks::<EXTENT_WORDS>();
+    let layer_count = layer_words.len();
+    if hit_layers.is_empty() {
+        return Ok(vec![RadiusRange::default(); layer_count]);
+    }
+
+    // The last word has the first row whose layer is out of range, or all ones.
+    let row = last_word[0] as usize;
+    if row < hit_layers.len() {
+        let error = InputError::LayerOutOfRange {
+            row,
+            layer: hit_layers.slice(row..row + 1)?.read()?[0],
+            layer_count,
+        };
+        return Err(error.into());
+    }
+
+    let mut ranges = Vec::new();
+    let mut may_have_strays = false;
+    for (layer, &words) in layer_words.iter().enumerate() {
+        let extent = Extent::from_words(words);
+        if extent.occupied_shells == 0 {
+            return Err(InputError::EmptyLayer { layer, layer_count }.into());
+        }
+        may_have_strays |= !extent.is_one_band();
+        ranges.push(extent.range);
+    }
+    if may_have_strays {
+        ranges = without_strays(&ranges, &hit_layers.read()?, &hit_radii.read()?);
+    }
+
+    check_thickness(&ranges, hit_layers, hit_radii)?;
+    check_order(&ranges)?;
+    check_unit(ranges[0].middle(), ranges[layer_count - 1].middle())?;
+    Ok(ranges)
+}
+
+/// The hits of one shell, or of several in a row.
+#[derive(Clone, Copy)]
+struct Band {
+    range: RadiusRange,
+    hits: usize,
+}
+
+impl Band {
+    fn of_hit(radius: f32) -> Self {
+        Self {
+            range: RadiusRange {
+                min: radius,
+                max: radius,
+            },
+            hits: 1,
+        }
+    }
+
+    fn merge(self, other: Self) -> Self {
+        Self {
+            range: self.range.merge(other.range),
+            hits: self.hits + other.hits,
+        }
+    }
+}
+
+/// Narrows each layer's range to the bands that are not stray.
+fn without_strays(
+    ranges: &[RadiusRange],
+    hit_layers: &[i32],
+    hit_radii: &[f32],
+) -> Vec<RadiusRange> {
+    // By layer, and then by shell from that layer's first.
+    let mut shells: Vec<Vec<Option<Band>>> = ranges
+        .iter()
+        .map(|range| vec![None; range.shell_count()])
+        .collect();
+    for (&layer, &radius) in hit_layers.iter().zip(hit_radii) {
+        let layer = layer as usize;
+        let hit = Band::of_hit(radius);
+        let band = &mut shells[layer][shell(radius) - shell(ranges[layer].min)];
+        *band = Some(band.map_or(hit, |band| band.merge(hit)));
+    }
+
+    shells.iter().map(|shells| bulk_range(shells)).collect()
+}
+
+/// The range of those bands of one layer that are not stray.
+fn bulk_range(shells: &[Option<Band>]) -> RadiusRange {
+    let mut bands: Vec<Band> = shells
+        .split(Option::is_none)
+        .filter_map(|run| run.iter().flatten().copied().reduce(Band::merge))
+        .collect();
+
+    let layer_hits: usize = bands.iter().map(|band| band.hits).sum();
+    let max_stray_hits = (layer_hits / HITS_PER_STRAY).max(1);
+    let is_bulk = |band: &Band| band.hits > max_stray_hits;
+    // Where all bands are small, none stands out as stray.
+    if bands.iter().any(is_bulk) {
+        bands.retain(is_bulk);
+    }
+
+    let ranges = bands.iter().map(|band| band.range);
+    ranges.reduce(RadiusRange::merge).unwrap_or_default()
+}
+
+fn check_thickness(
+    ranges: &[RadiusRange],
+    hit_layers: &Span<'_, i32>,
+    hit_radii: &Span<'_, f32>,
+) -> Result<()> {
+    let is_too_thick = |range: &RadiusRange| range.max > MAX_RADIUS_RATIO * range.min;
+    let Some(layer) = ranges.iter().position(is_too_thick) else {
+        return Ok(());
+    };
+
+    // Read the hits back, to name the rows at both ends.
+    let hit_layers = hit_layers.read()?;
+    let hit_radii = hit_radii.read()?;
+    let row_at = |radius: f32| {
+        (0..hit_radii.len())
+            .find(|&row| hit_layers[row] as usize == layer && hit_radii[row] == radius)
+            .unwrap_or(0)
+    };
+    let range = ranges[layer];
+    let error = InputError::LayerTooThick {
+        layer,
+        min_radius: range.min,
+        min_row: row_at(range.min),
+        max_radius: range.max,
+        max_row: row_at(range.max),
+    };
+    Err(error.into())
+}
+
+fn check_order(ranges: &[RadiusRange]) -> Result<(), InputError> {
+    for (layer, pair) in ranges.windows(2).enumerate() {
+        let radius = pair[0].middle();
+        let next_radius = pair[1].middle();
+        if radius >= next_radius {
+            return Err(InputError::LayersOutOfOrder {
+                layer,
+                radius,
+                next_radius,
+            });
+        }
+    }
+    Ok(())
+}
+
+/// Checks that the radii of the first and the last layer are plausible in mm.
+fn check_unit(inner: f32, outer: f32) -> Result<(), InputError> {
+    if inner < MIN_INNER_MM && outer < MIN_OUTER_MM {
+        Err(InputError::BarrelTooSmall { inner, outer })
+    } else if inner > MAX_INNER_MM {
+        Err(InputError::BarrelTooLarge { inner, outer })
+    } else if inner == 0.0 {
+        Err(InputError::LayerOnBeamLine)
+    } else {
+        Ok(())
+    }
+}
