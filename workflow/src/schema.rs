@@ -1,46 +1,37 @@
 //! The columns of a table without their values, and how a name picks one.
 
-use septum_core::lang::did_you_mean;
-use septum_core::{Device, Result, ScalarType, bail};
-use septum_sdk::{Column, Table};
+use std::collections::HashMap;
+use std::sync::Arc;
 
-use crate::engine::as_column;
+use septum_core::{ErrorDetail, ErrorKind, ScalarType};
+use septum_sdk::Table;
 
-/// The names of a table's columns, each with its type if it is known to be plain numbers. A text file leaves that open.
+/// The names of a table's columns, each with its type if it is known to be plain numbers. A text
+/// file leaves that open. Clones share it.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Schema(Vec<(String, Option<ScalarType>)>);
+pub struct Schema(Arc<Columns>);
 
-/// A column that a run reads from its input.
-#[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Wanted {
-    /// Its name, as the input spells it.
-    pub name: String,
-    /// The type that a step needs, or `None` if it is only copied to an output.
-    pub ty: Option<ScalarType>,
+#[derive(Debug, Default, PartialEq, Eq)]
+struct Columns {
+    names: Vec<String>,
+    types: Vec<Option<ScalarType>>,
+    /// The positions of each name, in lower case. A table may have 100,000 columns.
+    positions: HashMap<String, Vec<usize>>,
 }
 
-impl Wanted {
-    /// A column as `ty`, or as it is.
-    pub fn new(name: &str, ty: Option<ScalarType>) -> Self {
-        Self {
-            name: name.to_owned(),
-            ty,
-        }
-    }
+/// A name that fits more than one column.
+#[derive(Debug, thiserror::Error)]
+#[error("columns {} and {} are both called `{name}`; rename one", first + 1, second + 1)]
+pub(crate) struct AmbiguousColumn {
+    name: String,
+    /// The positions of the first two, from 0.
+    first: usize,
+    second: usize,
+}
 
-    /// A column as it is wanted: converted, finite and in the device's host arena.
-    pub(crate) fn fit(&self, column: &Column, device: &Device) -> Result<Column> {
-        let Some(ty) = self.ty else {
-            return Ok(column.clone());
-        };
-        let bytes = column
-            .check_finite()
-            .and_then(|()| column.to_host(device, &self.name, ty));
-        as_column(
-            &bytes.map_err(|error| error.context(format_args!("column `{}`", self.name)))?,
-            ty,
-        )
+impl ErrorDetail for AmbiguousColumn {
+    fn kind(&self) -> ErrorKind {
+        ErrorKind::InvalidInput
     }
 }
 
@@ -55,58 +46,88 @@ impl Schema {
 
     /// Each column's name and type.
     pub fn columns(&self) -> impl ExactSizeIterator<Item = (&str, Option<ScalarType>)> + Clone {
-        self.0.iter().map(|(name, ty)| (name.as_str(), *ty))
+        self.names().zip(self.0.types.iter().copied())
     }
 
-    pub(crate) fn position(&self, name: &str) -> Result<usize> {
-        position(self.columns().map(|column| column.0), name)
+    /// The names of the columns.
+    pub fn names(&self) -> impl ExactSizeIterator<Item = &str> + Clone {
+        self.0.names.iter().map(String::as_str)
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.0.names.len()
+    }
+
+    pub(crate) fn name(&self, position: usize) -> &str {
+        &self.0.names[position]
+    }
+
+    pub(crate) fn ty(&self, position: usize) -> Option<ScalarType> {
+        self.0.types[position]
+    }
+
+    /// This schema, with the column at `position` known to be of type `ty`.
+    pub(crate) fn with_type(&self, position: usize, ty: ScalarType) -> Self {
+        let mut types = self.0.types.clone();
+        types[position] = Some(ty);
+        self.names().zip(types).collect()
+    }
+
+    /// Whether a column is called `name`, in any letter case.
+    pub(crate) fn contains(&self, name: &str) -> bool {
+        !self.positions(name).is_empty()
+    }
+
+    /// Whether a column is spelt exactly like `name`.
+    pub(crate) fn contains_exactly(&self, name: &str) -> bool {
+        self.positions(name)
+            .iter()
+            .any(|&position| self.name(position) == name)
+    }
+
+    /// The position of the column that is spelt like `name`, or else of the one that differs only
+    /// in letter case.
+    pub(crate) fn find(&self, name: &str) -> Result<Option<usize>, AmbiguousColumn> {
+        let mut candidates = self.positions(name).to_vec();
+        if self.contains_exactly(name) {
+            candidates.retain(|&position| self.name(position) == name);
+        }
+
+        match candidates[..] {
+            [] => Ok(None),
+            [position] => Ok(Some(position)),
+            [first, second, ..] => Err(AmbiguousColumn {
+                name: name.to_owned(),
+                first,
+                second,
+            }),
+        }
+    }
+
+    /// The positions of the columns called `name`, in any letter case.
+    fn positions(&self, name: &str) -> &[usize] {
+        match self.0.positions.get(&name.to_lowercase()) {
+            Some(positions) => positions,
+            None => &[],
+        }
     }
 }
 
 impl<S: Into<String>> FromIterator<(S, Option<ScalarType>)> for Schema {
-    fn from_iter<I: IntoIterator<Item = (S, Option<ScalarType>)>>(columns: I) -> Self {
-        Self(
-            columns
-                .into_iter()
-                .map(|(name, ty)| (name.into(), ty))
-                .collect(),
-        )
-    }
-}
-
-pub(crate) fn same_name(one: &str, other: &str) -> bool {
-    one.chars()
-        .flat_map(char::to_lowercase)
-        .eq(other.chars().flat_map(char::to_lowercase))
-}
-
-/// The one column that is spelt like `name`, or else the one that differs only in letter case.
-pub(crate) fn position<'a>(
-    names: impl Iterator<Item = &'a str> + Clone,
-    name: &str,
-) -> Result<usize> {
-    for is_same in [|one: &str, other: &str| one == other, same_name] {
-        let mut found = names
-            .clone()
-            .enumerate()
-            .filter(|(_, other)| is_same(other, name))
-            .map(|(index, _)| index);
-        match (found.next(), found.next()) {
-            (Some(index), None) => return Ok(index),
-            (Some(one), Some(other)) => {
-                bail!(
-                    InvalidInput,
-                    "columns {} and {} are both called `{name}`; rename one",
-                    one + 1,
-                    other + 1
-                )
-            }
-            _ => {}
+    fn from_iter<I: IntoIterator<Item = (S, Option<ScalarType>)>>(iter: I) -> Self {
+        let mut columns = Columns::default();
+        for (position, (name, ty)) in iter.into_iter().enumerate() {
+            let name = name.into();
+            let positions = columns.positions.entry(name.to_lowercase()).or_default();
+            positions.push(position);
+            columns.names.push(name);
+            columns.types.push(ty);
         }
+        Self(Arc::new(columns))
     }
-    bail!(
-        NotFound,
-        "there is no column `{name}`{}",
-        did_you_mean(name, names.filter(|name| !name.is_empty()))
-    )
+}
+
+/// Whether two names of tables or of columns differ at most in letter case.
+pub(crate) fn eq_ignore_case(one: &str, other: &str) -> bool {
+    one.to_lowercase() == other.to_lowercase()
 }

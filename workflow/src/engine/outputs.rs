@@ -1,31 +1,33 @@
-//! What a run gives.
+//! The tables that a run gives.
 
 use septum_core::lang::did_you_mean;
-use septum_core::{Result, bail};
-use septum_sdk::{Cell, Table};
+use septum_core::{Error, Result};
+use septum_sdk::{Cell, Numeric, Table, with_type};
 
-use crate::plan::{Plan, PlannedOutput};
+use super::error::EngineError;
+use crate::plan::{Plan, PlannedOutput, RowCount};
 
 /// The output tables of a run.
 #[derive(Debug, Clone)]
 pub struct Outputs {
-    tables: Vec<(String, Table)>,
-    /// For each table, what the workflow counts in it.
-    counts: Vec<Vec<Count>>,
+    tables: Vec<OutputTable>,
     panels: Vec<Panel>,
 }
 
-/// A figure's name, and the value that a counted row has in each of some columns.
-type Count = (String, Vec<(usize, i64)>);
-
-/// The rows behind one part of a picture.
 #[derive(Debug, Clone)]
-#[non_exhaustive]
-#[doc(hidden)]
+struct OutputTable {
+    name: String,
+    table: Table,
+    /// What the workflow counts in it.
+    counts: Vec<RowCount>,
+}
+
+/// The rows behind one panel of a plot.
+#[derive(Debug, Clone)]
 pub struct Panel {
     /// Its heading, which may be empty.
     pub title: String,
-    /// The columns along and up the page, and perhaps a third of groups.
+    /// The columns `x` and `y`, and perhaps a third of groups.
     pub rows: Table,
     /// Whether the rows of a group are joined by a line.
     pub lines: bool,
@@ -34,93 +36,102 @@ pub struct Panel {
 }
 
 impl Outputs {
+    /// The outputs and panels of `plan`, whose columns `make_table` collects.
     pub(super) fn new(
         plan: &Plan,
-        table: impl Fn(&PlannedOutput) -> Result<Table>,
+        mut make_table: impl FnMut(&PlannedOutput) -> Result<Table>,
     ) -> Result<Self> {
-        let tables = plan
-            .outputs
-            .iter()
-            .map(|output| Ok((output.name.clone(), table(output)?)));
-        let panels = plan.panels.iter().map(|panel| {
-            Ok(Panel {
+        let mut tables = Vec::with_capacity(plan.outputs.len());
+        for output in &plan.outputs {
+            tables.push(OutputTable {
+                name: output.name.clone(),
+                table: make_table(output)?,
+                counts: output.counts.clone(),
+            });
+        }
+
+        let mut panels = Vec::with_capacity(plan.panels.len());
+        for panel in &plan.panels {
+            panels.push(Panel {
                 title: panel.rows.name.clone(),
-                rows: table(&panel.rows)?,
+                rows: make_table(&panel.rows)?,
                 lines: panel.lines,
                 over: panel.over,
-            })
-        });
-        let counts = plan
-            .outputs
-            .iter()
-            .map(|output| output.counts.clone())
-            .collect();
-        Ok(Self {
-            tables: tables.collect::<Result<_>>()?,
-            counts,
-            panels: panels.collect::<Result<_>>()?,
-        })
+            });
+        }
+        Ok(Self { tables, panels })
     }
 
     /// The tables with their names, in the workflow's order.
     pub fn tables(&self) -> impl ExactSizeIterator<Item = (&str, &Table)> + Clone {
         self.tables
             .iter()
-            .map(|(name, table)| (name.as_str(), table))
+            .map(|output| (output.name.as_str(), &output.table))
     }
 
     /// The table of this name.
     pub fn table(&self, name: &str) -> Result<&Table> {
-        match self.tables().find(|(other, _)| *other == name) {
-            Some((_, table)) => Ok(table),
-            None => {
-                bail!(
-                    NotFound,
-                    "there is no output `{name}`{}",
-                    did_you_mean(name, self.tables().map(|table| table.0))
-                )
-            }
+        if let Some(output) = self.tables.iter().find(|output| output.name == name) {
+            return Ok(&output.table);
         }
+        let known = self.tables.iter().map(|output| &output.name);
+        Err(Error::from(EngineError::UnknownOutput {
+            name: name.to_owned(),
+            suggestion: did_you_mean(name, known),
+        }))
     }
 
-    /// The panels of the picture, if the engine was asked for them.
-    #[doc(hidden)]
+    /// The panels of the plot, if the engine was asked for them.
     pub fn panels(&self) -> &[Panel] {
         &self.panels
     }
 
-    /// Figures for a summary: each table's rows, unless a count has its name, and what the workflow counts in it.
+    /// Named numbers for a summary: each table's rows, and what the workflow counts in it. A count
+    /// that has a table's name takes the place of that table's rows.
     pub fn counts(&self) -> Result<Vec<(String, usize)>> {
-        let mut figures = Vec::new();
-        for ((name, table), counts) in self.tables.iter().zip(&self.counts) {
-            if !self
-                .counts
-                .iter()
-                .flatten()
-                .any(|(figure, _)| figure == name)
-            {
-                figures.push((name.clone(), table.rows()));
+        let mut counts = Vec::new();
+        for output in &self.tables {
+            if !self.has_count(&output.name) {
+                counts.push((output.name.clone(), output.table.rows()));
             }
-            for (figure, conditions) in counts {
-                let mut matches = vec![true; table.rows()];
-                for (column, value) in conditions
-                    .iter()
-                    .filter_map(|&(at, value)| Some((table.columns().nth(at)?.1, value)))
-                {
-                    column.visit(0..table.rows(), |row, cell| {
-                        matches[row] &= match cell {
-                            Cell::Integer(integer) => integer == value.into(),
-                            other => septum_sdk::Numeric::from_cell(other) == Ok(value),
-                        };
-                        Ok(())
-                    })?;
-                }
-                figures.push((
-                    figure.clone(),
-                    matches.into_iter().filter(|&is_match| is_match).count(),
-                ));
+            for count in &output.counts {
+                counts.push((count.name.clone(), count_rows(&output.table, count)?));
             }
         }
-        Ok(figures)
+        Ok(counts)
     }
+
+    fn has_count(&self, name: &str) -> bool {
+        self.tables
+            .iter()
+            .flat_map(|output| &output.counts)
+            .any(|count| count.name == name)
+    }
+}
+
+/// How many rows of `table` meet all conditions of `count`.
+fn count_rows(table: &Table, count: &RowCount) -> Result<usize> {
+    let mut is_match = vec![true; table.rows()];
+    for condition in &count.conditions {
+        let Some((_, column)) = table.columns().nth(condition.column) else {
+            continue;
+        };
+        if let Some(ty) = column.ty().filter(|ty| !ty.is_float()) {
+            column.with_bytes(|bytes| {
+                with_type!(ty, T => {
+                    let values: &[T] = bytemuck::cast_slice(bytes);
+                    let wanted = T::from_cell(Cell::Integer(condition.value.into())).ok();
+                    for (is_match, &value) in is_match.iter_mut().zip(values) {
+                        *is_match &= Some(value) == wanted;
+                    }
+                })
+            })?;
+            continue;
+        }
+        column.visit(0..table.rows(), |row, cell| {
+            is_match[row] &= i64::from_cell(cell) == Ok(condition.value);
+            Ok(())
+        })?;
+    }
+    Ok(is_match.into_iter().filter(|&is_match| is_match).count())
 }

@@ -1,125 +1,177 @@
-//! Runs as futures. The engine's own threads do the work, so polling does none, and they end when none is left.
+//! Runs as futures.
+//!
+//! The engine's own worker threads do the runs, so polling a future does no work. Workers start
+//! when runs are submitted, and end when none has come for a while, or the engine is gone.
 
 use std::collections::VecDeque;
 use std::pin::Pin;
-use std::sync::Mutex;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::Arc;
 use std::task::{Context, Poll};
+use std::time::Duration;
+use std::{io, thread};
 
 use futures::channel::oneshot;
-use septum_core::{Error, ErrorKind, Result};
+use parking_lot::{Condvar, Mutex};
+use septum_core::lang::abi::STACK_BYTES;
+use septum_core::{Device, ErrorKind, Result};
 use septum_sdk::{Parameters, Table};
 
-use super::{Engine, Outputs, lock};
-use crate::catching;
+use super::error::EngineError;
+use super::inner::EngineInner;
+use super::outputs::Outputs;
+use super::prepared::Prepared;
+use crate::{Schema, catching};
 
-pub(super) struct Queue {
-    most_workers: usize,
-    state: Mutex<State>,
-    streams_made: AtomicUsize,
-}
+/// How long a worker waits for another run before it ends.
+const IDLE_TIMEOUT: Duration = Duration::from_millis(200);
 
-#[derive(Default)]
-struct State {
-    jobs: VecDeque<Job>,
-    /// Not zero while there is a job.
-    workers: usize,
-}
-
-struct Job {
-    input: Table,
-    parameters: Parameters,
-    reply: oneshot::Sender<Result<Outputs>>,
-}
-
-/// The outputs of a run that was submitted. If it is dropped before the run starts, the run is skipped.
+/// The outputs of a run that was submitted. If it is dropped before the run starts, the run is
+/// skipped.
 #[derive(Debug)]
 #[must_use = "a run that nobody waits for may be skipped"]
-pub struct Submitted(oneshot::Receiver<Result<Outputs>>);
+pub struct Submitted {
+    reply: oneshot::Receiver<Result<Outputs>>,
+    device: Device,
+}
 
 impl Future for Submitted {
     type Output = Result<Outputs>;
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let lost = |_| {
-            Err(Error::new(
-                ErrorKind::Backend,
-                "the engine's thread ended before the run did",
-            ))
-        };
-        Pin::new(&mut self.0)
-            .poll(cx)
-            .map(|reply| reply.unwrap_or_else(lost))
-    }
-}
-
-impl Queue {
-    pub fn new(most_workers: usize) -> Self {
-        Self {
-            most_workers,
-            state: Mutex::default(),
-            streams_made: AtomicUsize::new(0),
+        match Pin::new(&mut self.reply).poll(cx) {
+            Poll::Ready(Ok(outputs)) => Poll::Ready(outputs),
+            Poll::Ready(Err(oneshot::Canceled)) => {
+                Poll::Ready(Err(EngineError::WorkerEnded.into()))
+            }
+            Poll::Pending => {
+                // The executor may block this thread next, and the run may need it.
+                self.device.release_loop_thread();
+                Poll::Pending
+            }
         }
     }
-
-    /// A name that no other stream of the engine has, so that each gets its own lane in a trace.
-    pub fn stream_name(&self) -> String {
-        format!("workflow {}", self.streams_made.fetch_add(1, Relaxed))
-    }
-
-    fn next_job(&self) -> Option<Job> {
-        let mut state = lock(&self.state);
-        let job = state.jobs.pop_front();
-        state.workers -= usize::from(job.is_none());
-        job
-    }
 }
 
-impl Engine {
-    /// Queues a run, and returns at once. Runs start in order, as [`in_flight`](super::EngineBuilder::in_flight) allows.
+/// The engine's end of the queue. Once it is dropped, the workers end when they are done.
+pub(super) struct RunQueue {
+    shared: Arc<Shared>,
+}
+
+struct Shared {
+    engine: Arc<EngineInner>,
+    max_workers: usize,
+    state: Mutex<QueueState>,
+    /// Wakes a worker: a run is queued, or the queue is closed.
+    changed: Condvar,
+}
+
+#[derive(Default)]
+struct QueueState {
+    runs: VecDeque<QueuedRun>,
+    /// Not zero while a run is queued.
+    workers: usize,
+    /// Those of them that wait for a run.
+    idle_workers: usize,
+    is_closed: bool,
+}
+
+struct QueuedRun {
+    input: Table,
+    parameters: Parameters,
+    reply: oneshot::Sender<Result<Outputs>>,
+}
+
+impl RunQueue {
+    pub fn new(engine: Arc<EngineInner>, max_workers: usize) -> Self {
+        let shared = Arc::new(Shared {
+            engine,
+            max_workers,
+            state: Mutex::default(),
+            changed: Condvar::new(),
+        });
+        Self { shared }
+    }
+
     pub fn submit(&self, input: Table, parameters: Parameters) -> Submitted {
-        let (reply, receiver) = oneshot::channel();
-        let mut state = lock(&self.0.queue.state);
-        if state.workers < self.0.queue.most_workers {
-            let engine = self.clone();
-            match std::thread::Builder::new()
-                .name("septum engine".to_owned())
-                .stack_size(septum_core::lang::abi::STACK_BYTES)
-                .spawn(move || engine.work())
-            {
-                Ok(_) => state.workers += 1,
+        let shared = &self.shared;
+        let (sender, receiver) = oneshot::channel();
+        let submitted = Submitted {
+            reply: receiver,
+            device: shared.engine.devices.main.clone(),
+        };
+
+        // The lock is held until the run is queued, so that a new worker finds it.
+        let mut state = shared.state.lock();
+        let has_idle_worker = state.idle_workers > state.runs.len();
+        if !has_idle_worker && state.workers < shared.max_workers {
+            match shared.spawn_worker() {
+                Ok(()) => state.workers += 1,
+                // A worker that is there already will get to this run.
                 Err(_) if state.workers > 0 => {}
-                Err(cause) => {
-                    let _ = reply.send(Err(Error::new(
-                        ErrorKind::Unavailable,
-                        format!("cannot start a thread: {cause}"),
-                    )));
-                    return Submitted(receiver);
+                Err(source) => {
+                    let _ = sender.send(Err(EngineError::SpawnWorker { source }.into()));
+                    return submitted;
                 }
             }
         }
-        state.jobs.push_back(Job {
+        state.runs.push_back(QueuedRun {
             input,
             parameters,
-            reply,
+            reply: sender,
         });
-        Submitted(receiver)
+        drop(state);
+        shared.changed.notify_one();
+        submitted
+    }
+}
+
+impl Drop for RunQueue {
+    fn drop(&mut self) {
+        self.shared.state.lock().is_closed = true;
+        self.shared.changed.notify_all();
+    }
+}
+
+impl Shared {
+    fn spawn_worker(self: &Arc<Self>) -> io::Result<()> {
+        let queue = self.clone();
+        thread::Builder::new()
+            .name("septum engine".to_owned())
+            .stack_size(STACK_BYTES)
+            .spawn(move || queue.work())?;
+        Ok(())
     }
 
     fn work(&self) {
-        while let Some(Job {
-            input,
-            parameters,
-            reply,
-        }) = self.0.queue.next_job()
-        {
-            if !reply.is_canceled() {
-                // The future may have been dropped meanwhile, and then nobody wants the outputs.
-                let _ = reply.send(catching(ErrorKind::Backend, "the run panicked", || {
-                    self.run(&input, &parameters)
-                }));
+        while let Some(run) = self.pop_or_retire() {
+            if run.reply.is_canceled() {
+                continue;
+            }
+            let outputs = catching(ErrorKind::Backend, "the run panicked", || {
+                let schema = Schema::of(&run.input);
+                Prepared::new(&self.engine, &schema, &run.parameters)?.run(&run.input)
+            });
+            // The future may have been dropped meanwhile, and then nobody wants the outputs.
+            let _ = run.reply.send(outputs);
+        }
+    }
+
+    /// The next run. If there is none, the calling worker no longer counts, and must end.
+    fn pop_or_retire(&self) -> Option<QueuedRun> {
+        let mut state = self.state.lock();
+        while state.runs.is_empty() && !state.is_closed {
+            state.idle_workers += 1;
+            let waited = self.changed.wait_for(&mut state, IDLE_TIMEOUT);
+            state.idle_workers -= 1;
+            if waited.timed_out() {
+                break;
             }
         }
+
+        let run = state.runs.pop_front();
+        if run.is_none() {
+            state.workers -= 1;
+        }
+        run
     }
 }

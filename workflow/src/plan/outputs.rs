@@ -1,237 +1,174 @@
-//! Which columns leave a run: the output tables, and the rows behind the picture.
+//! Plans the output tables, and the columns of the input that they keep.
 
-use septum_core::{Result, bail};
-use septum_sdk::Parameters;
+use indexmap::{IndexMap, IndexSet};
+use septum_core::{Error, Result};
 
-use super::{Origin, Place, Plan, check_table_name, is_on};
-use crate::definition::{Output, Plot};
-use crate::schema::same_name;
-use crate::workflow::Loaded;
-use crate::{INPUT_TABLE, Keep};
+use super::error::{Phase, PlanError};
+use super::graph::{ColumnRef, Condition, Plan, PlannedOutput, RowCount, TableId};
+use super::planner::Planner;
+use super::settings::Keep;
+use crate::definition::Output;
+use crate::workflow::check_table_name;
 
-/// A table's index, and a place in that table.
-type ColumnRef = (usize, Place);
+/// Adds the outputs that `when` does not leave out.
+pub(super) fn add_outputs(planner: &mut Planner<'_>) -> Result<()> {
+    let document = planner.workflow.document();
+    for (index, (name, output)) in document.definition.outputs.iter().enumerate() {
+        planner.enter(Phase::Output(index));
+        if !document.is_enabled(output.when.as_ref(), planner.parameters)? {
+            continue;
+        }
 
-pub(crate) struct PlannedOutput {
-    pub name: String,
-    pub table: usize,
-    pub columns: Vec<ColumnRef>,
-    /// Each figure's name, and the value that a counted row has in each of some of `columns`.
-    pub counts: Vec<(String, Vec<(usize, i64)>)>,
+        let planned = plan_output(planner, name, output).map_err(|error| {
+            let error = error.context(format_args!("output `{name}`"));
+            document.at_line(output.offset(), error)
+        })?;
+        planner.plan.outputs.push(planned);
+    }
+
+    if planner.plan.outputs.is_empty() {
+        let workflow = document.name().to_owned();
+        return Err(PlanError::NoOutputs { workflow }.into());
+    }
+    Ok(())
 }
 
-pub(crate) struct PlannedPanel {
-    /// The title, and the columns `x`, `y` and perhaps `group`.
-    pub rows: PlannedOutput,
-    pub lines: bool,
-    pub over: bool,
-}
+fn plan_output(planner: &Planner<'_>, name: &str, output: &Output) -> Result<PlannedOutput> {
+    check_table_name(name)?;
+    let table = match &output.table {
+        Some(table_name) => planner.table(table_name)?,
+        None => planner.find_table(name).unwrap_or(Plan::INPUT),
+    };
 
-impl Plan {
-    /// The columns that steps added to a table, less those that later ones hide.
-    fn added(&self, table: usize) -> Vec<ColumnRef> {
-        let added = &self.tables[table].added;
-        let is_hidden = |at: usize| {
-            added[at + 1..]
-                .iter()
-                .any(|later| same_name(&later.0, &added[at].0))
-        };
-        (0..added.len())
-            .filter(|&at| !is_hidden(at))
-            .map(|at| (table, Place::Slot(added[at].1)))
-            .collect()
-    }
-
-    pub(super) fn add_outputs(
-        &mut self,
-        workflow: &Loaded,
-        keep: &Keep,
-        parameters: &Parameters,
-    ) -> Result<()> {
-        for (name, output) in &workflow.definition.outputs {
-            if is_on(workflow, output.when.as_ref(), parameters)? {
-                let planned = self
-                    .output(name, output)
-                    .map_err(|error| error.context(format_args!("output `{name}`")));
-                self.outputs
-                    .push(planned.map_err(|error| workflow.at(output.offset(), &error))?);
-            }
-        }
-        if self.outputs.is_empty() {
-            bail!(
-                InvalidInput,
-                "workflow `{}` has no output with these parameters",
-                workflow.file.name()
-            );
-        }
-        self.keep(keep)
-    }
-
-    fn output(&self, name: &str, output: &Output) -> Result<PlannedOutput> {
-        check_table_name(name)?;
-        let table = output
-            .table
-            .as_ref()
-            .map_or(Ok(self.table(name).unwrap_or(0)), |table| self.table(table))?;
-        let columns = match &output.columns {
-            Some(names) => names
-                .iter()
-                .map(|name| self.column(table, name))
-                .collect::<Result<_>>()?,
-            None => self.added(table),
-        };
-        if columns.is_empty() {
-            bail!(
-                InvalidInput,
-                "no step adds a column to `{}`; name some with `columns`",
-                self.tables[table].name
-            );
-        }
-        let condition = |(name, value): (&String, &i64)| {
-            let column = self.column(table, name)?;
-            match columns.iter().position(|other| *other == column) {
-                Some(index) => Ok((index, *value)),
-                None => bail!(
-                    InvalidInput,
-                    "`counts` reads `{name}`, which is not among its columns"
-                ),
-            }
-        };
-        let counts = output.counts.iter().map(|(name, all)| {
-            Ok((
-                name.clone(),
-                all.iter().map(condition).collect::<Result<_>>()?,
-            ))
-        });
-        let counts = counts.collect::<Result<_>>()?;
-        Ok(PlannedOutput {
-            name: name.to_owned(),
-            table,
-            columns,
-            counts,
-        })
-    }
-
-    /// Puts columns of the input before those of each output that has the input's rows.
-    fn keep(&mut self, keep: &Keep) -> Result<()> {
-        let schema = &self.tables[0].schema;
-        let kept: Vec<usize> = match keep {
-            Keep::Nothing => return Ok(()),
-            // A column with no name is the index that pandas writes, or comes from a separator that ends each line.
-            Keep::All => schema
-                .columns()
-                .enumerate()
-                .filter(|(_, column)| !column.0.is_empty())
-                .map(|(at, _)| at)
-                .collect(),
-            Keep::Columns(names) => names
-                .iter()
-                .map(|name| schema.position(name))
-                .collect::<Result<_>>()?,
-        };
-        if !self.outputs.iter().any(|output| output.table == 0) {
-            bail!(
-                InvalidArgument,
-                "no output has the rows of `{INPUT_TABLE}`, so none can keep its columns"
-            );
-        }
-        let (mut outputs, mut notes) = (std::mem::take(&mut self.outputs), Vec::new());
-        for output in outputs.iter_mut().filter(|output| output.table == 0) {
-            let name = |&(table, place): &ColumnRef| self.describe(table, place).0;
-            let kept = kept.iter().map(|&column| (0, Place::Host(column)));
-            let (hidden, kept): (Vec<_>, Vec<_>) = kept.partition(|kept| {
-                output
-                    .columns
-                    .iter()
-                    .any(|own| same_name(name(own), name(kept)))
-            });
-            notes.extend(hidden.iter().filter(|hidden| !output.columns.contains(hidden)).map(|hidden| {
-                format!(
-                    "the input's `{}` is not kept in `{}`, which has a new column of that name",
-                    name(hidden),
-                    output.name
-                )
-            }));
-            output
-                .counts
-                .iter_mut()
-                .flat_map(|count| &mut count.1)
-                .for_each(|condition| condition.0 += kept.len());
-            output.columns.splice(..0, kept);
-        }
-        self.outputs = outputs;
-        self.notes.extend(notes);
-        Ok(())
-    }
-
-    pub(super) fn add_panels(&mut self, workflow: &Loaded) -> Result<()> {
-        for plot in &workflow.definition.plots {
-            self.panels.push(
-                self.panel(plot)
-                    .map_err(|error| workflow.at(plot.offset(), &error))?,
-            );
-        }
-        if self.panels.is_empty() {
-            self.panels.push(self.panel(&Plot::default())?);
-        }
-        Ok(())
-    }
-
-    fn panel(&self, plot: &Plot) -> Result<PlannedPanel> {
-        let table = plot.table.as_ref().map_or(Ok(0), |name| self.table(name))?;
-        let named = |name: &Option<String>| {
-            name.as_ref()
-                .map(|name| self.column(table, name))
-                .transpose()
-        };
-        let is_integer = |&(table, place): &ColumnRef| {
-            self.describe(table, place)
-                .1
-                .is_some_and(|ty| !ty.is_float())
-        };
-        let group = named(&plot.group)?.or_else(|| {
-            self.added(table)
-                .into_iter()
-                .find(is_integer)
-                .filter(|_| plot.x.is_none())
-        });
-        let read = match group {
-            Some((_, Place::Slot(slot))) => self
-                .maker(slot)
-                .map_or(&[][..], |step| &self.steps[step].inputs),
-            _ => &[],
-        };
-        let mut floats = read
+    let columns = match &output.columns {
+        Some(names) => names
             .iter()
-            .filter(|&&slot| self.slots[slot].ty.is_float())
-            .map(|&slot| match self.slots[slot].origin {
-                Origin::Host { table, column } => (table, Place::Host(column)),
-                Origin::Converted(made) => (table, Place::Slot(made)),
-                Origin::Step(_) => (table, Place::Slot(slot)),
-            });
-        let (first, second) = (floats.next(), floats.next());
-        let (Some(x), Some(y)) = (
-            named(&plot.x)?.or(first),
-            named(&plot.y)?.or(second).or(group),
-        ) else {
-            bail!(
-                InvalidInput,
-                "it is not clear what to draw; give the workflow a `[[plots]]` entry with `x` and `y`"
-            );
-        };
-        let (name, columns) = (
-            plot.title.clone().unwrap_or_default(),
-            [x, y].into_iter().chain(group).collect(),
-        );
-        Ok(PlannedPanel {
-            rows: PlannedOutput {
-                name,
-                table,
-                columns,
-                counts: Vec::new(),
-            },
-            lines: plot.lines,
-            over: plot.over,
-        })
+            .map(|name| planner.column(table, name))
+            .collect::<Result<_>>()?,
+        None => planner.added_columns(table),
+    };
+    if columns.is_empty() {
+        let table = planner.plan.tables[table].name.clone();
+        return Err(PlanError::EmptyOutput { table }.into());
     }
+
+    let mut counts = Vec::new();
+    for (count_name, values) in &output.counts {
+        counts.push(RowCount {
+            name: count_name.clone(),
+            conditions: plan_conditions(planner, table, &columns, values)?,
+        });
+    }
+
+    Ok(PlannedOutput {
+        name: name.to_owned(),
+        table,
+        columns,
+        counts,
+    })
+}
+
+/// One condition for each entry of `values`, which must name one of the output's `columns`.
+fn plan_conditions(
+    planner: &Planner<'_>,
+    table: TableId,
+    columns: &[ColumnRef],
+    values: &IndexMap<String, i64>,
+) -> Result<Vec<Condition>> {
+    let mut conditions = Vec::new();
+    for (name, &value) in values {
+        let named = planner.column(table, name)?;
+        let Some(column) = columns.iter().position(|&column| column == named) else {
+            let column = name.clone();
+            return Err(PlanError::CountOfOtherColumn { column }.into());
+        };
+        conditions.push(Condition { column, value });
+    }
+    Ok(conditions)
+}
+
+/// Puts the kept columns of the input before those of each output that has the input's rows.
+pub(super) fn add_kept_columns(planner: &mut Planner<'_>) -> Result<()> {
+    planner.enter(Phase::KeptColumns);
+    let keep = &planner.settings.keep;
+    let positions: IndexSet<usize> = match keep {
+        Keep::Nothing => return Ok(()),
+        // A column with no name is the index that pandas writes, or comes from a separator that
+        // ends each line.
+        Keep::All => {
+            let schema = planner.plan.input_schema();
+            (0..schema.len())
+                .filter(|&position| !schema.name(position).is_empty())
+                .collect()
+        }
+        Keep::Columns(names) => names
+            .iter()
+            .map(|name| planner.input_position(name))
+            .collect::<Result<_>>()?,
+    };
+
+    let plan = &mut planner.plan;
+    let keeping_outputs: Vec<usize> = (0..plan.outputs.len())
+        .filter(|&index| plan.outputs[index].table == Plan::INPUT)
+        .collect();
+    if keeping_outputs.is_empty() {
+        return Err(PlanError::NowhereToKeep.into());
+    }
+
+    for index in keeping_outputs {
+        let mut kept = Vec::new();
+        for &position in &positions {
+            if needs_kept_column(plan, &plan.outputs[index], position, keep)? {
+                kept.push(ColumnRef::host(Plan::INPUT, position));
+            }
+        }
+        prepend_columns(&mut plan.outputs[index], kept);
+    }
+    Ok(())
+}
+
+/// Whether an output still lacks the input's column at `position`.
+///
+/// It is an error if the output has other values under that name, unless all columns are kept and
+/// a step has updated this one.
+fn needs_kept_column(
+    plan: &Plan,
+    output: &PlannedOutput,
+    position: usize,
+    keep: &Keep,
+) -> Result<bool> {
+    let has = |column: ColumnRef| output.columns.contains(&column);
+    if has(ColumnRef::host(Plan::INPUT, position)) {
+        return Ok(false);
+    }
+
+    let name = plan.input_schema().name(position);
+    let has_update = plan.tables[Plan::INPUT].added.iter().any(|added| {
+        added.updates.as_deref() == Some(name) && has(ColumnRef::slot(Plan::INPUT, added.slot))
+    });
+    if has_update && *keep == Keep::All {
+        return Ok(false);
+    }
+
+    let is_name_taken = output
+        .columns
+        .iter()
+        .any(|&column| plan.column_name(column) == name);
+    if is_name_taken {
+        return Err(Error::from(PlanError::KeptColumnClash {
+            column: name.to_owned(),
+            output: output.name.clone(),
+        }));
+    }
+    Ok(true)
+}
+
+fn prepend_columns(output: &mut PlannedOutput, columns: Vec<ColumnRef>) {
+    // Conditions refer to columns by position, so they move along.
+    for count in &mut output.counts {
+        for condition in &mut count.conditions {
+            condition.column += columns.len();
+        }
+    }
+    output.columns.splice(..0, columns);
 }

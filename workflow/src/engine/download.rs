@@ -1,0 +1,158 @@
+//! Takes columns out of a run, and makes its output tables of them.
+
+use septum_core::{Buffer, HostBuffer, Result, ScalarType, Stream};
+use septum_sdk::{Column, Table, with_type};
+
+use super::error::EngineError;
+use super::executor::Executor;
+use super::outputs::Outputs;
+use super::schedule::StreamId;
+use crate::plan::{ColumnLocation, Plan, PlannedOutput, SlotId, TableId};
+use crate::wanted::column_from_bytes;
+
+/// A column with a count is downloaded whole if it has at most this size. For a larger one, the wait
+/// for the count costs less than the spare capacity.
+const MAX_PADDED_BYTES: usize = 256 << 10;
+
+/// A column that has left the run. It is at least as long as its table.
+#[derive(Clone)]
+pub(super) enum Downloaded {
+    OnHost(HostBuffer<u8>),
+    /// An output that stays on the device.
+    OnDevice(Buffer<u8>),
+}
+
+/// Columns that lie end to end on the device, and so share one copy.
+struct Group {
+    /// It covers all of them.
+    buffer: Buffer<u8>,
+    members: Vec<Member>,
+}
+
+struct Member {
+    slot: SlotId,
+    size_bytes: usize,
+}
+
+impl Executor<'_> {
+    /// Starts the copies of `slots` to the host on `stream`, as far as they need any.
+    pub fn download(&mut self, slots: &[SlotId], stream: StreamId) -> Result<()> {
+        let mut groups = Vec::new();
+        for &slot in slots {
+            let rows = self.rows_to_download(slot)?;
+            let column = self.column(slot, rows)?;
+
+            let is_converted = self.attempt.loaded.schedules.slots[slot].is_converted;
+            if self.attempt.engine.outputs_on_device && !is_converted {
+                let mut buffer = column.buffer;
+                if !column.is_own {
+                    buffer = copy_on_device(&buffer, &self.streams[stream])?;
+                }
+                self.downloaded[slot] = Some(Downloaded::OnDevice(buffer));
+            } else if column.is_own
+                && let Some(in_place) = column.buffer.on_host()
+            {
+                self.downloaded[slot] = Some(Downloaded::OnHost(in_place));
+            } else {
+                add_to_group(&mut groups, slot, self.plan.slots[slot].ty, column.buffer);
+            }
+        }
+
+        for group in groups {
+            let host_buffer = self.streams[stream].download(&group.buffer)?;
+            let mut start = 0;
+            for Member { slot, size_bytes } in group.members {
+                let bytes = host_buffer.slice(start..start + size_bytes)?;
+                self.downloaded[slot] = Some(Downloaded::OnHost(bytes));
+                start += size_bytes;
+            }
+        }
+        Ok(())
+    }
+
+    /// The rows of a slot's table or, if their count can follow later, its capacity.
+    fn rows_to_download(&mut self, slot: SlotId) -> Result<usize> {
+        let table = self.table_of(slot);
+        let capacity = self.tables.get(table).map_or(0, |length| length.capacity);
+        if capacity * self.plan.slots[slot].ty.size_bytes() > MAX_PADDED_BYTES {
+            return self.tables.rows(table, &self.streams);
+        }
+        self.tables.request(table, &self.streams)?;
+        Ok(capacity)
+    }
+
+    /// A slot whose download has been started. Reading its values waits for them.
+    pub fn downloaded_column(&mut self, slot: SlotId) -> Result<Column> {
+        let planned = &self.plan.slots[slot];
+        let rows = self.tables.rows(self.table_of(slot), &self.streams)?;
+        let used = ..rows * planned.ty.size_bytes();
+        match &self.downloaded[slot] {
+            Some(Downloaded::OnHost(bytes)) => column_from_bytes(&bytes.slice(used)?, planned.ty),
+            Some(Downloaded::OnDevice(bytes)) => {
+                let bytes = bytes.slice(used)?;
+                with_type!(planned.ty, T => Column::from_device(&bytes.cast::<T>()?))
+            }
+            None => {
+                let column = planned.name.clone();
+                Err(EngineError::NotMade { column }.into())
+            }
+        }
+    }
+
+    /// The outputs, once the streams have finished.
+    pub fn collect_outputs(&mut self) -> Result<Outputs> {
+        Outputs::new(self.plan, |output| self.output_table(output))
+    }
+
+    fn output_table(&mut self, output: &PlannedOutput) -> Result<Table> {
+        let mut table = Table::with_rows(self.tables.rows(output.table, &self.streams)?);
+        for &column in &output.columns {
+            let values = match column.location {
+                ColumnLocation::Host(position) => self.carried_column(column.table, position)?,
+                ColumnLocation::Slot(slot) => self.downloaded_column(slot)?,
+            };
+            table.push(self.plan.column_name(column), values)?;
+        }
+        Ok(table)
+    }
+
+    /// A column of the input or of a side table that goes to an output as it is.
+    fn carried_column(&self, table: TableId, position: usize) -> Result<Column> {
+        let attempt = self.attempt;
+        let column = if table == Plan::INPUT {
+            let mut columns = attempt.loaded.wanted.iter().zip(attempt.input);
+            columns
+                .find(|(wanted, _)| wanted.position == position && wanted.need.is_none())
+                .map(|(_, column)| column.clone())
+        } else {
+            attempt.engine.side_tables[table - Plan::FIRST_SIDE_TABLE].carried_column(position)
+        };
+        column.ok_or_else(|| EngineError::CarriedColumnNotRead { position }.into())
+    }
+}
+
+fn copy_on_device(buffer: &Buffer<u8>, stream: &Stream) -> Result<Buffer<u8>> {
+    let copy = stream.alloc(buffer.name(), buffer.len())?;
+    stream.copy(buffer, &copy)?;
+    Ok(copy)
+}
+
+/// Appends a column to the first group that it follows in memory, or else starts a group.
+fn add_to_group(groups: &mut Vec<Group>, slot: SlotId, ty: ScalarType, buffer: Buffer<u8>) {
+    let member = Member {
+        slot,
+        size_bytes: buffer.len(),
+    };
+    for group in groups.iter_mut() {
+        let is_aligned = group.buffer.len().is_multiple_of(ty.size_bytes());
+        if is_aligned && let Some(joined) = group.buffer.joined(&buffer) {
+            group.buffer = joined;
+            group.members.push(member);
+            return;
+        }
+    }
+    groups.push(Group {
+        buffer,
+        members: vec![member],
+    });
+}

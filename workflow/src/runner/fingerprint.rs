@@ -1,0 +1,142 @@
+//! A digest of each thing that an input's outputs depend on. A resumed run skips an input only if
+//! none has changed.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::LazyLock;
+use std::thread;
+
+use septum_core::{Device, Error, Result};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::job::Runner;
+use crate::files::{Decimal, FileType};
+use crate::output::{digest, digest_of_file};
+use crate::{Keep, Prepared};
+
+// The names of the parts. They are stored in state files, and messages use them.
+const WORKFLOW: &str = "workflow";
+const PARAMETERS: &str = "parameters";
+const KEPT_COLUMNS: &str = "kept columns";
+const SIDE_TABLES: &str = "side tables";
+const PROGRAM: &str = "program";
+const SETTINGS: &str = "settings";
+const KERNELS: &str = "kernels";
+const INPUT: &str = "input";
+const FORMAT: &str = "format";
+
+/// The parts that say what is computed, as opposed to how it is compiled and written.
+const COMPUTATION: [&str; 5] = [INPUT, WORKFLOW, PARAMETERS, SIDE_TABLES, KERNELS];
+
+/// The program holds septum itself, and every stage that is linked in.
+static PROGRAM_DIGEST: LazyLock<Result<String>> =
+    LazyLock::new(|| digest_of_binary(Path::new("/proc/self/exe")));
+
+fn digest_of_binary(path: &Path) -> Result<String> {
+    digest_of_file(path).map_err(|cause| Error::io("read", path, cause))
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub(super) struct Fingerprint {
+    /// The SHA-256 of each part, by its name.
+    digests: BTreeMap<String, String>,
+}
+
+impl Fingerprint {
+    /// Starts on the program's digest, which takes as long as reading a large input.
+    pub fn start_on_program() {
+        // If no thread can start, whoever needs the digest makes it.
+        let _ = thread::Builder::new().spawn(|| LazyLock::force(&PROGRAM_DIGEST));
+    }
+
+    /// The parts that the command line decides.
+    pub fn of_job(runner: &Runner, keep: &Keep) -> Result<Self> {
+        let parameters: Vec<_> = runner.parameters.iter().collect();
+        let kept_columns = match keep {
+            Keep::Nothing => Value::Null,
+            Keep::All => Value::Bool(true),
+            Keep::Columns(names) => json!(names),
+        };
+        let mut side_tables = Vec::new();
+        for table in runner.side_tables()? {
+            side_tables.push(json!([table.name, table.source.sha256()]));
+        }
+
+        let mut fingerprint = Self::default();
+        fingerprint.add(WORKFLOW, json!(runner.workflow.text()));
+        fingerprint.add(PARAMETERS, json!(parameters));
+        fingerprint.add(KEPT_COLUMNS, kept_columns);
+        fingerprint.add(SIDE_TABLES, json!(side_tables));
+        Ok(fingerprint)
+    }
+
+    /// Adds the host code that runs, and the way in which kernels are compiled.
+    pub fn add_program(&mut self, runner: &Runner, device: &Device) -> Result<()> {
+        let mut binaries = vec![PROGRAM_DIGEST.clone()?];
+        for path in runner.workflow.registry().libraries() {
+            binaries.push(digest_of_binary(path)?);
+        }
+        self.add(PROGRAM, json!(binaries));
+
+        // Only fast maths lets the device and the way of compiling change a result.
+        let rtc = &device.options().rtc;
+        let target = if rtc.fast_math {
+            let info = device.info();
+            json!([info.backend, info.name, rtc.arch, rtc.mode, rtc.specialize])
+        } else {
+            Value::Null
+        };
+        self.add(SETTINGS, json!([rtc.compiler, rtc.flags, target]));
+        Ok(())
+    }
+
+    /// Adds the sources of the kernels that `prepared` may launch.
+    pub fn add_kernels(&mut self, runner: &Runner, prepared: &Prepared) -> Result<()> {
+        let mut modules = BTreeMap::new();
+        for name in prepared.kernel_names() {
+            let (module, _) = runner.workflow.registry().kernels().find(name)?;
+            modules.entry(module.id()).or_insert(module);
+        }
+
+        let mut sources: Vec<String> = modules
+            .values()
+            .map(|module| digest(module.source().text()))
+            .collect();
+        sources.sort_unstable();
+        self.add(KERNELS, json!(sources));
+        Ok(())
+    }
+
+    /// Adds the input, whose digest is `sha256`, with the way that it is read and written.
+    pub fn add_input(&mut self, runner: &Runner, sha256: Option<&str>, file_type: FileType) {
+        let read = &runner.read_options;
+        let is_comma = read.decimal.map(|mark| mark == Decimal::Comma);
+        self.add(
+            INPUT,
+            json!([sha256, read.columns, is_comma, read.skip_lines]),
+        );
+        self.add(FORMAT, json!(file_type.to_string()));
+    }
+
+    fn add(&mut self, part: &str, value: Value) {
+        self.digests
+            .insert(part.to_owned(), digest(value.to_string()));
+    }
+
+    /// The name of the first part that `earlier` has otherwise, or not at all.
+    pub fn first_change(&self, earlier: &Self) -> Option<&str> {
+        let mut parts = self.digests.keys().map(String::as_str);
+        parts.find(|part| self.differs_in(part, earlier))
+    }
+
+    /// Whether the two are of other data or another job, whatever the program and the format.
+    pub fn is_other_computation(&self, other: &Self) -> bool {
+        COMPUTATION.iter().any(|part| self.differs_in(part, other))
+    }
+
+    fn differs_in(&self, part: &str, other: &Self) -> bool {
+        self.digests.get(part) != other.digests.get(part)
+    }
+}
