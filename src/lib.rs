@@ -13,15 +13,18 @@
 //! let stream = device.stream("main")?;
 //! let x = stream.upload("x", &[1.0_f32, 2.0, 3.0])?;
 //! let y = stream.alloc::<f32>("y", x.len())?;
-//! // SAFETY: the kernel stays inside `x` and `y`, whose lengths the launch checks.
-//! unsafe { stream.launch(&device.kernel("demo.scale")?, Grid::items(x.len()), args![&x, &y, 2.0_f32]) }?;
+//! let scale = device.kernel("demo.scale")?;
+//! stream.launch_safe(&scale, Grid::items(x.len()), args![&x, &y, 2.0_f32])?;
 //! assert_eq!(stream.read(&y)?, [2.0, 4.0, 6.0]);
 //! # Ok::<(), septum::Error>(())
 //! ```
 //!
-//! - [`Device`], [`Stream`], [`Event`] and [`Buffer`] are the runtime. [`config`] fills [`Options`] from files.
-//! - [`workflow`] runs chains of steps over tables, and reads and writes table files.
-//! - [`sdk`] and [`primitives`] are for the authors of plugins, and [`backend`] and [`lang`] for those of backends.
+//! - [`Device`], [`Stream`], [`Event`] and [`Buffer`] are the runtime. [`config`] fills [`Options`]
+//!   from files.
+//! - [`workflow`] runs chains of steps over tables, in memory or from files to files. [`formats`]
+//!   reads and writes the files.
+//! - [`sdk`] and [`primitives`] are for the authors of plugins, and [`backend`] and [`lang`] for
+//!   those of backends.
 
 #![forbid(unsafe_code)]
 
@@ -34,11 +37,12 @@ pub use septum_check as check;
 #[cfg(feature = "clue")]
 use septum_clue as _;
 pub use septum_core::{
-    ArenaUse, Arg, Buffer, BufferUse, Catalog, Cause, Completion, Constants, Counted, Device,
-    Element, ElementInfo, Error, ErrorKind, Event, Frame, Gate, Graph, Grid, HostBuffer, HostRead,
-    HostWrite, InConstant, Kernel, Marker, MemoryReport, Module, Number, OnDevice, OnHost, Options,
-    Place, Result, Scalar, ScalarType, Stream, Uniform, args, backend, device_struct, lang,
-    options, register_backend, timers,
+    Activity, ArenaUse, Arg, Buffer, BufferUse, Catalog, Cause, Completion, Constants, Counted,
+    Device, Element, ElementInfo, Error, ErrorDetail, ErrorKind, Event, ExternalAllocator, Frame,
+    Gate, Graph, Grid, HostBuffer, HostRead, HostWrite, InConstant, InputScope, IoError, Kernel,
+    Marker, MemoryReport, Module, Number, OnDevice, OnHost, Options, Origin, Place, Reservation,
+    Result, Scalar, ScalarType, Stream, Uniform, args, backend, current_input, device_struct, lang,
+    options, register_backend, timers, working_on,
 };
 #[cfg(feature = "cpu")]
 use septum_cpu as _;
@@ -48,12 +52,18 @@ use septum_cuda as _;
 use septum_opencl as _;
 #[cfg(feature = "tracker")]
 use septum_tracker as _;
-pub use {
-    septum_config as config, septum_primitives as primitives, septum_sdk as sdk,
-    septum_workflow as workflow,
-};
+pub use {septum_config as config, septum_primitives as primitives, septum_workflow as workflow};
 
-/// Opens the device that `SEPTUM_CONFIG` and the other `SEPTUM_*` variables name, or else the CPU device.
+pub use septum_formats as formats;
+
+/// What plugins are written against, and what a program finds and runs them with.
+pub mod sdk {
+    pub use septum_sdk::*;
+    pub use septum_workflow::{Registry, Session, Toolkit};
+}
+
+/// Opens the device that `SEPTUM_CONFIG` and the other `SEPTUM_*` variables name, or else the CPU
+/// device.
 pub fn open_from_env() -> Result<Device> {
     Device::open(config::Layers::usual::<&str>(&[])?.build()?.options())
 }
@@ -61,5 +71,8 @@ pub fn open_from_env() -> Result<Device> {
 /// The manual's programs are tests too.
 #[cfg(doctest)]
 #[doc = include_str!("../docs/workflows.md")]
+#[doc = include_str!("../docs/running.md")]
+#[doc = include_str!("../docs/plugins.md")]
+#[doc = include_str!("../docs/file-formats.md")]
 #[doc = include_str!("../docs/streams-and-memory.md")]
 struct Manual;

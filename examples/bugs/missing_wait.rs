@@ -1,34 +1,45 @@
-//! The bug of a program that places its own events, and how its own tests find it: with the profile `check`.
+//! A program that places its own events can forget a wait. Its tests find that with the `check`
+//! profile.
 
 use septum::config::Layers;
 use septum::{Device, Result};
 
-fn copy_on_two_streams(device: &Device, is_fixed: bool) -> Result<Vec<u32>> {
-    let (upload, download) = (device.stream("upload")?, device.stream("download")?);
+/// The bug: nothing makes the download wait for the upload.
+fn copy_without_wait(device: &Device) -> Result<Vec<u32>> {
+    let upload = device.stream("upload")?;
+    let download = device.stream("download")?;
+
     let hits = upload.upload("hits", &[1, 2, 3])?;
-    if is_fixed {
-        download.wait(&upload.record()?)?;
-    }
+    download.read(&hits)
+}
+
+/// The fix: an event orders the two streams.
+fn copy_with_wait(device: &Device) -> Result<Vec<u32>> {
+    let upload = device.stream("upload")?;
+    let download = device.stream("download")?;
+
+    let hits = upload.upload("hits", &[1, 2, 3])?;
+    download.wait(&upload.record()?)?;
     download.read(&hits)
 }
 
 fn main() -> Result<()> {
-    let device = Device::open(Layers::new().file("check")?.build()?.options())?;
-    let finding = copy_on_two_streams(&device, false)
-        .err()
-        .map(|error| error.to_string())
-        .unwrap_or_default();
-    println!("{finding}");
-    assert!(
-        [
-            "`upload`",
-            "`download`",
-            "bytes 0..12 of buffer `hits`",
-            "wait"
-        ]
-        .iter()
-        .all(|word| finding.contains(word))
-    );
-    assert_eq!(copy_on_two_streams(&device, true)?, [1, 2, 3]);
+    let config = Layers::new().file("check")?.build()?;
+    let device = Device::open(config.options())?;
+
+    // The error names both streams, the bytes that they share, and the fix.
+    let error = copy_without_wait(&device).expect_err("the wait is missing");
+    let message = error.to_string();
+    println!("{message}");
+    for part in [
+        "`upload`",
+        "`download`",
+        "bytes 0..12 of buffer `hits`",
+        "wait",
+    ] {
+        assert!(message.contains(part));
+    }
+
+    assert_eq!(copy_with_wait(&device)?, [1, 2, 3]);
     Ok(())
 }

@@ -1,4 +1,6 @@
-/* A cast that is out of range gives what the device likes. `--against` shows it. */
+/* In a native source, a cast that is out of range gives what the device likes. `--against` shows
+ * it. */
+#pragma septum native
 #include <septum.h>
 
 #if defined(SEPTUM_OPENCL)

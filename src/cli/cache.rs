@@ -4,7 +4,22 @@ use septum_core::Result;
 use septum_core::options::ByteSize;
 use septum_rtc::{Cache, Listed};
 
-use super::{Global, Status, print};
+use super::global::Global;
+use super::print;
+use super::status::Status;
+
+/// How many characters of an entry's file name are shown.
+const SHORT_NAME_LEN: usize = 12;
+const SECONDS_PER_HOUR: u64 = 3600;
+const HEADER: [&str; 7] = [
+    "entry",
+    "unit",
+    "target",
+    "architecture",
+    "size",
+    "unused",
+    "constants",
+];
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -30,92 +45,91 @@ enum Action {
 pub(super) fn main(args: &Args, global: &Global) -> Result<Status> {
     let options = global.options()?.rtc.cache;
     let cache = Cache::configured(&options)?;
-    let folder = cache.folder().display();
-    let removed = match args.action {
-        Action::Prune => cache.remove_damaged()? + cache.prune(options.max_size)?,
-        Action::Clear => cache.prune(ByteSize(0))?,
-        Action::List => {
-            let entries = cache.list()?;
-            let size = ByteSize(entries.iter().map(|entry| entry.size_bytes).sum());
-            show(&entries, args)?;
-            global.say(format_args!(
-                "{} in {folder}, {size} of {}",
-                entry_count(entries.len()),
-                options.max_size
-            ));
-            return Ok(Status::Success);
+    match args.action {
+        Action::List => list(&cache, options.max_size, args, global)?,
+        Action::Verify => return verify(&cache, args, global),
+        Action::Prune => {
+            let removed = cache.remove_damaged()? + cache.prune(options.max_size)?;
+            report_removed(removed, &cache, args, global)?;
         }
-        Action::Verify => {
-            let (damaged, whole): (Vec<Listed>, Vec<Listed>) = cache
-                .list()?
-                .into_iter()
-                .partition(|entry| entry.damage.is_some());
-            show(&damaged, args)?;
-            let remedy = if damaged.is_empty() {
-                ""
-            } else {
-                "; a run rebuilds those, and `septum cache prune` removes them"
-            };
-            global.say(format_args!(
-                "{} whole and {} damaged in {folder}{remedy}",
-                entry_count(whole.len()),
-                damaged.len()
-            ));
-            return Ok(if damaged.is_empty() {
-                Status::Success
-            } else {
-                Status::Finding
-            });
+        Action::Clear => {
+            let removed = cache.prune(ByteSize(0))?;
+            report_removed(removed, &cache, args, global)?;
         }
-    };
-    global.say(format_args!(
-        "removed {} from {folder}",
-        entry_count(removed)
-    ));
-    if args.json {
-        print::json(&serde_json::json!({ "removed": removed }))?;
     }
     Ok(Status::Success)
 }
 
-fn entry_count(count: usize) -> String {
-    format!("{count} {}", if count == 1 { "entry" } else { "entries" })
+fn list(cache: &Cache, max_size: ByteSize, args: &Args, global: &Global) -> Result<()> {
+    let entries = cache.list()?;
+    print_entries(&entries, args)?;
+
+    let count = entry_count(entries.len());
+    let folder = cache.folder().display();
+    let size = ByteSize(entries.iter().map(|entry| entry.size_bytes).sum());
+    global.say(format_args!("{count} in {folder}, {size} of {max_size}"));
+    Ok(())
 }
 
-fn show(entries: &[Listed], args: &Args) -> Result<()> {
-    let row = |entry: &Listed| {
-        let what = entry
-            .damage
-            .as_ref()
-            .map_or_else(|| entry.unit.clone(), |damage| format!("damaged: {damage}"));
-        let (size, idle) = (
-            ByteSize(entry.size_bytes).to_string(),
-            format!("{} h", entry.idle_seconds / 3600),
-        );
-        vec![
-            entry.file.chars().take(12).collect(),
-            what,
-            entry.target.clone(),
-            entry.arch.clone(),
-            size,
-            idle,
-            entry.constants.join(" "),
-        ]
-    };
-    match entries {
-        _ if args.json => print::json(&entries),
-        [] => Ok(()),
-        _ => print::data(print::table(
-            &[
-                "entry",
-                "unit",
-                "target",
-                "architecture",
-                "size",
-                "unused",
-                "constants",
-            ],
-            entries.iter().map(row),
-        )),
+fn verify(cache: &Cache, args: &Args, global: &Global) -> Result<Status> {
+    let entries = cache.list()?.into_iter();
+    let (damaged, intact): (Vec<_>, Vec<_>) = entries.partition(|entry| entry.damage.is_some());
+    print_entries(&damaged, args)?;
+
+    let summary = format!(
+        "{} whole and {} damaged in {}",
+        entry_count(intact.len()),
+        damaged.len(),
+        cache.folder().display()
+    );
+    if damaged.is_empty() {
+        global.say(summary);
+        return Ok(Status::Success);
     }
+    global.say(format_args!(
+        "{summary}; a run rebuilds those, and `septum cache prune` removes them"
+    ));
+    Ok(Status::Finding)
+}
+
+fn report_removed(removed: usize, cache: &Cache, args: &Args, global: &Global) -> Result<()> {
+    let count = entry_count(removed);
+    let folder = cache.folder().display();
+    global.say(format_args!("removed {count} from {folder}"));
+    if args.json {
+        print::json(&serde_json::json!({ "removed": removed }))?;
+    }
+    Ok(())
+}
+
+fn entry_count(count: usize) -> String {
+    let noun = if count == 1 { "entry" } else { "entries" };
+    format!("{count} {noun}")
+}
+
+fn print_entries(entries: &[Listed], args: &Args) -> Result<()> {
+    if args.json {
+        return print::json(&entries);
+    }
+    if entries.is_empty() {
+        return Ok(());
+    }
+    print::data(print::table(&HEADER, entries.iter().map(entry_row)))
+}
+
+/// The values under [`HEADER`].
+fn entry_row(entry: &Listed) -> Vec<String> {
+    let unit = match &entry.damage {
+        Some(damage) => format!("damaged: {damage}"),
+        None => entry.unit.clone(),
+    };
+    vec![
+        entry.file.chars().take(SHORT_NAME_LEN).collect(),
+        unit,
+        entry.target.clone(),
+        entry.arch.clone(),
+        ByteSize(entry.size_bytes).to_string(),
+        format!("{} h", entry.idle_seconds / SECONDS_PER_HOUR),
+        entry.constants.join(" "),
+    ]
 }

@@ -1,24 +1,28 @@
 //! `septum compile`
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use septum_core::backend::{Factory, factories};
-use septum_core::lang::did_you_mean;
-use septum_core::{Device, Options, Result, bail};
+use septum_core::lang::{Scalar, did_you_mean};
+use septum_core::{Module, Options, Result, bail};
+use septum_workflow::runner::Runner;
 
-use super::job::{self, Job};
-use super::{Global, global, print};
+use super::global::Global;
+use super::{job, print};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   septum compile clue hits.csv -p dc=3 -p rhoc=8               fill the cache for such a run
-  septum compile chain.toml --arch avx2,sm_90 -o bundle        write a bundle for nodes with no compiler
+  septum compile chain.toml --arch avx2,sm_90 -o bundle        write a bundle for nodes with \
+no compiler
   septum run chain.toml hits.csv --set rtc.mode=never --set rtc.bundles=bundle")]
 pub(super) struct Args {
     #[command(flatten)]
     job: job::Args,
-    /// The architectures to compile for, such as avx2, sm_90 or opencl:native [default: rtc.arch]
+    /// The architectures to compile for, such as avx2, sm_90 or opencl:native
+    /// [default: rtc.arch]
     #[arg(long, value_name = "A,B,…", value_delimiter = ',')]
     arch: Vec<String>,
     /// Write a bundle to this folder, which may be moved and named in rtc.bundles
@@ -26,77 +30,103 @@ pub(super) struct Args {
     output: Option<PathBuf>,
 }
 
+/// What is compiled in one piece: a module, with the values of its constants.
+struct Unit {
+    module: Arc<Module>,
+    constants: Vec<(String, Scalar)>,
+}
+
+/// A backend, with options that name one architecture.
+struct Target {
+    factory: &'static dyn Factory,
+    options: Options,
+}
+
 pub(super) fn main(args: &Args, global: &Global) -> Result<()> {
-    let options = global.options()?;
-    let job = Job::new(&args.job, &options)?;
-    let (builder, _) = job.engine(&Device::open(&global::on_cpu(&options))?)?;
-    let mut units = Vec::new();
-    for input in &job.inputs {
-        let kernels = builder
-            .kernels(&job.open(input, false)?.0.schema(), &job.parameters)
-            .map_err(|error| input.blame(error))?;
-        for (name, constants) in kernels {
-            let (module, _) = job.workflow.registry().kernels().find(&name)?;
-            let constants = constants.of_module(&module);
-            if !units.iter().any(
-                |(other, given): &(std::sync::Arc<septum_core::Module>, _)| {
-                    other.id() == module.id() && *given == constants
-                },
-            ) {
-                units.push((module, constants));
-            }
-        }
-    }
-    for arch in if args.arch.is_empty() {
+    let config = global.config()?;
+    let options = config.options();
+    let runner = job::runner(&args.job, &config)?;
+    let units = collect_units(&runner)?;
+
+    let architectures = if args.arch.is_empty() {
         std::slice::from_ref(&options.rtc.arch)
     } else {
         &args.arch
-    } {
-        let (factory, options) = target(arch.trim(), &options)?;
+    };
+    for arch in architectures {
+        let Target { factory, options } = find_target(arch.trim(), options)?;
         let compiler = factory.precompiler(&options)?;
-        // A step that this backend cannot run may be one that is placed on the CPU device.
-        for (module, constants) in units
-            .iter()
-            .filter(|(module, _)| factory.runs(module) && !module.is_native())
-        {
-            compiler.compile(module, constants, args.output.as_deref())?;
+        for Unit { module, constants } in &units {
+            // A module that this backend cannot run is no error: its step may be placed on the CPU.
+            if factory.runs(module) && !module.is_rust() {
+                compiler.compile(module, constants, args.output.as_deref())?;
+            }
         }
+
         let stats = compiler.stats();
-        let compiled = print::counted(stats.compiled as usize, "unit");
         global.say(format_args!(
-            "{} {}: compiled {compiled}, and found {} in the cache",
+            "{} {}: compiled {}, and found {} in the cache",
             factory.name(),
             options.rtc.arch,
+            print::counted(stats.compiled as usize, "unit"),
             stats.cache_hits
         ));
     }
     Ok(())
 }
 
-/// The backend that `BACKEND:ARCH` names, or that knows `ARCH` as its own, or else the configured one.
-fn target(arch: &str, options: &Options) -> Result<(&'static dyn Factory, Options)> {
-    let all = factories();
-    let owner = all
-        .iter()
-        .find(|factory| factory.owns_arch(arch))
-        .map(|factory| factory.name());
-    let (name, arch) = match (arch.split_once(':'), owner, options.backend.names()) {
-        (Some(named), ..) => named,
-        (None, Some(owner), _) => (owner, arch),
-        (None, None, [name]) if name != "auto" => (name.as_str(), arch),
+/// The distinct units that the workflow needs for all its inputs.
+fn collect_units(runner: &Runner) -> Result<Vec<Unit>> {
+    let builder = runner.engine()?;
+    let mut units: Vec<Unit> = Vec::new();
+    for input in runner.inputs() {
+        let kernels = builder
+            .kernels(runner.open(input)?.schema(), runner.parameters())
+            .map_err(|error| error.context(input.name()))?;
+
+        for (name, constants) in kernels {
+            let (module, _) = runner.workflow().registry().kernels().find(&name)?;
+            let constants = constants.of_module(&module);
+            let is_known = units
+                .iter()
+                .any(|unit| unit.module.id() == module.id() && unit.constants == constants);
+            if !is_known {
+                units.push(Unit { module, constants });
+            }
+        }
+    }
+    Ok(units)
+}
+
+/// The target for a value of `--arch`, which is `ARCH` or `BACKEND:ARCH`.
+fn find_target(value: &str, options: &Options) -> Result<Target> {
+    let (backend, arch) = match value.split_once(':') {
+        Some(parts) => parts,
+        None => (backend_for(value, options)?, value),
+    };
+
+    let factories = factories();
+    let Some(&factory) = factories.iter().find(|factory| factory.name() == backend) else {
+        let hint = did_you_mean(backend, factories.iter().map(|factory| factory.name()));
+        bail!(InvalidArgument, "there is no backend `{backend}`{hint}");
+    };
+
+    let mut options = options.clone();
+    options.backend = backend.into();
+    options.rtc.arch = arch.to_owned();
+    Ok(Target { factory, options })
+}
+
+/// The backend that knows `arch` as its own, or else the configured one.
+fn backend_for<'a>(arch: &str, options: &'a Options) -> Result<&'a str> {
+    if let Some(owner) = factories().iter().find(|factory| factory.owns_arch(arch)) {
+        return Ok(owner.name());
+    }
+    match options.backend.names() {
+        [name] if name != "auto" => Ok(name),
         _ => bail!(
             InvalidArgument,
             "several backends are configured; name one, as in `--arch cpu:{arch}`"
         ),
-    };
-    let Some(&factory) = all.iter().find(|factory| factory.name() == name) else {
-        bail!(
-            InvalidArgument,
-            "there is no backend `{name}`{}",
-            did_you_mean(name, all.iter().map(|factory| factory.name()))
-        );
-    };
-    let mut options = options.clone();
-    (options.backend, options.rtc.arch) = (name.into(), arch.to_owned());
-    Ok((factory, options))
+    }
 }

@@ -2,7 +2,8 @@
 
 use septum_core::{Options, Result};
 
-use super::{Global, print};
+use super::global::Global;
+use super::print;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -18,10 +19,12 @@ pub(super) fn main(args: &Args, global: &Global) -> Result<()> {
     if args.schema {
         return print::data(Options::json_schema());
     }
+
     let entries = global.config()?.entries();
     if args.json {
         return print::json(&entries);
     }
+
     let rows = entries
         .iter()
         .map(|entry| vec![entry.key.clone(), entry.value(), entry.source.clone()]);

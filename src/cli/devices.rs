@@ -1,11 +1,12 @@
 //! `septum devices`
 
-use septum_core::Result;
-use septum_core::backend::{DeviceInfo, factories};
+use septum_core::backend::{DeviceInfo, Factory, factories};
 use septum_core::options::ByteSize;
+use septum_core::{Options, Result};
 use serde::Serialize;
 
-use super::{Global, print};
+use super::global::Global;
+use super::print;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -14,52 +15,63 @@ pub(super) struct Args {
     json: bool,
 }
 
+/// A backend, as `--json` lists it.
 #[derive(Serialize)]
-struct Backend {
+struct ListedBackend {
     backend: &'static str,
     available: bool,
     devices: Vec<DeviceInfo>,
-    /// Why there are none.
+    /// Why the backend is unavailable.
     reason: Option<String>,
+}
+
+impl ListedBackend {
+    fn probe(factory: &dyn Factory, options: &Options) -> Self {
+        let devices = factory.devices(options);
+        let reason = devices.as_ref().err().map(ToString::to_string);
+        Self {
+            backend: factory.name(),
+            available: devices.is_ok(),
+            devices: devices.unwrap_or_default(),
+            reason,
+        }
+    }
 }
 
 pub(super) fn main(args: &Args, global: &Global) -> Result<()> {
     let options = global.options()?;
-    let backends = factories().into_iter().map(|factory| {
-        let found = factory.devices(&options);
-        let reason = found.as_ref().err().map(ToString::to_string);
-        Backend {
-            backend: factory.name(),
-            available: found.is_ok(),
-            devices: found.unwrap_or_default(),
-            reason,
-        }
-    });
-    let backends: Vec<Backend> = backends.collect();
+    let backends: Vec<ListedBackend> = factories()
+        .into_iter()
+        .map(|factory| ListedBackend::probe(factory, &options))
+        .collect();
     if args.json {
         return print::json(&backends);
     }
-    let rows = backends
-        .iter()
-        .flat_map(|backend| backend.devices.iter().enumerate())
-        .map(|(index, device)| {
-            let memory = ByteSize(device.memory_bytes).to_string();
-            vec![
+
+    print::data(device_table(&backends))?;
+    for ListedBackend {
+        backend, reason, ..
+    } in &backends
+    {
+        if let Some(reason) = reason {
+            print::data(format_args!("\n{backend} is unavailable: {reason}"))?;
+        }
+    }
+    Ok(())
+}
+
+fn device_table(backends: &[ListedBackend]) -> String {
+    let mut rows = Vec::new();
+    for backend in backends {
+        for (index, device) in backend.devices.iter().enumerate() {
+            rows.push(vec![
                 device.backend.clone(),
                 index.to_string(),
                 device.name.clone(),
-                memory,
+                ByteSize(device.memory_bytes).to_string(),
                 device.details.clone(),
-            ]
-        });
-    print::data(print::table(
-        &["backend", "device", "name", "memory", "details"],
-        rows,
-    ))?;
-    let mut absent = backends
-        .iter()
-        .filter_map(|backend| Some((backend.backend, backend.reason.as_ref()?)));
-    absent.try_for_each(|(name, reason)| {
-        print::data(format_args!("\n{name} is unavailable: {reason}"))
-    })
+            ]);
+        }
+    }
+    print::table(&["backend", "device", "name", "memory", "details"], rows)
 }

@@ -2,13 +2,15 @@
 
 use std::path::PathBuf;
 
-use septum_core::{Device, Result, bail};
+use septum_core::{Device, Options, Result, bail};
 use septum_workflow::files::{FileType, Format};
-use septum_workflow::{Sample, Workflow};
+use septum_workflow::output::Protection;
+use septum_workflow::runner::{SAMPLE_SEED, save_sample};
+use septum_workflow::{Registry, Sample, Workflow};
 
-use super::job::{SAMPLE_SEED, parse_parameters};
-use super::run::write_tables;
-use super::{Global, global, print};
+use super::global::Global;
+use super::job::parse_parameters;
+use super::{print, signals};
 
 #[derive(clap::Args)]
 #[command(
@@ -29,29 +31,45 @@ pub(super) struct Args {
     /// The format, where no extension names it
     #[arg(long)]
     format: Option<FileType>,
+    /// Replace a file that differs from the sample
+    #[arg(long)]
+    force: bool,
 }
 
 pub(super) fn main(args: &Args, global: &Global) -> Result<()> {
-    let options = global.options()?;
-    let workflow = Workflow::find(&args.workflow, &septum_sdk::Registry::configured(&options)?)?;
-    let Some((Sample::Generated(generator, with), suited)) = workflow.sample()? else {
+    let config = global.config()?;
+    let workflow = Workflow::find(&args.workflow, &Registry::configured(config.options())?)?;
+    let Some((Sample::Generated(generator, defaults), mut suggested)) = workflow.sample()? else {
         bail!(
             InvalidArgument,
             "workflow `{}` has no generator",
             workflow.name()
         );
     };
-    let table = generator.generate(&parse_parameters(with, &args.parameters)?, args.seed)?;
+
+    let parameters = parse_parameters(defaults, &args.parameters)?;
+    let table = generator.generate(&parameters, args.seed)?;
+
+    // The generator knows which of the workflow's parameters suit the table that it made.
+    for (name, value) in generator.suited_parameters(&parameters)?.iter() {
+        if workflow.parameters().iter().any(|known| known.name == name) {
+            suggested.set(name, value);
+        }
+    }
+
     let path = args.output.clone().unwrap_or_else(|| "-".into());
     let file_type = FileType::of_path(&path)
         .or(args.format)
-        .unwrap_or(Format::Csv.into());
-    write_tables(
-        &[(&table, path.as_path(), file_type)],
-        &Device::open(&global::on_cpu(&options))?,
-        |_| Ok(()),
-    )?;
-    let flags: String = suited
+        .unwrap_or(Format::CSV.into());
+    let mut protection = Protection::new(args.force);
+    for file in workflow.files().iter().chain(config.files()) {
+        protection.reads(file);
+    }
+    let device = open_cpu_device(config.options())?;
+    let publisher = signals::publisher();
+    save_sample(&table, &path, file_type, &device, &protection, &publisher)?;
+
+    let flags: String = suggested
         .iter()
         .map(|(name, value)| format!(" -p {name}={value}"))
         .collect();
@@ -62,4 +80,11 @@ pub(super) fn main(args: &Args, global: &Global) -> Result<()> {
         path.display()
     ));
     Ok(())
+}
+
+/// Writing a table needs threads but no kernels, so the configured backend is not opened.
+fn open_cpu_device(configured: &Options) -> Result<Device> {
+    let mut options = Options::default();
+    options.threads = configured.threads;
+    Device::open(&options)
 }

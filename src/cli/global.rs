@@ -7,13 +7,12 @@ use clap::ArgAction;
 use clap::builder::StringValueParser;
 use septum_config::{Config, Layers};
 use septum_core::{Options, Result};
-use tracing::{Event, Level, Subscriber};
-use tracing_subscriber::fmt::format::Writer;
-use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
-use tracing_subscriber::registry::LookupSpan;
+use tracing::Level;
 
 use super::print;
 use super::suggest::Suggest;
+
+const SUGGESTED_BACKENDS: &[&str] = &["cpu", "cuda", "opencl", "auto"];
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Configuration")]
@@ -26,7 +25,8 @@ pub(super) struct Global {
     set: Vec<String>,
     /// The backend: cpu, cuda, opencl, auto, or a list with commas
     #[arg(long, value_name = "NAME", global = true, overrides_with = "backend")]
-    #[arg(value_parser = Suggest(StringValueParser::new(), &["cpu", "cuda", "opencl", "auto"]), hide_possible_values = true)]
+    #[arg(value_parser = Suggest::new(StringValueParser::new(), SUGGESTED_BACKENDS))]
+    #[arg(hide_possible_values = true)]
     pub backend: Option<String>,
     /// How many threads may compute at once
     #[arg(long, value_name = "N", global = true, overrides_with = "threads")]
@@ -39,35 +39,49 @@ pub(super) struct Global {
     pub quiet: bool,
 }
 
+/// A configuration key that a flag sets.
+pub(super) struct Override<'a> {
+    pub key: &'a str,
+    pub value: &'a str,
+}
+
 impl Global {
+    /// The configuration's layers, with the flags on top.
     pub fn layers(&self) -> Result<Layers> {
-        let mut layers = self
-            .set
-            .iter()
-            .try_fold(Layers::usual(&self.config)?, |layers, assignment| {
-                layers.set(assignment)
-            })?;
-        for (key, value) in [("backend", &self.backend), ("threads", &self.threads)] {
-            if let Some(value) = value {
-                layers = layers.set_key(key, value, &format!("--{key}"))?;
-            }
+        let mut layers = Layers::usual(&self.config)?;
+        for assignment in &self.set {
+            layers = layers.set(assignment)?;
+        }
+        for Override { key, value } in self.shorthand_overrides() {
+            layers = layers.set_key(key, value, &format!("--{key}"))?;
         }
         Ok(layers)
     }
 
-    /// The keys that flags set, with their values. Later ones win.
-    pub fn keys(&self) -> Vec<(&str, &str)> {
-        let set = self
-            .set
-            .iter()
-            .filter_map(|assignment| assignment.split_once('='));
-        let own = [("backend", &self.backend), ("threads", &self.threads)];
-        let own = own
-            .into_iter()
-            .filter_map(|(key, value)| Some((key, value.as_deref()?)));
-        set.map(|(key, value)| (key.trim(), value.trim()))
-            .chain(own)
-            .collect()
+    /// All the keys that flags set. Later ones win.
+    pub fn overrides(&self) -> Vec<Override<'_>> {
+        let mut overrides = Vec::new();
+        for assignment in &self.set {
+            if let Some((key, value)) = assignment.split_once('=') {
+                overrides.push(Override {
+                    key: key.trim(),
+                    value: value.trim(),
+                });
+            }
+        }
+        overrides.extend(self.shorthand_overrides());
+        overrides
+    }
+
+    /// The keys that are set by a flag of the same name.
+    fn shorthand_overrides(&self) -> Vec<Override<'_>> {
+        let mut overrides = Vec::new();
+        for (key, value) in [("backend", &self.backend), ("threads", &self.threads)] {
+            if let Some(value) = value {
+                overrides.push(Override { key, value });
+            }
+        }
+        overrides
     }
 
     pub fn config(&self) -> Result<Config> {
@@ -78,53 +92,22 @@ impl Global {
         Ok(self.config()?.options().clone())
     }
 
-    /// Writes a line for people, unless they asked for quiet.
+    /// Prints a line on standard error, unless `--quiet` is given.
     pub fn say(&self, line: impl fmt::Display) {
         if !self.quiet {
             print::note(line);
         }
     }
 
-    pub fn start_logging(&self) {
-        let levels = [Level::WARN, Level::INFO, Level::DEBUG, Level::TRACE];
-        let level = if self.quiet {
-            Level::ERROR
-        } else {
-            levels[usize::from(self.verbose).min(levels.len() - 1)]
-        };
-        // A program that calls `main` may have a subscriber of its own, which then stays.
-        let _ = tracing_subscriber::fmt()
-            .with_max_level(level)
-            .with_writer(std::io::stderr)
-            .event_format(Plain)
-            .try_init();
-    }
-}
-
-/// The CPU device with the configured threads, for work that needs no kernels.
-pub(super) fn on_cpu(options: &Options) -> Options {
-    let mut plain = Options::default();
-    plain.threads = options.threads;
-    plain
-}
-
-/// Log lines in the style of the command's own messages.
-struct Plain;
-
-impl<S: Subscriber + for<'a> LookupSpan<'a>, N: for<'a> FormatFields<'a> + 'static>
-    FormatEvent<S, N> for Plain
-{
-    fn format_event(
-        &self,
-        context: &FmtContext<'_, S, N>,
-        mut out: Writer<'_>,
-        event: &Event<'_>,
-    ) -> fmt::Result {
-        match *event.metadata().level() {
-            Level::WARN => write!(out, "warning: ")?,
-            level => write!(out, "{}: ", level.as_str().to_lowercase())?,
+    pub fn log_level(&self) -> Level {
+        if self.quiet {
+            return Level::ERROR;
         }
-        context.format_fields(out.by_ref(), event)?;
-        writeln!(out)
+        match self.verbose {
+            0 => Level::WARN,
+            1 => Level::INFO,
+            2 => Level::DEBUG,
+            _ => Level::TRACE,
+        }
     }
 }

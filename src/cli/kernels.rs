@@ -1,13 +1,17 @@
 //! `septum kernels`
 
+use std::fmt;
 use std::path::PathBuf;
 
+use clap::ValueEnum;
 use septum_core::Result;
 use septum_core::backend::factories;
-use septum_workflow::Workflow;
+use septum_workflow::{Registry, Workflow};
 use serde::Serialize;
 
-use super::{Global, print};
+use super::emit::{self, TargetName};
+use super::global::Global;
+use super::print;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -19,19 +23,51 @@ pub(super) struct Args {
     /// List the stages, and not the kernels
     #[arg(long)]
     stages: bool,
+    /// Print the source that is generated for this target's compiler
+    #[arg(long, value_name = "TARGET", conflicts_with_all = ["stages", "json"])]
+    emit: Option<TargetName>,
     /// Print JSON
     #[arg(long)]
     json: bool,
 }
 
+impl Args {
+    fn matches(&self, name: &str) -> bool {
+        self.filter.as_ref().is_none_or(|part| name.contains(part))
+    }
+}
+
 #[derive(Serialize)]
-struct Listed<'a> {
+struct ListedKernel<'a> {
     name: &'a str,
     signature: String,
-    origin: &'a str,
+    origin: String,
     backends: Vec<&'static str>,
     /// The instruction sets that it has code for already.
-    prebuilt: Vec<String>,
+    prebuilt: Vec<&'static str>,
+    /// The targets on which its source goes whole to the vendor's compiler.
+    native: Vec<TargetName>,
+    /// Whether its signature says `UNCHECKED`.
+    unchecked: bool,
+}
+
+impl fmt::Display for ListedKernel<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "{}", self.signature)?;
+        write!(f, "    from {}", self.origin)?;
+        write!(f, "; runs on {}", self.backends.join(", "))?;
+        if !self.prebuilt.is_empty() {
+            write!(f, "; prebuilt for {}", self.prebuilt.join(", "))?;
+        }
+        if !self.native.is_empty() {
+            let targets: Vec<&str> = self.native.iter().map(|target| target.as_str()).collect();
+            write!(f, "; native on {}", targets.join(", "))?;
+        }
+        if self.unchecked {
+            f.write_str("; unchecked")?;
+        }
+        Ok(())
+    }
 }
 
 #[derive(Serialize)]
@@ -39,84 +75,99 @@ struct ListedStage<'a> {
     name: &'a str,
     about: &'a str,
     parameters: &'a [&'a str],
-    origin: &'a str,
+    origin: String,
+}
+
+impl fmt::Display for ListedStage<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "{}({})", self.name, self.parameters.join(", "))?;
+        writeln!(f, "    {}", self.about)?;
+        write!(f, "    from {}", self.origin)
+    }
 }
 
 pub(super) fn main(args: &Args, global: &Global) -> Result<()> {
-    let mut registry = septum_sdk::Registry::configured(&global.options()?)?;
+    let options = global.options()?;
+    let mut registry = Registry::configured(&options)?;
     if let Some(path) = &args.workflow {
         registry = Workflow::find(path, &registry)?.registry().clone();
     }
-    let is_shown = |name: &str| args.filter.as_ref().is_none_or(|part| name.contains(part));
-    if args.stages {
-        let stages = registry.stages().filter(|stage| is_shown(stage.name()));
-        let stages = stages.map(|stage| ListedStage {
-            name: stage.name(),
-            about: stage.about(),
-            parameters: stage.parameters(),
-            origin: stage.origin(),
-        });
-        let describe = |stage: &ListedStage<'_>| {
-            format!(
-                "{}({})\n    {}\n    from {}",
-                stage.name,
-                stage.parameters.join(", "),
-                stage.about,
-                stage.origin
-            )
-        };
-        return show(&stages.collect::<Vec<_>>(), describe, args);
-    }
-    let kernels = registry
-        .kernels()
-        .iter()
-        .filter(|(name, ..)| is_shown(name))
-        .map(|(name, module, index)| Listed {
-            name,
-            signature: format!("{name}({})", module.kernels()[index]),
-            origin: module.origin(),
-            backends: factories()
-                .into_iter()
-                .filter(|factory| factory.runs(module))
-                .map(|factory| factory.name())
-                .collect(),
-            prebuilt: module
-                .prebuilt()
-                .iter()
-                .map(|(isa, _)| format!("{isa:?}").to_lowercase())
-                .collect(),
-        });
-    let describe = |kernel: &Listed<'_>| {
-        let prebuilt = if kernel.prebuilt.is_empty() {
-            String::new()
-        } else {
-            format!("; prebuilt for {}", kernel.prebuilt.join(", "))
-        };
-        format!(
-            "{}\n    from {}; runs on {}{prebuilt}",
-            kernel.signature,
-            kernel.origin,
-            kernel.backends.join(", ")
+
+    if let Some(target) = args.emit {
+        emit::print_sources(
+            registry.kernels(),
+            |name| args.matches(name),
+            target,
+            &options.rtc,
         )
-    };
-    show(&kernels.collect::<Vec<_>>(), describe, args)
+    } else if args.stages {
+        print_list(&list_stages(&registry, args), args)
+    } else {
+        print_list(&list_kernels(&registry, args), args)
+    }
 }
 
-fn show<T: Serialize>(items: &[T], describe: impl Fn(&T) -> String, args: &Args) -> Result<()> {
-    if let Some(filter) = args
-        .filter
-        .as_ref()
-        .filter(|_| items.is_empty() && !args.json)
+fn list_stages<'a>(registry: &'a Registry, args: &Args) -> Vec<ListedStage<'a>> {
+    registry
+        .stages()
+        .filter(|stage| args.matches(stage.item.name()))
+        .map(|stage| ListedStage {
+            name: stage.item.name(),
+            about: stage.item.about(),
+            parameters: stage.item.parameters(),
+            origin: stage.origin.to_string(),
+        })
+        .collect()
+}
+
+fn list_kernels<'a>(registry: &'a Registry, args: &Args) -> Vec<ListedKernel<'a>> {
+    let mut kernels = Vec::new();
+    for (name, module, index) in registry.kernels().iter() {
+        if !args.matches(name) {
+            continue;
+        }
+        let backends = factories()
+            .into_iter()
+            .filter(|factory| factory.runs(module))
+            .map(|factory| factory.name())
+            .collect();
+        let prebuilt = module
+            .prebuilt()
+            .iter()
+            .map(|code| code.isa().name())
+            .collect();
+        let native = TargetName::value_variants()
+            .iter()
+            .copied()
+            .filter(|name| name.takes(module) && module.source().is_native(name.target()))
+            .collect();
+        kernels.push(ListedKernel {
+            name,
+            signature: format!("{name}({})", module.kernels()[index]),
+            origin: module.origin().to_string(),
+            backends,
+            prebuilt,
+            native,
+            unchecked: module.kernels()[index].is_unchecked,
+        });
+    }
+    kernels
+}
+
+fn print_list<T: Serialize + fmt::Display>(items: &[T], args: &Args) -> Result<()> {
+    if args.json {
+        return print::json(&items);
+    }
+
+    if items.is_empty()
+        && let Some(filter) = &args.filter
     {
         print::note(format_args!(
             "no name has `{filter}` in it; `--set plugins=FILE` adds a source of yours"
         ));
     }
-    if args.json {
-        print::json(&items)
-    } else {
-        items
-            .iter()
-            .try_for_each(|item| print::data(describe(item)))
+    for item in items {
+        print::data(item)?;
     }
+    Ok(())
 }

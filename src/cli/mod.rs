@@ -1,4 +1,6 @@
-//! The `septum` command. A program that links plugins or backends of its own gets all of it by calling [`main`].
+//! The `septum` command.
+//!
+//! A program that links plugins or backends of its own gets all of it by calling [`main`].
 
 mod bench;
 mod cache;
@@ -7,22 +9,27 @@ mod compare;
 mod compile;
 mod config;
 mod devices;
+mod emit;
 mod generate;
 mod global;
 mod job;
 mod kernels;
+mod logging;
 mod plugin;
 mod print;
 mod run;
+mod signals;
+mod status;
 mod suggest;
 mod workflows;
 
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use septum_core::{ErrorKind, Result};
+use septum_core::Result;
 
 use self::global::Global;
+use self::status::Status;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -73,65 +80,73 @@ enum Command {
     },
 }
 
-/// How a command ended that had no error of its own to report.
-enum Status {
-    Success,
-    /// It has said what it found.
-    Finding,
-}
-
-/// Runs the command with this process's arguments. The status is 0, 1 for a failure or a finding, 2 for a wrong call.
+/// Runs the command with this process's arguments.
+///
+/// The exit code is 0 for success, 1 for a failure or a finding, and 2 for wrong arguments or
+/// configuration.
 pub fn main() -> ExitCode {
     let Cli { command, global } = Cli::parse();
-    global.start_logging();
-    hush_readers();
-    if matches!(command, Command::Run(_) | Command::Bench(_)) {
-        septum_check::explain_crashes();
-    }
+    logging::init(global.log_level());
+    silence_caught_panics();
+
     match dispatch(command, &global) {
-        Ok(Status::Success) => ExitCode::SUCCESS,
-        Ok(Status::Finding) => ExitCode::FAILURE,
+        Ok(status) => status.exit_code(),
         Err(error) => {
             print::error(&error);
-            ExitCode::from(
-                if matches!(error.kind(), ErrorKind::InvalidArgument | ErrorKind::Config) {
-                    2
-                } else {
-                    1
-                },
-            )
+            status::exit_code_for(&error)
         }
     }
 }
 
 fn dispatch(command: Command, global: &Global) -> Result<Status> {
+    install_signal_handlers(&command)?;
     match command {
-        Command::Run(args) => return run::main(&args, global),
+        // These can end with a finding.
         Command::Check(args) => return check::main(&args, global),
         Command::Bench(args) => return bench::main(&args, global),
         Command::Cache(args) => return cache::main(&args, global),
-        Command::Generate(args) => generate::main(&args, global),
-        Command::Compile(args) => compile::main(&args, global),
-        Command::Devices(args) => devices::main(&args, global),
-        Command::Kernels(args) => kernels::main(&args, global),
-        Command::Workflows(args) => workflows::main(&args, global),
-        Command::Plugin(args) => plugin::main(&args, global),
-        Command::Config(args) => config::main(&args, global),
-        Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "septum", &mut script);
-            print::data(String::from_utf8_lossy(&script))
-        }
+
+        Command::Run(args) => run::main(&args, global)?,
+        Command::Generate(args) => generate::main(&args, global)?,
+        Command::Compile(args) => compile::main(&args, global)?,
+        Command::Devices(args) => devices::main(&args, global)?,
+        Command::Kernels(args) => kernels::main(&args, global)?,
+        Command::Workflows(args) => workflows::main(&args, global)?,
+        Command::Plugin(args) => plugin::main(&args, global)?,
+        Command::Config(args) => config::main(&args, global)?,
+        Command::Completions { shell } => print_completions(shell)?,
     }
-    .map(|()| Status::Success)
+    Ok(Status::Success)
 }
 
-/// The decoders of binary formats panic on some damaged files. That is caught and reported as an error, once.
-fn hush_readers() {
-    let usual = std::panic::take_hook();
+fn install_signal_handlers(command: &Command) -> Result<()> {
+    if matches!(command, Command::Run(_) | Command::Bench(_)) {
+        septum_check::explain_crashes();
+    }
+    match command {
+        Command::Run(_) => signals::watch(
+            "\nstopped; each output that is there is whole, and `--resume` goes on from here",
+        ),
+        Command::Check(_) | Command::Bench(_) | Command::Compile(_) | Command::Generate(_) => {
+            signals::watch("\nstopped")
+        }
+        _ => Ok(()),
+    }
+}
+
+fn print_completions(shell: clap_complete::Shell) -> Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "septum", &mut script);
+    print::data(String::from_utf8_lossy(&script))
+}
+
+/// The decoders of binary formats panic on some damaged files. Such a panic is caught and reported
+/// as an error, so the panic hook must not print it as well.
+fn silence_caught_panics() {
+    let previous_hook = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
-        if !septum_workflow::files::is_decoding() {
-            usual(panic);
+        if !septum_formats::is_catching_panics() {
+            previous_hook(panic);
         }
     }));
 }

@@ -1,93 +1,74 @@
-//! Data goes to standard output, and all else to standard error. A closed pipe is never a panic.
+//! Everything that the command prints.
+//!
+//! Data goes to standard output, and messages to standard error. A closed pipe never panics.
 
 use std::fmt::Display;
 use std::io::{self, Write};
 
-use septum_core::{Error, ErrorKind, Result};
+use septum_core::{Error, Result, bail};
 use serde::Serialize;
 
-/// Standard output, which a reader such as `head` may leave early.
-pub(super) struct Stdout;
+/// The spaces between two columns of a table.
+const COLUMN_GAP: u16 = 2;
 
-impl Write for Stdout {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        unless_closed(io::stdout().write_all(bytes)).map(|()| bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        unless_closed(io::stdout().flush())
-    }
-}
-
-fn unless_closed(outcome: io::Result<()>) -> io::Result<()> {
-    outcome.or_else(|cause| {
-        if cause.kind() == io::ErrorKind::BrokenPipe {
-            Ok(())
-        } else {
-            Err(cause)
-        }
-    })
-}
-
-pub(super) fn stdout_error(cause: impl Display) -> Error {
-    Error::new(
-        ErrorKind::Io,
-        format!("cannot write to standard output: {cause}"),
-    )
-}
-
+/// Prints `text` on standard output, ending in exactly one newline.
 pub(super) fn data(text: impl Display) -> Result<()> {
-    writeln!(Stdout, "{}", text.to_string().trim_end())
-        .and_then(|()| Stdout.flush())
-        .map_err(stdout_error)
+    match write_line(text.to_string().trim_end()) {
+        Ok(()) => Ok(()),
+        // A reader such as `head` may close the pipe early.
+        Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        Err(cause) => bail!(Io, "cannot write to standard output: {cause}"),
+    }
 }
 
-pub(super) fn to_json(value: &impl Serialize) -> Result<String> {
-    let text = serde_json::to_string_pretty(value);
-    text.map(|text| text + "\n")
-        .map_err(|cause| Error::new(ErrorKind::Io, format!("cannot write JSON: {cause}")))
+fn write_line(line: &str) -> io::Result<()> {
+    let mut stdout = io::stdout().lock();
+    writeln!(stdout, "{line}")?;
+    stdout.flush()
 }
 
+/// Prints `value` as JSON on standard output.
 pub(super) fn json(value: &impl Serialize) -> Result<()> {
     data(to_json(value)?)
 }
 
-/// Names and cells come from users' files, and must not steer the terminal.
-pub(super) fn note(line: impl Display) {
-    let is_harmless = |c: char| !c.is_control() || matches!(c, '\n' | '\t');
-    let line: String = line
-        .to_string()
-        .chars()
-        .map(|c| {
-            if is_harmless(c) {
-                c
-            } else {
-                char::REPLACEMENT_CHARACTER
-            }
-        })
-        .collect();
+/// Indented JSON that ends in a newline.
+pub(super) fn to_json(value: &impl Serialize) -> Result<String> {
+    match serde_json::to_string_pretty(value) {
+        Ok(text) => Ok(text + "\n"),
+        Err(cause) => bail!(Io, "cannot write JSON: {cause}"),
+    }
+}
+
+/// Prints a message on standard error.
+pub(super) fn note(message: impl Display) {
+    // Names and cells come from users' files, and must not send escape codes to the terminal.
+    let is_control_code = |c: char| c.is_control() && !matches!(c, '\n' | '\t');
+    let line = format!("{message}\n").replace(is_control_code, "\u{fffd}");
+
     // There is nowhere left to report that this failed.
-    let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
+    let _ = io::stderr().write_all(line.as_bytes());
 }
 
 pub(super) fn error(error: &Error) {
     note(format_args!("error: {error}"));
 }
 
-/// Aligned columns under a header.
+/// Formats aligned columns under a header.
 pub(super) fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let mut table = comfy_table::Table::new();
     table
         .load_style(comfy_table::presets::NOTHING)
         .set_header(header)
         .add_rows(rows);
-    table
-        .column_iter_mut()
-        .for_each(|column| _ = column.set_padding((0, 2)));
+    for column in table.column_iter_mut() {
+        column.set_padding((0, COLUMN_GAP));
+    }
     table.trim_fmt()
 }
 
 /// `1 input`, `2 inputs`.
 pub(super) fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+    let plural = if count == 1 { "" } else { "s" };
+    format!("{count} {noun}{plural}")
 }

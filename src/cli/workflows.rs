@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 
 use septum_core::Result;
-use septum_workflow::Workflow;
+use septum_workflow::{Registry, Workflow};
 use serde_json::json;
 
-use super::{Global, print};
+use super::global::Global;
+use super::print;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -24,7 +25,8 @@ pub(super) fn main(args: &Args, global: &Global) -> Result<()> {
     if args.schema {
         return print::data(Workflow::json_schema());
     }
-    let registry = septum_sdk::Registry::configured(&global.options()?)?;
+
+    let registry = Registry::configured(&global.options()?)?;
     let workflows: Vec<Workflow> = match &args.name {
         Some(name) if !args.json => return print::data(Workflow::find(name, &registry)?.text()),
         Some(name) => vec![Workflow::find(name, &registry)?],
@@ -33,31 +35,37 @@ pub(super) fn main(args: &Args, global: &Global) -> Result<()> {
             .map(|builtin| Workflow::find(builtin.name(), &registry))
             .collect::<Result<_>>()?,
     };
+
     if args.json {
-        let listed = |workflow: &Workflow| json!({ "name": workflow.name(), "description": workflow.description(), "parameters": workflow.parameters() });
-        return print::json(&workflows.iter().map(listed).collect::<Vec<_>>());
+        let listed: Vec<_> = workflows.iter().map(to_json).collect();
+        print::json(&listed)
+    } else {
+        let descriptions: Vec<_> = workflows.iter().map(describe).collect();
+        print::data(descriptions.join("\n\n"))
     }
-    let describe = |workflow: &Workflow| {
-        let rows = workflow.parameters().into_iter().map(|parameter| {
-            let default = if parameter.required {
-                "required".to_owned()
-            } else {
-                parameter.default.unwrap_or_default()
-            };
-            vec![format!("  {}", parameter.name), default, parameter.help]
-        });
-        format!(
-            "{}: {}\n{}",
-            workflow.name(),
-            workflow.description(),
-            print::table(&["  parameter", "default", ""], rows)
-        )
-    };
-    print::data(
-        workflows
-            .iter()
-            .map(describe)
-            .collect::<Vec<_>>()
-            .join("\n\n"),
-    )
+}
+
+fn to_json(workflow: &Workflow) -> serde_json::Value {
+    json!({
+        "name": workflow.name(),
+        "description": workflow.description(),
+        "parameters": workflow.parameters(),
+    })
+}
+
+/// The workflow's name and description, above a table of its parameters.
+fn describe(workflow: &Workflow) -> String {
+    let mut rows = Vec::new();
+    for parameter in workflow.parameters() {
+        let name = format!("  {}", parameter.name);
+        let default = if parameter.required {
+            "required".to_owned()
+        } else {
+            parameter.default.unwrap_or_default()
+        };
+        rows.push(vec![name, default, parameter.help]);
+    }
+
+    let table = print::table(&["  parameter", "default", ""], rows);
+    format!("{}: {}\n{table}", workflow.name(), workflow.description())
 }

@@ -1,18 +1,21 @@
-//! A matrix file, and the cells that it spans.
+//! Reads a matrix file: the workloads to time, and the configurations to time them under.
 
-use std::path::Path;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
-use septum_core::text::TextFile;
-use septum_core::{ErrorKind, Result, bail};
+use septum_config::TextFile;
+use septum_core::{Error, ErrorKind, Result, bail};
 use serde::{Deserialize, Serialize};
-use toml::Value;
 
+use super::grid::{Combination, MAX_CELLS, combinations};
+use crate::cli::global::Override;
 use crate::cli::job;
 
+/// The version of the matrix format.
 const VERSION: u32 = 1;
-const MAX_CELLS: usize = 10_000;
 
+/// The figure that cells are ranked by.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(super) enum Rank {
@@ -22,23 +25,101 @@ pub(super) enum Rank {
     Throughput,
 }
 
+/// A checked matrix with its axes expanded.
+///
+/// It has a cell for each workload, each configuration and each number of runs in flight.
+pub(super) struct Matrix {
+    pub workloads: Vec<Workload>,
+    pub configs: Vec<Combination>,
+    pub in_flight: Vec<u8>,
+    /// How many rounds come before the timed ones.
+    pub warmup: u16,
+    /// How many rounds are timed.
+    pub repeats: u16,
+    pub rank: Rank,
+    /// How far floats may differ from the first cell's, as a fraction of the larger.
+    pub tolerance: f64,
+}
+
+/// One workflow on one input with one set of parameters. All its cells must give the same output.
+pub(super) struct Workload {
+    pub name: String,
+    pub job: job::Args,
+}
+
+impl Workload {
+    /// `error`, with this workload's name before its message.
+    pub fn add_context(&self, error: &Error) -> Error {
+        error.context(format_args!("case `{}`", self.name))
+    }
+}
+
+impl Matrix {
+    /// Reads the file at `path`. The keys that flags set win over its `config`.
+    pub fn read(path: &Path, overrides: &[Override<'_>]) -> Result<Self> {
+        let file = TextFile::read(path)?;
+        let parsed = MatrixFile::parse(&file)?;
+        parsed.validate(&file)?;
+
+        let in_file = |error: Error| error.context(file.name());
+        let configs = combinations(&parsed.config, overrides).map_err(in_file)?;
+        let mut workloads = Vec::new();
+        for case in &parsed.cases {
+            workloads.extend(case.workloads(&file).map_err(in_file)?);
+        }
+
+        if workloads.len() * configs.len() * parsed.in_flight.len() > MAX_CELLS {
+            let message = format!("a matrix has at most {MAX_CELLS} cells");
+            return Err(invalid(&file, &message));
+        }
+        if let Some(name) = first_repeated_name(&workloads) {
+            let message = format!("two cases are called `{name}`; give each a `name`");
+            return Err(invalid(&file, &message));
+        }
+
+        Ok(Self {
+            workloads,
+            configs,
+            in_flight: parsed.in_flight,
+            warmup: parsed.warmup,
+            repeats: parsed.repeats,
+            rank: parsed.rank,
+            tolerance: parsed.tolerance,
+        })
+    }
+}
+
+fn first_repeated_name(workloads: &[Workload]) -> Option<&str> {
+    let mut seen = HashSet::new();
+    for workload in workloads {
+        if !seen.insert(&workload.name) {
+            return Some(&workload.name);
+        }
+    }
+    None
+}
+
+/// An error about the file as a whole.
+fn invalid(file: &TextFile, message: &str) -> Error {
+    file.error(ErrorKind::InvalidInput, None, message)
+}
+
+/// A matrix as it is written.
 #[derive(Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(super) struct Matrix {
+struct MatrixFile {
     version: u32,
-    pub repeats: u16,
-    pub warmup: u16,
-    pub rank: Rank,
-    /// How far floats may differ from the first cell's, as a share of the larger.
-    pub tolerance: f64,
-    pub in_flight: Vec<u8>,
+    repeats: u16,
+    warmup: u16,
+    rank: Rank,
+    tolerance: f64,
+    in_flight: Vec<u8>,
     config: toml::Table,
     cases: Vec<Case>,
 }
 
-impl Default for Matrix {
+impl Default for MatrixFile {
     fn default() -> Self {
-        let (config, cases) = (toml::Table::new(), Vec::new());
         Self {
             version: VERSION,
             repeats: 21,
@@ -46,12 +127,56 @@ impl Default for Matrix {
             rank: Rank::Median,
             tolerance: 0.0,
             in_flight: vec![1],
-            config,
-            cases,
+            config: toml::Table::new(),
+            cases: Vec::new(),
         }
     }
 }
 
+impl MatrixFile {
+    fn parse(file: &TextFile) -> Result<Self> {
+        let table = file.text().parse::<toml::Table>();
+        let is_workflow = table.is_ok_and(|table| table.contains_key("steps"));
+        if is_workflow {
+            let message = format!(
+                "this is a workflow; to time it, write a matrix with the line \
+                 `cases = [{{ workflow = {:?}, inputs = [\"FILE\"] }}]`",
+                file.name()
+            );
+            return Err(invalid(file, &message));
+        }
+
+        toml::from_str(file.text()).map_err(|error| {
+            let offset = error.span().map(|span| span.start);
+            file.error(ErrorKind::InvalidInput, offset, error.message())
+        })
+    }
+
+    fn validate(&self, file: &TextFile) -> Result<()> {
+        if self.version != VERSION {
+            bail!(
+                Unsupported,
+                "{}: this septum reads matrices of version {VERSION}, not {}",
+                file.name(),
+                self.version
+            );
+        }
+
+        let has_no_runs =
+            self.repeats == 0 || self.in_flight.is_empty() || self.in_flight.contains(&0);
+        if self.cases.is_empty() || has_no_runs {
+            let message = "a matrix needs `[[cases]]`, \
+                           and `repeats` and each of `in_flight` must be 1 or more";
+            return Err(invalid(file, message));
+        }
+        if !(0.0..1.0).contains(&self.tolerance) {
+            return Err(invalid(file, "`tolerance` must be from 0 up to 1"));
+        }
+        Ok(())
+    }
+}
+
+/// An entry of `[[cases]]`. Its paths are relative to the matrix file.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Case {
@@ -65,175 +190,58 @@ struct Case {
     tables: IndexMap<String, String>,
 }
 
-/// One value for each of some keys.
-pub(super) type Choice = Vec<(String, Value)>;
-
-/// One workflow on one input with one set of parameters. All its cells must give the same output.
-pub(super) struct Group {
-    pub name: String,
-    pub job: job::Args,
-}
-
-/// Each key with dots, and its values. A list is an axis.
-fn axes(above: &str, table: &toml::Table) -> Vec<(String, Vec<Value>)> {
-    let axis = |(key, value): (&String, &Value)| match value {
-        Value::Table(inner) => axes(&format!("{above}{key}."), inner),
-        Value::Array(values) => vec![(format!("{above}{key}"), values.clone())],
-        value => vec![(format!("{above}{key}"), vec![value.clone()])],
-    };
-    table.iter().flat_map(axis).collect()
-}
-
-/// A key that is among `fixed` has only the value that it has there.
-fn choices(table: &toml::Table, fixed: &[(&str, &str)]) -> Result<Vec<Choice>> {
-    axes("", table)
-        .into_iter()
-        .try_fold(vec![Vec::new()], |all, (key, mut values)| {
-            if let Some(&(_, text)) = fixed.iter().rfind(|pair| pair.0 == key) {
-                values = vec![text.parse().unwrap_or_else(|_| text.into())];
-            }
-            if values.is_empty() || all.len() * values.len() > MAX_CELLS {
-                bail!(
-                    InvalidInput,
-                    "with the {} values of `{key}` a matrix does not have 1 to {MAX_CELLS} cells",
-                    values.len()
-                );
-            }
-            let with = |choice: &Choice, value: &Value| {
-                [choice.as_slice(), &[(key.clone(), value.clone())]].concat()
-            };
-            Ok(all
-                .iter()
-                .flat_map(|choice| values.iter().map(move |value| with(choice, value)))
-                .collect())
-        })
-}
-
-/// `KEY=VALUE`, as a flag would have it.
-pub(super) fn assignment((key, value): &(String, Value)) -> String {
-    value
-        .as_str()
-        .map_or_else(|| format!("{key}={value}"), |text| format!("{key}={text}"))
-}
-
-/// The assignments in which a choice differs from some other.
-pub(super) fn label(choice: &Choice, all: &[Choice]) -> Vec<String> {
-    choice
-        .iter()
-        .filter(|pair| all.iter().any(|other| !other.contains(pair)))
-        .map(assignment)
-        .collect()
-}
-
-impl Matrix {
-    /// The matrix, its groups, and the configurations that each of them runs under. The keys that `flags` set win.
-    pub fn read(path: &Path, flags: &[(&str, &str)]) -> Result<(Self, Vec<Group>, Vec<Choice>)> {
-        let file = TextFile::read(path)?;
-        let refuse = |offset, message: &str| file.error(ErrorKind::InvalidInput, offset, message);
-        if file
-            .text()
-            .parse::<toml::Table>()
-            .is_ok_and(|table| table.contains_key("steps"))
-        {
-            let case = format!(
-                "cases = [{{ workflow = {:?}, inputs = [\"FILE\"] }}]",
-                file.name()
-            );
-            return Err(refuse(
-                None,
-                &format!("this is a workflow; to time it, write a matrix with the line `{case}`"),
-            ));
-        }
-        let matrix: Self = toml::from_str(file.text())
-            .map_err(|fault| refuse(fault.span().map(|span| span.start), fault.message()))?;
-        if matrix.version != VERSION {
-            bail!(
-                Unsupported,
-                "{}: this septum reads matrices of version {VERSION}, not {}",
-                file.name(),
-                matrix.version
-            );
-        }
-        if matrix.cases.is_empty()
-            || matrix.repeats == 0
-            || matrix
-                .in_flight
-                .iter()
-                .min()
-                .is_none_or(|&least| least == 0)
-        {
-            return Err(refuse(
-                None,
-                "a matrix needs `[[cases]]`, and `repeats` and each of `in_flight` must be 1 or more",
-            ));
-        }
-        if !(0.0..1.0).contains(&matrix.tolerance) {
-            return Err(refuse(None, "`tolerance` must be from 0 up to 1"));
-        }
-        let in_file = |error: septum_core::Error| error.context(file.name());
-        let (configs, mut groups) = (choices(&matrix.config, flags).map_err(in_file)?, Vec::new());
-        for case in &matrix.cases {
-            let is_file =
-                case.workflow.contains(['.', '/']) || file.resolve(&case.workflow).is_dir();
-            let workflow = if is_file {
-                file.resolve(&case.workflow)
-            } else {
-                case.workflow.clone().into()
-            };
-            let tables: Vec<String> = case
-                .tables
-                .iter()
-                .map(|(name, path)| format!("{name}={}", file.resolve(path).display()))
-                .collect();
-            let (all, inputs) = (
-                choices(&case.parameters, &[]).map_err(in_file)?,
-                case.inputs.iter().map(Some),
-            );
-            for input in inputs.chain(case.inputs.is_empty().then_some(None)) {
-                for choice in &all {
-                    let shown = input
-                        .filter(|_| case.name.is_none() || case.inputs.len() > 1)
-                        .cloned();
-                    let name: Vec<String> =
-                        [case.name.clone().unwrap_or_else(|| case.workflow.clone())]
-                            .into_iter()
-                            .chain(shown)
-                            .chain(label(choice, &all))
-                            .collect();
-                    let (inputs, parameters) = (
-                        input.iter().map(|path| file.resolve(path)).collect(),
-                        choice.iter().map(assignment).collect(),
-                    );
-                    let job = job::Args {
-                        workflow: workflow.clone(),
-                        inputs,
-                        parameters,
-                        tables: tables.clone(),
-                        ..job::Args::default()
-                    };
-                    groups.push(Group {
-                        name: name.join(" "),
-                        job,
-                    });
-                }
-            }
-        }
-        if groups.len() * configs.len() * matrix.in_flight.len() > MAX_CELLS {
-            return Err(refuse(
-                None,
-                &format!("a matrix has at most {MAX_CELLS} cells"),
-            ));
-        }
-        if let Some((_, twice)) = groups
+impl Case {
+    /// A workload for each input and each combination of parameters.
+    fn workloads(&self, file: &TextFile) -> Result<Vec<Workload>> {
+        let workflow = self.workflow_path(file);
+        let tables: Vec<String> = self
+            .tables
             .iter()
-            .enumerate()
-            .find(|(at, group)| groups[..*at].iter().any(|other| other.name == group.name))
-        {
-            return Err(refuse(
-                None,
-                &format!("two cases are called `{}`; give each a `name`", twice.name),
-            ));
+            .map(|(name, path)| format!("{name}={}", file.resolve(path).display()))
+            .collect();
+        let parameter_sets = combinations(&self.parameters, &[])?;
+
+        // A case without inputs runs on the workflow's sample.
+        let inputs = match self.inputs.as_slice() {
+            [] => vec![None],
+            paths => paths.iter().map(|path| Some(path.as_str())).collect(),
+        };
+
+        let mut workloads = Vec::new();
+        for input in inputs {
+            for parameters in &parameter_sets {
+                let distinct = parameters.distinct_assignments(&parameter_sets);
+                let name = self.workload_name(input, distinct);
+                let job = job::Args {
+                    workflow: workflow.clone(),
+                    inputs: input.iter().map(|path| file.resolve(path)).collect(),
+                    parameters: parameters.assignments(),
+                    tables: tables.clone(),
+                    ..job::Args::default()
+                };
+                workloads.push(Workload { name, job });
+            }
         }
-        Ok((matrix, groups, configs))
+        Ok(workloads)
+    }
+
+    /// The workflow's file or folder, or the name of a built-in workflow.
+    fn workflow_path(&self, file: &TextFile) -> PathBuf {
+        let path = file.resolve(&self.workflow);
+        if self.workflow.contains(['.', '/']) || path.is_dir() {
+            path
+        } else {
+            PathBuf::from(&self.workflow)
+        }
+    }
+
+    fn workload_name(&self, input: Option<&str>, parameters: Vec<String>) -> String {
+        let mut words = vec![self.name.as_ref().unwrap_or(&self.workflow).clone()];
+        let shows_input = self.name.is_none() || self.inputs.len() > 1;
+        if shows_input && let Some(input) = input {
+            words.push(input.to_owned());
+        }
+        words.extend(parameters);
+        words.join(" ")
     }
 }
