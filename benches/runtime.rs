@@ -1,104 +1,137 @@
-//! The runtime's own costs, on each backend that this machine has: `cargo bench --bench runtime`.
+//! The runtime's own costs on each available backend: `cargo bench --bench runtime`.
 
 mod saxpy;
 
-use criterion::{Criterion, Throughput};
+use criterion::measurement::WallTime;
+use criterion::{BenchmarkGroup, Criterion, Throughput};
 use saxpy::Saxpy;
 use septum::config::Layers;
 use septum::primitives::{Scan, Sort};
 use septum::sdk::Toolkit;
-use septum::{Device, Options, Result};
+use septum::{Buffer, Device, ErrorKind, Options, Result, Stream};
 
-const LARGE: usize = 1 << 22;
+/// Each is a group of benchmarks.
+const CONFIGURATIONS: [&str; 5] = [
+    "backend=cpu threads=1",
+    "backend=cpu",
+    "backend=cpu rtc.mode=always",
+    "backend=cuda",
+    "backend=opencl",
+];
 
-fn measure(criterion: &mut Criterion, name: &str, options: &Options) -> Result<()> {
-    let device = Device::open(options)?;
-    let (mut group, tiny, other) = (
-        criterion.benchmark_group(name),
-        Saxpy::new(&device, 64)?,
-        device.stream("other")?,
-    );
-    let stream = &tiny.stream;
-    let mut time = |name: &str, items: usize, work: &dyn Fn() -> Result<()>| {
-        group
-            .throughput(Throughput::Elements(items as u64))
-            .bench_function(name, |bencher| bencher.iter(|| work().expect(name)));
-    };
-    time("launch and wait", 1, &|| tiny.launches(1));
-    time("chained launches", 100, &|| tiny.launches(100));
-    time("event hand-off", 1, &|| {
-        other
-            .wait(&stream.record()?)
-            .and_then(|()| other.synchronize())
-    });
-    time("allocation", 1, &|| {
-        stream.alloc::<u8>("scratch", 1 << 20).map(drop)
-    });
+/// So few items that a launch is all overhead.
+const TINY_LEN: usize = 64;
+const KEY_COUNT: usize = 1 << 22;
+const ALLOCATION_BYTES: usize = 1 << 20;
+/// The multiplier of Fibonacci hashing, which scatters consecutive numbers.
+const SCATTER: u32 = 0x9e37_79b1;
 
-    let keys: Vec<u32> = (0..LARGE as u32)
-        .map(|at| at.wrapping_mul(0x9e37_79b1))
-        .collect();
-    let (host, on_device) = (
-        device.host_buffer_from("keys", &keys)?,
-        device.alloc::<u32>("keys", LARGE)?,
-    );
-    time("copy to device", LARGE, &|| {
-        stream
-            .copy(&host, &on_device)
-            .and_then(|()| stream.synchronize())
+type Group<'a> = BenchmarkGroup<'a, WallTime>;
+
+/// Benchmarks `work`, which handles `items` things in each call.
+fn time(group: &mut Group<'_>, name: &str, items: usize, work: &dyn Fn() -> Result<()>) {
+    group.throughput(Throughput::Elements(items as u64));
+    group.bench_function(name, |bencher| bencher.iter(|| work().expect(name)));
+}
+
+fn time_overheads(group: &mut Group<'_>, tiny: &Saxpy, other: &Stream) {
+    time(group, "launch and wait", 1, &|| tiny.launch_and_wait(1));
+    time(group, "chained launches", 100, &|| {
+        tiny.launch_and_wait(100)
     });
-    time("copy to host", LARGE, &|| {
-        stream
-            .copy(&on_device, &host)
-            .and_then(|()| stream.synchronize())
+    time(group, "event hand-off", 1, &|| {
+        other.wait(&tiny.stream.record()?)?;
+        other.synchronize()
     });
-    let tools = Toolkit::new(&device, |setup| {
+    time(group, "allocation", 1, &|| {
+        tiny.stream.alloc::<u8>("scratch", ALLOCATION_BYTES)?;
+        Ok(())
+    });
+}
+
+fn time_primitives(
+    group: &mut Group<'_>,
+    device: &Device,
+    stream: &Stream,
+    keys: &Buffer<u32>,
+) -> Result<()> {
+    let toolkit = Toolkit::new(device, |setup| {
         Ok((Sort::<u32>::new(setup)?, Scan::<u32>::new(setup)?))
     })?;
-    time("sort", LARGE, &|| {
-        tools.run(stream, |(sort, _), run| {
-            sort.run(run.context(), &run.span(&on_device)?)
-                .and_then(|_| stream.synchronize())
+    time(group, "sort", KEY_COUNT, &|| {
+        toolkit.run(stream, |(sort, _), session| {
+            let keys = session.span(keys)?;
+            let _sorted = sort.run(session.context(), &keys)?;
+            stream.synchronize()
         })
     });
-    time("scan", LARGE, &|| {
-        tools.run(stream, |(_, scan), run| {
-            scan.exclusive(run.context(), &run.span(&on_device)?)
-                .and_then(|()| stream.synchronize())
+    time(group, "scan", KEY_COUNT, &|| {
+        toolkit.run(stream, |(_, scan), session| {
+            let keys = session.span(keys)?;
+            scan.exclusive(session.context(), &keys)?;
+            stream.synchronize()
         })
     });
+    Ok(())
+}
 
+fn time_startup(group: &mut Group<'_>, options: &Options) {
     for (name, is_cached) in [
         ("open and compile", false),
         ("open and load from the cache", true),
     ] {
         let mut options = options.clone();
         options.rtc.cache.enabled = is_cached;
-        time(name, 1, &|| {
-            Saxpy::new(&Device::open(&options)?, 1).map(drop)
+        time(group, name, 1, &|| {
+            let device = Device::open(&options)?;
+            Saxpy::new(&device, 1)?;
+            Ok(())
         });
     }
+}
+
+fn measure(criterion: &mut Criterion, name: &str, options: &Options) -> Result<()> {
+    let device = Device::open(options)?;
+    let mut group = criterion.benchmark_group(name);
+
+    let tiny = Saxpy::new(&device, TINY_LEN)?;
+    let stream = &tiny.stream;
+    let other = device.stream("other")?;
+    time_overheads(&mut group, &tiny, &other);
+
+    let keys: Vec<u32> = (0..KEY_COUNT as u32)
+        .map(|index| index.wrapping_mul(SCATTER))
+        .collect();
+    let on_host = device.host_buffer_from("keys", &keys)?;
+    let on_device = device.alloc::<u32>("keys", KEY_COUNT)?;
+    time(&mut group, "copy to device", KEY_COUNT, &|| {
+        stream.copy(&on_host, &on_device)?;
+        stream.synchronize()
+    });
+    time(&mut group, "copy to host", KEY_COUNT, &|| {
+        stream.copy(&on_device, &on_host)?;
+        stream.synchronize()
+    });
+
+    time_primitives(&mut group, &device, stream, &on_device)?;
+    time_startup(&mut group, options);
     Ok(())
 }
 
 fn main() -> Result<()> {
     let mut criterion = Criterion::default().sample_size(10).configure_from_args();
-    for keys in [
-        "backend=cpu threads=1",
-        "backend=cpu",
-        "backend=cpu rtc.mode=always",
-        "backend=cuda",
-        "backend=opencl",
-    ] {
-        let config = keys
-            .split(' ')
-            .try_fold(Layers::usual::<&str>(&[])?, Layers::set)?
-            .build()?;
-        match measure(&mut criterion, keys, config.options()) {
-            Err(error) if error.kind() == septum::ErrorKind::Unavailable => {
-                eprintln!("{keys}: skipped: {error}")
+    for name in CONFIGURATIONS {
+        let mut layers = Layers::usual::<&str>(&[])?;
+        for assignment in name.split(' ') {
+            layers = layers.set(assignment)?;
+        }
+        let config = layers.build()?;
+
+        match measure(&mut criterion, name, config.options()) {
+            Err(error) if error.kind() == ErrorKind::Unavailable => {
+                eprintln!("{name}: skipped: {error}");
             }
-            outcome => outcome?,
+            result => result?,
         }
     }
     criterion.final_summary();

@@ -27,36 +27,37 @@ fn with_nvrtc(module: &Module) -> Result<Completion, Failed> {
         .find(|factory| factory.name() == "cuda")
         .unwrap();
     let options = targets::options(&["rtc.arch=sm_90", "rtc.cache.enabled=false"]);
-    let compiled = cuda.precompiler(&options).and_then(|compiler| {
-        compiler
-            .compile(module, &[], None)
-            .map(|()| compiler.stats().compiled)
-    });
-    match compiled {
+    let count_compiled = || -> septum::Result<_> {
+        let compiler = cuda.precompiler(&options)?;
+        compiler.compile(module, &[], None)?;
+        Ok(compiler.stats().compiled)
+    };
+
+    match count_compiled() {
         Err(error) if error.kind() == ErrorKind::Unavailable => skip("nvrtc", error),
-        compiled => {
-            if compiled? > 0 {
-                Ok(Completion::Completed)
-            } else {
-                Err("nothing was compiled".into())
-            }
-        }
+        Err(error) => Err(error.into()),
+        Ok(0) => Err("nothing was compiled".into()),
+        Ok(_) => Ok(Completion::Completed),
     }
 }
 
 /// Drivers accept more than the standard does, so clang is the judge.
 fn with_clang(module: &Module, target: Target, flags: &[&str]) -> Result<Completion, Failed> {
-    let text = module.source().translate(&Translation::new(target, "test"));
+    let text = module
+        .source()
+        .translate(&Translation::new(target, "test"))?
+        .text;
     // clang takes these in OpenCL C, and NVIDIA's compiler does not.
     if target == Target::OpenCl && text.contains("__VA_ARGS__") {
         return Err("OpenCL C 1.2 has no variadic macros".into());
     }
-    let mut clang = match Command::new("clang")
+
+    let spawned = Command::new("clang")
         .args(flags)
         .args(["-fsyntax-only", "-Werror", "-"])
         .stdin(Stdio::piped())
-        .spawn()
-    {
+        .spawn();
+    let mut clang = match spawned {
         Err(cause) => return skip("clang", format!("cannot start clang: {cause}")),
         Ok(clang) => clang,
     };
@@ -75,11 +76,10 @@ fn main() {
         .iter()
         .map(|(_, module, _)| (module.id(), module.clone()))
         .collect();
-    assert!(
-        ["clue", "tracker", "primitives", "conformance"]
-            .iter()
-            .all(|plugin| modules.values().any(|module| module.plugin() == *plugin))
-    );
+    for plugin in ["clue", "tracker", "primitives", "conformance"] {
+        assert!(modules.values().any(|module| module.plugin() == plugin));
+    }
+
     type Compile = fn(&Module) -> Result<Completion, Failed>;
     let compilers: [(&str, Compile); 3] = [
         ("nvrtc", with_nvrtc),
@@ -94,13 +94,14 @@ fn main() {
             with_clang(module, Target::Cpu, &["-xc", "-Wno-psabi"])
         }),
     ];
-    let trials = modules.values().flat_map(|module| {
-        compilers.map(|(name, compile)| {
+
+    let mut trials = Vec::new();
+    for module in modules.values() {
+        for (compiler, compile) in compilers {
+            let name = format!("{compiler}::{}", module.source().name());
             let module = module.clone();
-            Trial::ignorable_test(format!("{name}::{}", module.source().name()), move || {
-                compile(&module)
-            })
-        })
-    });
-    septum_conformance::run(trials.collect())
+            trials.push(Trial::ignorable_test(name, move || compile(&module)));
+        }
+    }
+    septum_conformance::run(trials)
 }

@@ -1,4 +1,6 @@
-//! The conformance suite on every backend. `TEST_MODEL_COMMANDS=1000000` adds one long random program.
+//! The conformance suite on every backend.
+//!
+//! `TEST_MODEL_COMMANDS=1000000` adds one long random program.
 
 #[path = "support/targets.rs"]
 mod targets;

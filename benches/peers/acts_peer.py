@@ -1,6 +1,7 @@
 """ACTS's triplet seeding of one event, with the tracker's field and least momentum: FILE
 
-Each line of input is answered with the microseconds that ACTS's sequencer gives for the seeding alone.
+Each line of input is answered with the microseconds that ACTS's sequencer gives for the seeding
+alone.
 """
 
 import csv
@@ -44,24 +45,36 @@ class HitSource(acts.examples.IAlgorithm):
         columns = acts.SpacePointColumns.SourceLinks
         for name in ("X", "Y", "Z", "R", "VarianceR", "VarianceZ"):
             columns |= getattr(acts.SpacePointColumns, name)
+
         container = acts.SpacePointContainer(columns)
         for hit in HITS:
             point = container.createSpacePoint()
             point.x, point.y, point.z = hit
             point.r = math.hypot(*hit[:2])
-            point.varianceR, point.varianceZ = 1e-5, 2.6e-4
+            point.varianceR = 1e-5
+            point.varianceZ = 2.6e-4
         self.handle(context, container)
         return acts.examples.ProcessCode.SUCCESS
 
 
 def seeding_seconds(folder: str) -> float:
-    sequencer = acts.examples.Sequencer(events=1, numThreads=1, trackFpes=False, outputDir=folder, logLevel=SILENT)
+    sequencer = acts.examples.Sequencer(
+        events=1,
+        numThreads=1,
+        trackFpes=False,
+        outputDir=folder,
+        logLevel=SILENT,
+    )
     seeding = acts.examples.GridTripletSeedingAlgorithm(
-        level=SILENT, inputSpacePoints="hits", outputSeeds="seeds", **CUTS
+        level=SILENT,
+        inputSpacePoints="hits",
+        outputSeeds="seeds",
+        **CUTS,
     )
     for algorithm in (HitSource(), seeding):
         sequencer.addAlgorithm(algorithm)
     sequencer.run()
+
     rows = csv.DictReader((Path(folder) / "timing.csv").read_text().splitlines())
     return sum(float(row["time_total_s"]) for row in rows if "Seeding" in row["identifier"])
 

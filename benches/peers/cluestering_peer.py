@@ -1,6 +1,7 @@
 """CLUEstering at its fastest CPU backend and tile size: FILE dc=… rhoc=… dm=… seed_dc=…
 
-Each line of input is answered with the microseconds of one clustering, as the library itself times it.
+Each line of input is answered with the microseconds of one clustering, as the library itself
+times it.
 """
 
 import itertools
@@ -23,6 +24,7 @@ def prepare(backend: str, points_per_tile: int) -> Callable[[], float]:
     return run
 
 
+# Each choice is run twice, since its first run may include a warm-up.
 choices = itertools.product(("cpu tbb", "cpu openmp"), (1, 2, 4, 8, 16))
 fastest = min(itertools.starmap(prepare, choices), key=lambda run: min(run(), run()))
 for _ in sys.stdin:

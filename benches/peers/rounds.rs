@@ -10,45 +10,64 @@ fn median(mut values: Vec<f64>) -> f64 {
     values[values.len() / 2]
 }
 
-/// As `report` in `timing.h`: the median microseconds of one of the `count` things that `work` does.
+pub fn microseconds_since(start: Instant) -> f64 {
+    start.elapsed().as_secs_f64() * 1e6
+}
+
+/// The median microseconds of one of the `count` things that `work` does, after a warm-up call.
+///
+/// It must stay the same as `report` in `timing.h`.
 pub fn time(
     samples: usize,
     count: usize,
     mut work: impl FnMut() -> septum::Result<()>,
 ) -> septum::Result<f64> {
     work()?;
-    let sample = |_| {
+    let mut times_us = Vec::new();
+    for _ in 0..samples {
         let start = Instant::now();
-        work().map(|()| start.elapsed().as_secs_f64() * 1e6 / count as f64)
-    };
-    (0..samples)
-        .map(sample)
-        .collect::<septum::Result<_>>()
-        .map(median)
+        work()?;
+        times_us.push(microseconds_since(start) / count as f64);
+    }
+    Ok(median(times_us))
 }
 
-/// For each job and peer, the microseconds of septum and of the peer in each round.
+/// A row of the table.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Comparison {
+    job: String,
+    peer: String,
+}
+
+/// The times of septum and of a peer in one round.
+struct Round {
+    own_us: f64,
+    peer_us: f64,
+}
+
+/// All rounds of each comparison.
 #[derive(Default)]
-pub struct Rounds(BTreeMap<(String, String), Vec<[f64; 2]>>);
+pub struct Rounds(BTreeMap<Comparison, Vec<Round>>);
 
 impl Rounds {
-    pub fn add(&mut self, job: &str, peer: &str, own: f64, theirs: f64) {
-        self.0
-            .entry((job.to_owned(), peer.to_owned()))
-            .or_default()
-            .push([own, theirs]);
+    pub fn add(&mut self, job: &str, peer: &str, own_us: f64, peer_us: f64) {
+        let comparison = Comparison {
+            job: job.to_owned(),
+            peer: peer.to_owned(),
+        };
+        let rounds = self.0.entry(comparison).or_default();
+        rounds.push(Round { own_us, peer_us });
     }
 
+    /// Prints a Markdown table.
     pub fn print(&self) {
         println!("| | peer | septum, µs | peer, µs | septum's speed |\n|---|---|---|---|---|");
-        for ((job, peer), rounds) in &self.0 {
-            let of = |value: fn(&[f64; 2]) -> f64| median(rounds.iter().map(value).collect());
-            let (own, theirs, ratio) = (
-                of(|times| times[0]),
-                of(|times| times[1]),
-                of(|times| times[1] / times[0]),
-            );
-            println!("| {job} | {peer} | {own:.2} | {theirs:.2} | {ratio:.2}× |");
+        for (Comparison { job, peer }, rounds) in &self.0 {
+            let median_of = |value: fn(&Round) -> f64| median(rounds.iter().map(value).collect());
+            let own_us = median_of(|round| round.own_us);
+            let peer_us = median_of(|round| round.peer_us);
+            let ratio = median_of(|round| round.peer_us / round.own_us);
+            println!("| {job} | {peer} | {own_us:.2} | {peer_us:.2} | {ratio:.2}× |");
         }
     }
 }

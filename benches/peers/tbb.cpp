@@ -10,6 +10,9 @@
 
 #include "timing.h"
 
+// The items below which a loop is not split further.
+constexpr int GRAIN_SIZE = 16384;
+
 class Queue {
     tbb::task_arena arena;
     std::mutex mutex;
@@ -47,13 +50,22 @@ public:
 };
 
 int main() {
-    tbb::global_control workers(tbb::global_control::max_allowed_parallelism, tbb::info::default_concurrency() + 1);
-    std::vector<float> xs(1 << 25, 1.5f), ys(1 << 25, 0.5f);
+    int threads = tbb::info::default_concurrency() + 1;
+    tbb::global_control workers(tbb::global_control::max_allowed_parallelism, threads);
+
+    std::vector<float> xs(1 << 25, 1.5f);
+    std::vector<float> ys(1 << 25, 0.5f);
+
     Queue queue;
-    auto part = [x = xs.data(), y = ys.data()](const tbb::blocked_range<int> &range) {
+    auto saxpy = [x = xs.data(), y = ys.data()](const tbb::blocked_range<int> &range) {
         for (int i = range.begin(), end = range.end(); i < end; i++) y[i] += 0.25f * x[i];
     };
-    auto launch = [&](int n) { queue.push([&part, n] { tbb::parallel_for(tbb::blocked_range<int>(0, n, 16384), part); }); };
-    report_launches(false, launch, [&] { queue.wait(); });
+    auto launch = [&](int n) {
+        queue.push(
+            [&saxpy, n] { tbb::parallel_for(tbb::blocked_range<int>(0, n, GRAIN_SIZE), saxpy); });
+    };
+    report_launches(DeviceKind::Cpu, launch, [&] { queue.wait(); });
+
+    // Using the result keeps the compiler from removing the loops.
     return ys[0] < 1.0f;
 }

@@ -1,5 +1,7 @@
-//! The built-in workflows on the files in `$PEER_DATA`: beside CLUEstering and ACTS, which `$PEER_PYTHON` runs, beside
-//! copies of their own inputs and outputs, and from memory that is not the arena's.
+//! The built-in workflows on the files in `$PEER_DATA`.
+//!
+//! Each is compared with CLUEstering or ACTS, which `$PEER_PYTHON` runs, with a plain copy of its
+//! input and output, and with itself on pageable memory.
 
 use std::io::{BufRead, BufReader, Lines, Write};
 use std::path::{Path, PathBuf};
@@ -12,163 +14,210 @@ use septum::workflow::{Engine, Workflow};
 
 use crate::rounds::{Result, Rounds, time};
 
-/// A peer's name, and its text.
-type Script = (&'static str, &'static str);
+/// A peer that is a Python program.
+struct Script {
+    name: &'static str,
+    text: &'static str,
+}
 
-const SPARSE: &str = "dc=3 rhoc=8 dm=5 seed_dc=5";
-const CLUESTERING: Script = ("CLUEstering", include_str!("cluestering_peer.py"));
-const ACTS: Script = ("ACTS seeding", include_str!("acts_peer.py"));
+const CLUESTERING: Script = Script {
+    name: "CLUEstering",
+    text: include_str!("cluestering_peer.py"),
+};
+const ACTS: Script = Script {
+    name: "ACTS seeding",
+    text: include_str!("acts_peer.py"),
+};
 
-/// A file's stem, the workflow and its parameters, the peer, and the stem of the peer's file.
-const CASES: [(&str, &str, &str, Script, &str); 5] = [
-    ("tiled", "clue", SPARSE, CLUESTERING, "tiled"),
-    // The peer has no batches.
-    ("layers", "clue", SPARSE, CLUESTERING, "tiled"),
-    ("weights", "clue", SPARSE, CLUESTERING, "tiled"),
-    (
-        "dense",
-        "clue",
-        "dc=1.5 rhoc=10 dm=1.5 seed_dc=1.5",
-        CLUESTERING,
-        "dense",
-    ),
-    ("hits", "tracker", "", ACTS, "hits"),
+struct Case {
+    /// The stem of a CSV file in `$PEER_DATA`.
+    input: &'static str,
+    workflow: &'static str,
+    parameters: &'static str,
+    peer: Script,
+    /// The stem of the peer's file.
+    peer_input: &'static str,
+}
+
+const TILED: Case = Case {
+    input: "tiled",
+    workflow: "clue",
+    parameters: "dc=3 rhoc=8 dm=5 seed_dc=5",
+    peer: CLUESTERING,
+    peer_input: "tiled",
+};
+
+const CASES: [Case; 5] = [
+    TILED,
+    // The peer has no batches, so it keeps the tiled file.
+    Case {
+        input: "layers",
+        ..TILED
+    },
+    Case {
+        input: "weights",
+        ..TILED
+    },
+    Case {
+        input: "dense",
+        workflow: "clue",
+        parameters: "dc=1.5 rhoc=10 dm=1.5 seed_dc=1.5",
+        peer: CLUESTERING,
+        peer_input: "dense",
+    },
+    Case {
+        input: "hits",
+        workflow: "tracker",
+        parameters: "field=2",
+        peer: ACTS,
+        peer_input: "hits",
+    },
 ];
 
-/// A script that runs once for each line that it is sent, and answers with the microseconds.
-struct Peer(Child, Lines<BufReader<ChildStdout>>);
+/// A running script. For each line that it is sent, it runs once and answers with the microseconds.
+struct PeerProcess {
+    child: Child,
+    answers: Lines<BufReader<ChildStdout>>,
+}
 
-impl Peer {
-    fn start(python: &Path, script: &str, file: &Path, parameters: &str) -> Result<Self> {
-        let mut command = Command::new(python);
-        command
-            .args(["-u", "-c", script])
-            .arg(file)
-            .args(parameters.split_whitespace());
-        let mut child = command
+impl PeerProcess {
+    fn start(python: &Path, case: &Case) -> Result<Self> {
+        let mut child = Command::new(python)
+            .args(["-u", "-c", case.peer.text])
+            .arg(data_path(case.peer_input))
+            .args(case.parameters.split_whitespace())
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .spawn()?;
-        let lines = BufReader::new(child.stdout.take().ok_or("the peer has no output")?).lines();
-        Ok(Self(child, lines))
+        let stdout = child.stdout.take().ok_or("the peer has no output")?;
+        let answers = BufReader::new(stdout).lines();
+        Ok(Self { child, answers })
     }
 
     fn time(&mut self) -> Result<f64> {
-        self.0
-            .stdin
-            .as_mut()
-            .ok_or("the peer has no input")?
-            .write_all(b"\n")?;
-        let answer = self
-            .1
-            .by_ref()
-            .map_while(|line| line.ok())
-            .find_map(|line| line.parse().ok());
-        Ok(answer.ok_or("the peer has ended")?)
+        let stdin = self.child.stdin.as_mut().ok_or("the peer has no input")?;
+        stdin.write_all(b"\n")?;
+
+        // The peer's library may print lines of its own.
+        while let Some(Ok(line)) = self.answers.next() {
+            if let Ok(time_us) = line.parse() {
+                return Ok(time_us);
+            }
+        }
+        Err("the peer has ended".into())
     }
+}
+
+fn data_path(stem: &str) -> PathBuf {
+    let folder = std::env::var_os("PEER_DATA").unwrap_or_default();
+    Path::new(&folder).join(stem).with_extension("csv")
+}
+
+fn parse_parameters(text: &str) -> Parameters {
+    let mut parameters = Parameters::new();
+    for assignment in text.split_whitespace() {
+        if let Some((name, value)) = assignment.split_once('=') {
+            parameters.set(name, value);
+        }
+    }
+    parameters
 }
 
 fn size_bytes(table: &Table) -> septum::Result<usize> {
     table
         .columns()
-        .map(|(_, column)| column.with_bytes(|bytes| Ok(bytes.len()))?)
+        .map(|(_, column)| column.with_bytes(|bytes| bytes.len()))
         .sum()
 }
 
 /// A copy in ordinary memory, which on a GPU's host is pageable.
-fn plain(table: &Table) -> septum::Result<Table> {
-    table
-        .columns()
-        .try_fold(Table::new(), |all, (name, column)| match column.ty() {
-            Some(ty) => all.with(
+fn copy_to_heap(table: &Table) -> septum::Result<Table> {
+    let mut copy = Table::new();
+    for (name, column) in table.columns() {
+        match column.ty() {
+            Some(ty) => copy.push(
                 name,
                 column.with_bytes(|bytes| Column::from_bytes(ty, bytes))?,
-            ),
-            None => all.with(name, column.clone()),
-        })
+            )?,
+            None => copy.push(name, column.clone())?,
+        }
+    }
+    Ok(copy)
 }
 
 pub fn measure(device: &Device, count: usize, rounds: &mut Rounds) -> Result<()> {
-    let [folder, python] =
-        ["PEER_DATA", "PEER_PYTHON"].map(|name| std::env::var_os(name).map(PathBuf::from));
-    let path = |stem: &str| {
-        folder
-            .clone()
-            .unwrap_or_default()
-            .join(stem)
-            .with_extension("csv")
+    for case in &CASES {
+        let Case {
+            input, peer_input, ..
+        } = case;
+        if data_path(input).exists() && data_path(peer_input).exists() {
+            measure_case(device, case, count, rounds)?;
+        } else {
+            eprintln!("{input} is left out: $PEER_DATA lacks {input}.csv or {peer_input}.csv");
+        }
+    }
+    Ok(())
+}
+
+fn measure_case(device: &Device, case: &Case, count: usize, rounds: &mut Rounds) -> Result<()> {
+    let source = Source::open(data_path(case.input), &ReadOptions::default())?;
+    let workflow = Workflow::find(case.workflow, &Registry::linked()?)?;
+    let parameters = parse_parameters(case.parameters);
+    let prepared = Engine::new(&workflow, device)?.prepare(source.schema(), &parameters)?;
+    let table = source.read(prepared.wanted(), device)?;
+    let stream = device.stream("floor")?;
+    let pageable_table = copy_to_heap(&table)?;
+    let outputs = prepared.run(&table)?;
+
+    // No run can be faster than copying its input to the device, and its output back.
+    let input_bytes = size_bytes(&table)?;
+    let mut output_bytes = 0;
+    for (_, output) in outputs.tables() {
+        output_bytes += size_bytes(output)?;
+    }
+    let host_input = device.host_buffer_from("floor", &vec![1_u8; input_bytes])?;
+    let host_output = device.host_buffer_from("floor", &vec![1_u8; output_bytes])?;
+    let on_device = device.alloc::<u8>("floor", input_bytes.max(output_bytes))?;
+    let device_input = on_device.slice(0..input_bytes)?;
+    let device_output = on_device.slice(0..output_bytes)?;
+
+    let run = || prepared.run(&table).map(drop);
+    let only_copy = || {
+        stream.copy(&host_input, &device_input)?;
+        stream.copy(&device_output, &host_output)?;
+        stream.synchronize()
     };
-    for (stem, workflow, text, (peer_name, script), peer_stem) in CASES {
-        if !(path(stem).exists() && path(peer_stem).exists()) {
-            eprintln!("{stem} is left out: $PEER_DATA lacks {stem}.csv or {peer_stem}.csv");
-            continue;
+    let run_pageable = || {
+        for (_, output) in prepared.run(&pageable_table)?.tables() {
+            copy_to_heap(output)?;
         }
-        let pairs = text
-            .split_whitespace()
-            .filter_map(|pair| pair.split_once('='));
-        let parameters = pairs.fold(Parameters::new(), |all, (name, value)| {
-            all.with(name, value)
-        });
-        let source = Source::open(path(stem), &ReadOptions::default())?;
-        let prepared = Engine::new(&Workflow::find(workflow, &Registry::linked()?)?, device)?
-            .prepare(source.schema(), &parameters)?;
-        let (table, stream) = (
-            source.read(&prepared.wanted(), device)?,
-            device.stream("floor")?,
-        );
-        let (pageable, outputs) = (plain(&table)?, prepared.run(&table)?);
-        let sizes = [
-            size_bytes(&table)?,
-            outputs
-                .tables()
-                .map(|table| size_bytes(table.1))
-                .sum::<septum::Result<_>>()?,
-        ];
-        let [input, output] = sizes.map(|len| device.host_buffer_from("floor", &vec![1_u8; len]));
-        let (input, output, room) = (
-            input?,
-            output?,
-            device.alloc::<u8>("floor", sizes[0].max(sizes[1]))?,
-        );
-        let (up, down) = (room.slice(0..sizes[0])?, room.slice(0..sizes[1])?);
-        let start = |python: &PathBuf| Peer::start(python, script, &path(peer_stem), text);
-        let mut peer = python
-            .as_ref()
-            .filter(|_| !device.info().is_accelerator)
-            .map(start)
-            .transpose()?;
-        let job = format!("{workflow} {stem}");
-        for _ in 0..count {
-            let own = time(5, 1, || prepared.run(&table).map(drop))?;
-            let copies = || {
-                stream
-                    .copy(&input, &up)
-                    .and(stream.copy(&down, &output))
-                    .and(stream.synchronize())
-            };
-            rounds.add(
-                &job,
-                "copying its input and output",
-                own,
-                time(5, 1, copies)?,
-            );
-            let run = || {
-                prepared
-                    .run(&pageable)?
-                    .tables()
-                    .try_for_each(|(_, table)| plain(table).map(drop))
-            };
-            rounds.add(
-                &job,
-                "septum from and to pageable memory",
-                own,
-                time(3, 1, run)?,
-            );
-            if let Some(peer) = &mut peer {
-                rounds.add(&job, peer_name, own, peer.time()?);
-            }
+        Ok(())
+    };
+
+    // The Python peers run on the CPU only.
+    let mut peer = match std::env::var_os("PEER_PYTHON") {
+        Some(python) if !device.info().is_accelerator => {
+            Some(PeerProcess::start(Path::new(&python), case)?)
         }
-        peer.map(|mut peer| peer.0.wait()).transpose()?;
+        _ => None,
+    };
+
+    let job = format!("{} {}", case.workflow, case.input);
+    for _ in 0..count {
+        let own_us = time(5, 1, run)?;
+        let mut compare = |name: &str, peer_us: f64| rounds.add(&job, name, own_us, peer_us);
+        compare("copying its input and output", time(5, 1, only_copy)?);
+        compare(
+            "septum from and to pageable memory",
+            time(3, 1, run_pageable)?,
+        );
+        if let Some(peer) = &mut peer {
+            compare(case.peer.name, peer.time()?);
+        }
+    }
+
+    if let Some(mut peer) = peer {
+        peer.child.wait()?;
     }
     Ok(())
 }

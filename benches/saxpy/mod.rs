@@ -3,6 +3,8 @@
 use septum::{Buffer, Device, Grid, Kernel, Module, Result, Stream, args};
 
 const SOURCE: &str = include_str!("saxpy.c");
+/// How many items a block of `saxpy_by_four` takes at a time.
+const TILE_ITEMS: usize = 1024;
 
 pub struct Saxpy {
     pub stream: Stream,
@@ -15,12 +17,12 @@ pub struct Saxpy {
 impl Saxpy {
     pub fn new(device: &Device, len: usize) -> Result<Self> {
         device.register(Module::from_text("bench", SOURCE)?)?;
-        let (stream, x, y) = (
-            device.stream("bench")?,
-            device.alloc("x", len)?,
-            device.alloc("y", len)?,
-        );
-        stream.fill(&x, 1.5).and_then(|()| stream.fill(&y, 0.5))?;
+        let stream = device.stream("bench")?;
+        let x = device.alloc("x", len)?;
+        let y = device.alloc("y", len)?;
+        stream.fill(&x, 1.5)?;
+        stream.fill(&y, 0.5)?;
+
         Ok(Self {
             stream,
             kernel: device.kernel("bench.saxpy")?,
@@ -36,13 +38,13 @@ impl Saxpy {
         let kernel = self.stream.device().kernel("bench.saxpy_by_four")?;
         Ok(Self {
             kernel,
-            grid: Grid::blocks(self.y.len().div_ceil(1024)),
+            grid: Grid::blocks(self.y.len().div_ceil(TILE_ITEMS)),
             ..self
         })
     }
 
     /// Queues `count` launches, and waits for them.
-    pub fn launches(&self, count: usize) -> Result<()> {
+    pub fn launch_and_wait(&self, count: usize) -> Result<()> {
         for _ in 0..count {
             // SAFETY: the kernel stays inside both spans.
             unsafe {

@@ -1,47 +1,14 @@
-//! Each bug of the gallery is found and named, each fix is clean, and so are the built-in workflows.
+//! Each bug of the gallery is found and named. Each fix is clean, as are the built-in workflows.
 
-use crate::sandbox::{SEPTUM, Sandbox, example, has};
-
-fn check_bug(name: &str, flags: &str, [kind, kernel, argument]: [&str; 3], index: Option<i64>) {
-    let s = Sandbox::new();
-    let line = format!(
-        "septum check {} {flags} --json",
-        example(&format!("bugs/{name}.toml"))
-    );
-    let ran = s.shell(&line);
-    assert_eq!(ran.code, Some(1), "{ran:?}");
-    let finding =
-        &serde_json::from_str::<serde_json::Value>(&ran.out).expect(&ran.err)["findings"][0];
-    assert!(
-        finding["kind"] == kind
-            && finding["kernel"] == format!("{name}.{kernel}")
-            && finding["argument"] == argument,
-        "{finding}"
-    );
-    assert!(
-        index.is_none_or(|index| finding["index"] == index),
-        "{finding}"
-    );
-    assert_eq!(
-        s.shell(&format!(
-            "{} --json",
-            finding["reproduce"].as_str().unwrap()
-        ))
-        .out,
-        ran.out
-    );
-    assert!(
-        s.sh(&format!("{line} -p fixed=true"))
-            .out
-            .contains("\"findings\": []")
-    );
-}
+use crate::gallery::check_bug;
+use crate::sandbox::{Sandbox, example};
 
 macro_rules! gallery {
     ($($name:ident: $kind:literal $kernel:literal $argument:literal $index:expr;)*) => {$(
         #[test]
         fn $name() {
-            check_bug(stringify!($name), if $kind == "endless" { "--timeout 1s" } else { "" }, [$kind, $kernel, $argument], $index);
+            let flags = if $kind == "endless" { "--timeout 1s" } else { "" };
+            check_bug(stringify!($name), flags, [$kind, $kernel, $argument], $index);
         }
     )*};
 }
@@ -65,21 +32,10 @@ gallery! {
 }
 
 #[test]
-fn plain_cast() {
-    if has("opencl", &format!("{SEPTUM} devices | grep '^opencl  '")) {
-        check_bug(
-            "plain_cast",
-            "--against opencl",
-            ["divergence", "ticks", "tick"],
-            Some(3),
-        );
-    }
-}
-
-#[test]
 fn the_built_in_workflows_are_clean() {
     let s = Sandbox::new();
-    s.ok("generate clue -p points=10000 -p batches=3 -o p.csv && septum generate tracker -p geometry=its -o its.csv");
+    s.ok("generate clue -p points=10000 -p batches=3 -o p.csv && \
+         septum generate tracker -p geometry=its -o its.csv");
     s.ok("check clue p.csv -p dc=3 -p rhoc=20 -p summary=true -p details=true");
     s.ok("check clue points.csv -p dc=3 -p rhoc=2 -p periods=0,10 -p density=gaussian --seed 5");
     s.ok("check tracker && septum check tracker its.csv -p layers=7 -p field=0.5");
@@ -87,13 +43,13 @@ fn the_built_in_workflows_are_clean() {
 }
 
 #[test]
-fn clang_can_be_the_watching_compiler() {
-    if has("clang", "clang --version") {
-        check_bug(
-            "lost_counts",
-            "--set rtc.compiler=clang",
-            ["race", "count", "counts"],
-            None,
-        );
-    }
+fn it_runs_and_finds_bugs_under_a_limit_on_addresses() {
+    let s = Sandbox::new();
+    let limited = "ulimit -v 6000000; septum check --threads 2";
+    s.sh(&format!("{limited} clue points.csv -p dc=1 -p rhoc=2"));
+    let ran = s.shell(&format!("{limited} {}", example("bugs/past_the_end.toml")));
+    assert!(
+        ran.code == Some(1) && ran.err.contains("`time[8]`"),
+        "{ran:?}"
+    );
 }

@@ -24,13 +24,11 @@ fn the_commands_in_the_manual_run() {
     let mut count = 0;
     for (_, text) in pages() {
         let s = Sandbox::new();
-        for (info, body) in text
-            .split("```")
-            .skip(1)
-            .step_by(2)
-            .map(|block| block.split_once('\n').unwrap())
-        {
-            // rustdoc reads some pages too, and takes no title, so there a comment on the first line names the file.
+        // Every second piece between the fences is a code block.
+        for block in text.split("```").skip(1).step_by(2) {
+            let (info, body) = block.split_once('\n').unwrap();
+            // rustdoc reads some pages too, and takes no title, so there a comment on the first
+            // line names the file.
             let commented = body
                 .lines()
                 .next()
@@ -50,11 +48,8 @@ fn the_commands_in_the_manual_run() {
 #[test]
 fn links_lead_to_files_and_each_key_is_explained() {
     for (path, text) in pages() {
-        for target in text
-            .split("](")
-            .skip(1)
-            .map(|rest| rest.split([')', '#']).next().unwrap())
-        {
+        for rest in text.split("](").skip(1) {
+            let target = rest.split([')', '#']).next().unwrap();
             assert!(
                 path.with_file_name(target).exists(),
                 "{}: {target}",

@@ -17,21 +17,22 @@ fn version_1() -> Sandbox {
     s
 }
 
-/// Each field of `old` is in `new`, with a value of the same kind. Of a list, the first items are compared.
+/// Each field of `old` is in `new`, with a value of the same kind. Of a list, the first items are
+/// compared.
 fn assert_has_fields(old: &Value, new: &Value, path: &str) {
     match (old, new) {
-        (Value::Object(old), Value::Object(new)) => old.iter().for_each(|(key, old)| {
-            assert_has_fields(
-                old,
-                new.get(key)
-                    .unwrap_or_else(|| panic!("{path}.{key} is gone")),
-                &format!("{path}.{key}"),
-            )
-        }),
-        (Value::Array(old), Value::Array(new)) => old
-            .first()
-            .into_iter()
-            .for_each(|old| assert_has_fields(old, &new[0], path)),
+        (Value::Object(old), Value::Object(new)) => {
+            for (key, old) in old {
+                let path = format!("{path}.{key}");
+                let new = new.get(key).unwrap_or_else(|| panic!("{path} is gone"));
+                assert_has_fields(old, new, &path);
+            }
+        }
+        (Value::Array(old), Value::Array(new)) => {
+            if let Some(old) = old.first() {
+                assert_has_fields(old, &new[0], path);
+            }
+        }
         // An optional field that had no value may have one of any kind.
         (Value::Null, _) => {}
         _ => assert_eq!(
@@ -45,24 +46,19 @@ fn assert_has_fields(old: &Value, new: &Value, path: &str) {
 #[test]
 fn a_configuration_a_bundle_and_a_workflow_give_the_same_tables_and_report_fields() {
     let s = version_1();
-    s.ok("run workflow.toml -c config.toml --set 'plugins=[]' -o out --report new.json --plot plot.svg");
-    assert_eq!(
-        (
-            &*s.read("out/hits.hits.csv"),
-            &*s.read("out/hits.totals.csv")
-        ),
-        (HITS, "inside\n2\n")
+    s.ok(
+        "run workflow.toml -c config.toml --set 'plugins=[]' -o out --report new.json \
+         --plot plot.svg",
     );
-    let (old, new) = (s.json("report.json"), s.json("new.json"));
+    assert_eq!(s.read("out/hits.hits.csv"), HITS);
+    assert_eq!(s.read("out/hits.totals.csv"), "inside\n2\n");
+
+    let old = s.json("report.json");
+    let new = s.json("new.json");
     assert_has_fields(&old, &new, "report");
-    assert_eq!(
-        (
-            &old["version"],
-            &new["streams"],
-            &new["config"]["debug"]["poison_byte"]
-        ),
-        (&1.into(), &3.into(), &165.into())
-    );
+    assert_eq!(old["version"], 1);
+    assert_eq!(new["streams"], 3);
+    assert_eq!(new["config"]["debug"]["poison_byte"], 165);
     assert!(
         s.ok("kernels -c config.toml")
             .out
@@ -74,23 +70,29 @@ fn a_configuration_a_bundle_and_a_workflow_give_the_same_tables_and_report_field
 fn a_matrix_runs_and_is_compared_with_saved_results() {
     let s = version_1();
     s.ok("bench matrix.toml --baseline results.json -o new.json");
-    let (old, new) = (s.json("results.json"), s.json("new.json"));
+    let old = s.json("results.json");
+    let new = s.json("new.json");
     let cells = new["cells"].as_array().unwrap();
+    assert!(cells.len() == 8, "{new}");
     assert!(
-        cells.len() == 8
-            && cells
-                .iter()
-                .all(|cell| cell["status"] == "ok" && cell["speed_up"].is_number()),
+        cells
+            .iter()
+            .all(|cell| cell["status"] == "ok" && cell["speed_up"].is_number()),
         "{new}"
     );
     assert_has_fields(&old, &new, "results");
 }
 
+/// It does not say which program made its outputs.
 #[test]
-fn finished_inputs_stay_finished() {
+fn an_old_state_has_its_input_done_again_once() {
     let s = version_1();
-    s.ok("run calibrate.toml hits.csv -o finished --resume --report r.json");
-    assert_eq!(s.json("r.json")["inputs"][0]["status"], "skipped");
+    let old_output = s.read("finished/hits.rows.csv");
+    for status in ["done", "skipped"] {
+        s.ok("run calibrate.toml hits.csv -o finished --resume --report r.json");
+        assert_eq!(s.json("r.json")["inputs"][0]["status"], status);
+        assert_eq!(s.read("finished/hits.rows.csv"), old_output);
+    }
     s.ok("run calibrate.toml hits.csv -p scale=3 -o finished --resume --report r.json");
     assert_eq!(s.json("r.json")["inputs"][0]["status"], "done");
 }

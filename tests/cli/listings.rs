@@ -58,6 +58,30 @@ fn config_shows_where_each_value_came_from() {
 }
 
 #[test]
+fn a_profile_keeps_the_limits_of_the_site_and_a_file_replaces_them() {
+    let s = Sandbox::new();
+    s.write(
+        "site.toml",
+        "threads = 1\nstreams = 1\nmemory.device = '1 GiB'",
+    );
+    s.write("mine.toml", "");
+    let keys_from_site = |flags: &str| {
+        let line = format!("SEPTUM_ROOT=/opt SEPTUM_CONFIG=site.toml septum config {flags}");
+        let sources = listed(&s, &line)
+            .into_iter()
+            .map(|entry| entry["source"].to_string());
+        sources
+            .filter(|source| source.contains("site.toml"))
+            .count()
+    };
+    for (profile, _) in septum::config::PROFILES {
+        assert_eq!(keys_from_site(&format!("-c {profile}")), 3, "{profile}");
+    }
+    assert_eq!(keys_from_site("-c cuda -c debug"), 3);
+    assert_eq!(keys_from_site("-c mine.toml"), 0);
+}
+
+#[test]
 fn kernels_have_signatures_origins_and_backends() {
     let s = Sandbox::new();
     s.write(
@@ -71,10 +95,10 @@ fn kernels_have_signatures_origins_and_backends() {
         kernel["signature"]
             .as_str()
             .unwrap()
-            .contains("INOUT(f32, x)")
-            && kernel["origin"] == "mine.cpp",
+            .contains("INOUT(f32, x)"),
         "{kernel}"
     );
+    assert!(kernel["origin"] == "mine.cpp", "{kernel}");
     assert_eq!(
         kernel["backends"],
         serde_json::json!(["check", "cpu", "cuda"])

@@ -10,7 +10,8 @@ use crate::sandbox::{CLUE, CLUSTERS, POINTS, Sandbox, example};
 fn with_inputs(count: usize, points: usize) -> Sandbox {
     let s = Sandbox::new();
     s.sh(&format!(
-        "for i in $(seq {count}); do septum generate clue -q -p points={points} --seed $i -o in/$i.csv; done"
+        "for i in $(seq {count}); \
+         do septum generate clue -q -p points={points} --seed $i -o in/$i.csv; done"
     ));
     s
 }
@@ -28,21 +29,19 @@ fn redone(s: &Sandbox, arguments: &str) -> usize {
 
 #[test]
 fn a_run_killed_at_random_points_ends_with_the_same_files() {
-    let (s, mut random) = (with_inputs(24, 20_000), rand_pcg::Pcg64::seed_from_u64(1));
+    let s = with_inputs(24, 20_000);
+    let mut random = rand_pcg::Pcg64::seed_from_u64(1);
     let run = format!("{CLUE} in/*.csv -p summary=true --resume -o");
     s.ok(&format!("{run} unbroken"));
-    let (whole, mut kills) = (s.files("unbroken"), 0);
-    for signal in [libc::SIGKILL, libc::SIGTERM, libc::SIGINT]
-        .into_iter()
-        .cycle()
-        .take(12)
-    {
-        let (earlier, mut child) = (
-            s.files("broken").len(),
-            s.command(&format!("exec septum {run} broken -q 2> /dev/null"))
-                .spawn()
-                .unwrap(),
-        );
+    let whole = s.files("unbroken");
+
+    let mut kills = 0;
+    for signal in [libc::SIGKILL, libc::SIGTERM, libc::SIGINT].repeat(4) {
+        let earlier = s.files("broken").len();
+        let line = format!("exec septum {run} broken -q 2> /dev/null");
+        let mut child = s.command(&line).spawn().unwrap();
+
+        // Send the signal at a random time after the run has begun to write.
         while s.files("broken").len() <= earlier && child.try_wait().unwrap().is_none() {
             std::thread::sleep(Duration::from_micros(200));
         }
@@ -52,13 +51,15 @@ fn a_run_killed_at_random_points_ends_with_the_same_files() {
             unsafe { libc::kill(child.id() as i32, signal) };
         }
         kills += usize::from(child.wait().unwrap().signal() == Some(signal));
-        assert!(
-            s.files("broken")
-                .iter()
-                .all(|file| file.0.ends_with(".partial") || whole.contains(file)),
-            "a file is not whole"
-        );
+
+        for file @ (name, _) in &s.files("broken") {
+            assert!(
+                name.ends_with(".partial") || whole.contains(file),
+                "{name} is not whole"
+            );
+        }
     }
+
     s.ok(&format!("{run} broken"));
     assert!(kills > 0 && s.files("broken") == whole);
 }
@@ -77,11 +78,9 @@ fn a_signal_stops_a_run_that_waits_for_input() {
     // SAFETY: the child has not been waited for.
     unsafe { libc::kill(child.id() as i32, libc::SIGTERM) };
     assert_eq!(child.wait().unwrap().signal(), Some(libc::SIGTERM));
-    assert!(
-        s.read("said").contains("--resume")
-            && s.files("out").len() == 2
-            && s.read("out/points.points.csv") == CLUSTERS
-    );
+    assert!(s.read("said").contains("--resume"));
+    assert!(s.files("out").len() == 2);
+    assert!(s.read("out/points.points.csv") == CLUSTERS);
 }
 
 #[test]
@@ -132,18 +131,16 @@ fn keep_going_names_the_bad_input_and_still_fails() {
     let ran = s.shell(&format!(
         "septum {CLUE} bad.csv absent.csv good.csv -o out --keep-going --report r.json"
     ));
+    assert!(ran.code == Some(1), "{ran:?}");
     assert!(
-        ran.code == Some(1)
-            && ["bad.csv:2", "absent.csv", "2 of 3"]
-                .iter()
-                .all(|word| ran.err.contains(word)),
+        ["bad.csv:2", "absent.csv", "2 of 3"]
+            .iter()
+            .all(|word| ran.err.contains(word)),
         "{ran:?}"
     );
-    assert!(
-        s.read("out/good.points.csv") == CLUSTERS
-            && s.files("out").len() == 2
-            && s.json("r.json")["inputs"][0]["status"] == "failed"
-    );
+    assert!(s.read("out/good.points.csv") == CLUSTERS);
+    assert!(s.files("out").len() == 2);
+    assert!(s.json("r.json")["inputs"][0]["status"] == "failed");
 }
 
 #[test]
@@ -154,11 +151,10 @@ fn a_full_disk_is_an_error_and_leaves_the_old_output() {
         let ran = s.shell(&format!(
             "ulimit -f 8; septum {CLUE} in/1.csv --keep all -o out/old.{format}"
         ));
+        assert!(ran.code == Some(1), "{ran:?}");
         assert!(
-            ran.code == Some(1)
-                && ran
-                    .err
-                    .contains(&format!("cannot write `out/old.{format}`")),
+            ran.err
+                .contains(&format!("cannot write `out/old.{format}`")),
             "{ran:?}"
         );
     }
@@ -187,4 +183,19 @@ fn a_thousand_inputs_need_no_more_memory_than_ten() {
             .map(|key| s.json("r.json")["memory"][key].as_u64().unwrap())
     };
     assert_eq!(memory("in/*.csv"), memory("in/?.csv in/10.csv"));
+}
+
+#[test]
+fn many_inputs_keep_within_the_limit_of_open_files() {
+    let s = Sandbox::new();
+    for number in 0..300 {
+        s.write(&format!("in/{number}.csv"), POINTS);
+    }
+    for (limit, threads) in [(24, 2), (128, 64)] {
+        let folder = format!("out{limit}");
+        s.sh(&format!(
+            "ulimit -n {limit} && septum {CLUE} in -o {folder} -q --threads {threads}"
+        ));
+        assert_eq!(s.files(&folder).len(), 600);
+    }
 }

@@ -3,18 +3,26 @@
 mod bench;
 mod cache;
 mod check;
-mod clusters;
+mod columns;
 mod compiler;
+mod crashes;
 mod docs;
+#[path = "../support/fast_maths.rs"]
+mod fast_maths;
 mod frozen;
-mod interchange;
+#[path = "../support/gallery.rs"]
+mod gallery;
+mod inputs;
+mod language;
 mod listings;
 mod long_runs;
+mod mistakes;
+mod physics;
 mod plugins;
+mod publishing;
+mod replacing;
 mod run;
 mod sandbox;
-mod slips;
+mod shards;
 mod spellings;
-#[path = "../support/targets.rs"]
-mod targets;
 mod workflows;

@@ -1,103 +1,16 @@
 //! Each kind of plugin, built outside the workspace against the public interface.
 
-use rand::{Rng, SeedableRng};
-
-use crate::sandbox::{SEPTUM, Sandbox, example, has};
+use crate::sandbox::{Ran, Sandbox};
 
 #[test]
 fn a_new_c_plugin_runs_as_it_is_and_builds_as_a_library() {
     let s = Sandbox::new();
-    assert!(
-        s.sh("septum plugin new p --lang c && septum run p/workflow.toml")
-            .err
-            .contains("7.5")
-    );
+    let ran = s.sh("septum plugin new p --lang c && septum run p/workflow.toml");
+    assert!(ran.err.contains("7.5"));
     assert!(s.sh("make -C p test").out.contains("passed"));
     s.refused("plugin new p", 2, &["already"]);
     s.refused("plugin new clue", 2, &["taken"]);
     s.refused("plugin new 'a;b'", 2, &["a;b"]);
-}
-
-/// Each pixel's component, as its first pixel.
-fn union_find(is_lit: &[bool], width: usize) -> Vec<i64> {
-    let mut parents: Vec<usize> = (0..is_lit.len()).collect();
-    let root = |parents: &[usize], pixel: usize| {
-        std::iter::successors(Some(pixel), |&at| Some(parents[at]).filter(|&up| up != at))
-            .last()
-            .unwrap()
-    };
-    for pixel in (0..is_lit.len()).filter(|&pixel| is_lit[pixel]) {
-        for other in [
-            pixel.checked_sub(width),
-            (pixel % width > 0).then(|| pixel - 1),
-        ]
-        .into_iter()
-        .flatten()
-        .filter(|&other| is_lit[other])
-        {
-            let (a, b) = (root(&parents, pixel), root(&parents, other));
-            parents[a.max(b)] = a.min(b);
-        }
-    }
-    (0..is_lit.len())
-        .map(|pixel| {
-            if is_lit[pixel] {
-                root(&parents, pixel) as i64
-            } else {
-                -1
-            }
-        })
-        .collect()
-}
-
-#[test]
-fn the_components_library_equals_a_union_find() {
-    let (s, mut random) = (Sandbox::new(), rand_pcg::Pcg64::seed_from_u64(1));
-    s.sh(&format!(
-        "cp -R {} c && sh c/build.sh && rm c/*.c c/*.inc",
-        example("components")
-    ));
-    let mut backends = vec!["cpu"];
-    backends.extend(
-        ["opencl", "cuda"]
-            .into_iter()
-            .filter(|backend| has(backend, &format!("{SEPTUM} devices | grep '^{backend}  '"))),
-    );
-    // Just past the density at which components span the image, and a snake through every tile.
-    let noise: Vec<bool> = (0..101 * 70).map(|_| random.random_bool(0.6)).collect();
-    let snake = (0..101 * 37)
-        .map(|at| (at % 101, at / 101))
-        .map(|(x, y)| y % 2 == 0 || x == [100, 0][y / 2 % 2])
-        .collect();
-    for image in [noise, snake, Vec::new()] {
-        s.write(
-            "image.csv",
-            image.iter().fold("value\n".to_owned(), |text, &is_lit| {
-                text + if is_lit { "1\n" } else { "0\n" }
-            }),
-        );
-        let expected = union_find(&image, 101)
-            .iter()
-            .fold("component\n".to_owned(), |text, label| {
-                text + &format!("{label}\n")
-            });
-        for backend in &backends {
-            assert!(
-                s.ok(&format!("run c image.csv -p width=101 --backend {backend}"))
-                    .out
-                    == expected,
-                "{backend}"
-            );
-        }
-    }
-    s.write("image.csv", "value\n1\n");
-    s.refused(
-        "run c image.csv -p width=2",
-        1,
-        &["image.csv", "whole rows"],
-    );
-    s.refused("run c image.csv -p width=0", 2, &["`width`"]);
-    s.refused("run c points.csv -p width=1", 1, &["no column `value`"]);
 }
 
 #[test]
@@ -106,7 +19,8 @@ fn a_bad_library_is_an_error_that_names_the_file() {
     s.ok("plugin header > septum_plugin.h");
     let entry = |fields: &str| {
         format!(
-            "const SeptumPlugin *septum_plugin(uint32_t v) {{ static const SeptumPlugin p = {{{fields}}}; return &p; }}"
+            "const SeptumPlugin *septum_plugin(uint32_t v) {{ \
+             static const SeptumPlugin p = {{{fields}}}; return &p; }}"
         )
     };
     let cases = [
@@ -132,6 +46,7 @@ fn a_bad_library_is_an_error_that_names_the_file() {
         s.refused("kernels --set plugins=bad.so", 1, &["bad.so", word]);
     }
     s.sh("head -c 2000 bad.so > cut.so && cp points.csv text.so");
+    s.refused("kernels --set plugins=cut.so", 1, &["cut off"]);
     for name in ["cut.so", "text.so", "absent.so", "points.csv"] {
         s.refused(&format!("kernels --set plugins={name}"), 1, &[name]);
     }
@@ -167,122 +82,176 @@ fn only_what_is_named_is_loaded_and_a_clash_names_both_origins() {
 }
 
 #[test]
-fn a_rust_plugin_works_linked_in_with_any_profile_and_as_a_library() {
-    let s = Sandbox::new();
-    let (root, target) = (
-        env!("CARGO_MANIFEST_DIR"),
-        format!("{}/rust-plugin", env!("CARGO_TARGET_TMPDIR")),
-    );
-    s.sh(&format!(
-        "septum plugin new my-plugin --lang rust && cp {root}/Cargo.lock my-plugin"
-    ));
-    // The other backends and formats would only make the builds longer.
-    let features = "default-features = false, features = ['cli', 'cpu'], optional = true";
+fn a_librarys_stage_can_continue_an_earlier_step() {
+    let s = Sandbox::with_plugin();
+    // A second stage like the template's, which is given no `gain` of its own.
+    let second = "static const SeptumStage again = {sizeof again, \"again\", \"\", parameters, \
+                  NULL, prepare, run, free, CONTINUES};\nconst SeptumPlugin *septum_plugin";
+    let source = s
+        .read("p/library/stage.c")
+        .replace("const SeptumPlugin *septum_plugin", second)
+        .replace("{&stage, NULL}", "{&stage, &again, NULL}");
+    s.write("p/library/stage.c", source);
     s.write(
-        "my-plugin/Cargo.toml",
-        s.read("my-plugin/Cargo.toml")
-            .replace("optional = true", features),
+        "w.toml",
+        "plugins = ['p/libp.so']
+        steps = [{ stage = 'p.energies', with = { gain = 0.25 } }, { stage = 'p.again' }]
+        outputs.rows.columns = ['energy']",
     );
-    // Only the plugin is optimised, and both release builds share the rest: only the last step differs.
-    let profile = "[profile.release]\nopt-level = 1\nlto = 'thin'\n[profile.release.package.'*']\nopt-level = 0";
-    s.write(
-        "my-plugin/Cargo.toml",
-        s.read("my-plugin/Cargo.toml") + profile,
-    );
-    let faults = "septum_sdk::kernel! { fn tally(adc: &[u32], table: septum_sdk::Whole<u32>, hits: &[std::sync::atomic::AtomicU32]) {
-        adc.iter().for_each(|&adc| _ = hits[table[adc as usize] as usize].fetch_add(1, std::sync::atomic::Ordering::Relaxed)); } }
-        struct Faulty;
-        impl Stage for Faulty {
-            fn prepare(_: &mut Setup<'_>) -> Result<Self> { Ok(Self) }
-            fn run(&self, _: Context<'_>) -> Result<()> { panic!(\"out of luck\") }
-        }
-        septum_sdk::register!(StageInfo::new::<Faulty>(\"my-plugin.faulty\", \"\", &[]));";
-    s.write(
-        "my-plugin/src/lib.rs",
-        s.read("my-plugin/src/lib.rs") + faults,
-    );
-    let cargo = |line: &str| {
-        s.sh(&format!(
-            "cd my-plugin && export CARGO_TARGET_DIR={target} CARGO_PROFILE_DEV_DEBUG=0 && {line}"
-        ))
-    };
-    let energies = "energy\n2.5\n5.0\n7.5\n";
 
-    assert!(
-        cargo("cargo test --offline")
-            .out
-            .contains("counts_become_energies ... ok")
-    );
+    s.sh("make -B -C p CC='cc -DCONTINUES=1'");
     assert_eq!(
-        cargo("cargo run --offline -- run workflow.toml sample.csv").out,
-        energies
+        s.ok("run w.toml p/sample.csv").out,
+        s.read("p/expected.csv")
     );
-    let run = "run linked.toml sample.csv --set rtc.mode=never";
-    assert_eq!(
-        cargo(&format!("cargo run --offline -- {run}")).out,
-        energies
-    );
-    for lto in ["off", "fat"] {
-        let build = "cargo rustc --offline --release --bin septum-my-plugin";
+    s.sh("make -B -C p CC='cc -DCONTINUES=0'");
+    s.refused("run w.toml p/sample.csv", 2, &["`gain` must be a number"]);
+}
+
+const ENERGIES: &str = "energy\n2.5\n5.0\n7.5\n";
+
+/// The crate of `septum plugin new`, with the kernels and stages of `rust_plugin/` added.
+struct RustPlugin {
+    sandbox: Sandbox,
+    target_dir: String,
+}
+
+impl RustPlugin {
+    fn new() -> Self {
+        let s = Sandbox::new();
+        let root = env!("CARGO_MANIFEST_DIR");
+        s.sh(&format!(
+            "septum plugin new my-plugin --lang rust && cp {root}/Cargo.lock my-plugin"
+        ));
+
+        // The other backends and formats would only make the builds longer.
+        let features = "default-features = false, features = ['cli', 'cpu'], optional = true";
+        // Only the plugin is optimised, so that both release builds share the rest.
+        let profile = "[profile.release]\nopt-level = 1\nlto = 'thin'\n\
+                       [profile.release.package.'*']\nopt-level = 0";
+        let manifest = s
+            .read("my-plugin/Cargo.toml")
+            .replace("optional = true", features);
+        s.write("my-plugin/Cargo.toml", manifest + profile);
+
+        let append = |path: &str, text: &str| s.write(path, s.read(path) + text);
+        append(
+            "my-plugin/my-plugin.c",
+            include_str!("rust_plugin/kernels.c"),
+        );
+        append("my-plugin/src/lib.rs", "mod more;\n");
+        s.write("my-plugin/src/more.rs", include_str!("rust_plugin/more.rs"));
+        Self {
+            sandbox: s,
+            target_dir: format!("{}/rust-plugin", env!("CARGO_TARGET_TMPDIR")),
+        }
+    }
+
+    /// The standard output of a shell command in the crate's folder.
+    fn run_in_crate(&self, command: &str) -> String {
+        let variables = format!(
+            "CARGO_TARGET_DIR={} CARGO_PROFILE_DEV_DEBUG=0",
+            self.target_dir
+        );
+        let line = format!("cd my-plugin && export {variables} && {command}");
+        self.sandbox.sh(&line).out
+    }
+
+    /// Runs `steps` on `input` with a plain `septum`, which loads the crate's shared library.
+    fn run_with_library(&self, steps: &str, input: &str) -> Ran {
+        let plugins = "plugins = ['my-plugin/target/debug/libmy_plugin.so']";
+        self.sandbox.write("w.toml", format!("{plugins}\n{steps}"));
+        self.sandbox.write("t.csv", input);
+        self.sandbox.shell("septum run w.toml t.csv")
+    }
+
+    fn check_linked_in(&self) {
+        let tests = self.run_in_crate("cargo test --offline");
+        assert!(tests.contains("counts_become_energies ... ok"));
+        let from_source = self.run_in_crate("cargo run --offline -- run workflow.toml sample.csv");
+        assert_eq!(from_source, ENERGIES);
+
+        let run = "run linked.toml sample.csv --set rtc.mode=never";
         assert_eq!(
-            cargo(&format!(
-                "{build} -- -C lto={lto} && {target}/release/septum-my-plugin {run}"
-            ))
-            .out,
-            energies,
-            "LTO {lto}"
+            self.run_in_crate(&format!("cargo run --offline -- {run}")),
+            ENERGIES
+        );
+        for lto in ["off", "fat"] {
+            let build = "cargo rustc --offline --release --bin septum-my-plugin";
+            let program = format!("{}/release/septum-my-plugin", self.target_dir);
+            let command = format!("{build} -- -C lto={lto} && {program} {run}");
+            assert_eq!(self.run_in_crate(&command), ENERGIES, "LTO {lto}");
+        }
+    }
+
+    fn check_as_library(&self) {
+        let s = &self.sandbox;
+        let library = format!("{}/debug/libmy_plugin.so", self.target_dir);
+        s.sh(&format!(
+            "mkdir -p my-plugin/target/debug && cp {library} my-plugin/target/debug"
+        ));
+        assert_eq!(
+            s.ok("run my-plugin/workflow.toml my-plugin/sample.csv").out,
+            ENERGIES
+        );
+        let prebuilt = "run my-plugin/library.toml my-plugin/sample.csv --set rtc.mode=never";
+        assert_eq!(s.ok(prebuilt).out, ENERGIES);
+
+        let many_rows = format!("adc,table\n0,1\n1,0\n{}", "0,0\n".repeat(99_998));
+        assert_eq!(
+            self.run_with_library(TALLY, &many_rows).out,
+            "hits\n1\n99999\n"
         );
     }
 
-    s.sh(&format!("mkdir -p my-plugin/target/debug && cp {target}/debug/libmy_plugin.so my-plugin/target/debug"));
-    assert_eq!(
-        s.ok("run my-plugin/workflow.toml my-plugin/sample.csv").out,
-        energies
-    );
-    assert_eq!(
-        s.ok("run my-plugin/library.toml my-plugin/sample.csv --set rtc.mode=never")
-            .out,
-        energies
-    );
-    let with_library = |steps: &str, input: &str| {
-        s.write(
-            "w.toml",
-            format!("plugins = ['my-plugin/target/debug/libmy_plugin.so']\n{steps}"),
+    fn check_bindings(&self) {
+        let steps = "steps = [
+            { stage = 'energies', with = { gain = 2 } },
+            { stage = 'scale_twice' },
+        ]
+        outputs.rows.columns = ['named', 'positional']";
+        let ran = self.run_with_library(steps, "adc\n1\n2\n3\n");
+        // The first two rows are `gain * adc + TILE + type + in`, with `gain` from the first step.
+        assert_eq!(
+            ran.out, "named,positional\n369.0,369.0\n371.0,371.0\n0.0,0.0\n",
+            "{ran:?}"
         );
-        s.write("t.csv", input);
-        s.shell("septum run w.toml t.csv")
-    };
-    let tally = "steps = [{ kernel = 'tally', into = 'bins', rows = 2 }]";
-    assert_eq!(
-        with_library(
-            tally,
-            &format!("adc,table\n0,1\n1,0\n{}", "0,0\n".repeat(99_998))
-        )
-        .out,
-        "hits\n1\n99999\n"
-    );
-    let failures = [
-        (with_library(tally, "adc,table\n7,0\n"), "it panicked"),
-        (
-            with_library(
-                "steps = [{ stage = 'faulty' }]\noutputs.a.columns = ['x']",
-                "x\n1\n",
-            ),
-            "out of luck",
-        ),
-    ];
-    assert!(
-        failures.iter().all(
-            |(ran, word)| ran.code == Some(1) && ran.err.lines().last().unwrap().contains(word)
-        ),
-        "{failures:?}"
-    );
+    }
+
+    fn check_panics(&self) {
+        let faulty = "steps = [{ stage = 'faulty' }]\noutputs.a.columns = ['x']";
+        let cases = [
+            (TALLY, "adc,table\n7,0\n", "it panicked"),
+            (faulty, "x\n1\n", "out of luck"),
+        ];
+        for (steps, input, message) in cases {
+            let ran = self.run_with_library(steps, input);
+            assert_eq!(ran.code, Some(1), "{ran:?}");
+            assert!(ran.err.lines().last().unwrap().contains(message), "{ran:?}");
+        }
+    }
+}
+
+const TALLY: &str = "steps = [{ kernel = 'tally', into = 'bins', rows = 2 }]";
+
+/// It is one test, since the crate takes minutes to build.
+#[test]
+fn a_rust_plugin_works_linked_in_with_any_profile_and_as_a_library() {
+    let plugin = RustPlugin::new();
+    plugin.check_linked_in();
+    plugin.check_as_library();
+    plugin.check_bindings();
+    plugin.check_panics();
 }
 
 #[test]
 fn a_users_short_name_wins_over_a_built_in_one_and_a_stray_block_size_is_pointed_out() {
     let s = Sandbox::new();
-    s.write("k.c", "#include <septum.h>\nKERNEL(histogram, OUT(u32, n)) { FOR_EACH(i, LEN(n)) n[i] = BLOCK_SIZE; }");
+    s.write(
+        "k.c",
+        "#include <septum.h>
+        KERNEL(histogram, OUT(u32, n)) { FOR_EACH(i, LEN(n)) n[i] = BLOCK_SIZE; }",
+    );
     s.write(
         "w.toml",
         "plugins = ['k.c']\nsteps = [{ kernel = 'histogram', into = 't', rows = 1 }]",
@@ -297,4 +266,30 @@ fn a_users_short_name_wins_over_a_built_in_one_and_a_stray_block_size_is_pointed
             .err
             .contains("`k.histogram`")
     );
+}
+
+#[test]
+fn a_replayable_stage_in_c_is_recorded_and_its_table_grows() {
+    const INPUTS: usize = 60;
+    let s = Sandbox::new();
+    s.write("stage.c", include_str!("replayable.c"));
+    let workflow = "plugins = ['libabove.so']\nsteps = [{ stage = 'above.rows' }]\n[outputs.hits]";
+    s.write("w.toml", workflow);
+    s.sh("septum plugin header > septum_plugin.h && cc -shared -fPIC -o libabove.so stage.c");
+    // Each input has a low row, and then as many high ones as its number.
+    for number in 0..INPUTS {
+        let rows = "9\n".repeat(number);
+        s.write(&format!("in/{number:02}.csv"), format!("adc\n1\n{rows}"));
+    }
+
+    let ran = s.ok("run w.toml in -o out -q --in-flight 1");
+    for number in 0..INPUTS {
+        let rows: String = (1..=number).map(|row| format!("{row}\n")).collect();
+        assert_eq!(
+            s.read(&format!("out/{number:02}.hits.csv")),
+            format!("row\n{rows}")
+        );
+    }
+    let runs = ran.err.matches("the stage runs").count();
+    assert!((1..INPUTS / 2).contains(&runs), "{runs}");
 }

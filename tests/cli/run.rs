@@ -1,22 +1,19 @@
 //! One run: where its data and messages go, and what it refuses.
 
-use crate::sandbox::{CLUE, CLUSTERS, SEPTUM, Sandbox};
+use crate::sandbox::{CLUE, CLUSTERS, POINTS, SEPTUM, Sandbox};
 
 #[test]
 fn with_no_input_it_runs_on_a_sample_and_says_so() {
     let ran = Sandbox::new().ok("run clue");
-    assert!(
-        ran.out.is_empty()
-            && [
-                "sample",
-                "coordinates x0, x1",
-                "clusters",
-                "clue.link_points"
-            ]
-            .iter()
-            .all(|word| ran.err.contains(word)),
-        "{ran:?}"
-    );
+    assert!(ran.out.is_empty(), "{ran:?}");
+    for word in [
+        "sample",
+        "coordinates x0, x1",
+        "clusters",
+        "clue.link_points",
+    ] {
+        assert!(ran.err.contains(word), "{ran:?}");
+    }
 }
 
 #[test]
@@ -56,7 +53,7 @@ fn a_header_with_no_rows_gives_a_header_with_no_rows() {
 }
 
 #[test]
-fn each_slip_gives_one_message_and_no_output() {
+fn each_mistake_gives_one_message_and_no_output() {
     let s = Sandbox::new();
     s.write("text.csv", "x,y\n1,2\n3,four\n");
     s.write("nan.csv", "x,y\n1,2\n\nNaN,4\n");
@@ -114,34 +111,26 @@ fn the_report_has_the_fixed_fields_and_the_digests() {
         "{CLUE} points.csv -o out.csv --threads 2 --repeat 3 --report r.json --trace t.json"
     ));
     let report = s.json("r.json");
-    assert!(
-        report["backend"] == "cpu"
-            && report["threads"] == 2
-            && report["streams"] == 4
-            && report["device"].is_string()
-    );
-    assert!(
-        report["rtc"]["compiled"] == 0
-            && report["rtc"]["cache_hits"] == 0
-            && report["memory"]["peak_bytes"].as_u64() > Some(0)
-    );
-    assert!(
-        report["wall_ms"].as_f64() > report["compute_ms"].as_f64()
-            && report["compute_ms"].as_f64() > Some(0.0)
-    );
-    assert!(
-        report["parameters"]["neighbour_weight"] == "0.5"
-            && report["config"]["rtc"]["mode"] == "auto"
-    );
+    assert!(report["backend"] == "cpu");
+    assert!(report["threads"] == 2);
+    assert!(report["streams"] == 4);
+    assert!(report["device"].is_string());
+    assert!(report["rtc"]["compiled"] == 0);
+    assert!(report["rtc"]["cache_hits"] == 0);
+    assert!(report["memory"]["peak_bytes"].as_u64() > Some(0));
+    assert!(report["wall_ms"].as_f64() > report["compute_ms"].as_f64());
+    assert!(report["compute_ms"].as_f64() > Some(0.0));
+    assert!(report["parameters"]["neighbour_weight"] == "0.5");
+    assert!(report["config"]["rtc"]["mode"] == "auto");
+
     let digest = |name: &str| s.sh(&format!("sha256sum {name}")).out[..64].to_owned();
+    assert!(report["inputs"][0]["sha256"] == digest("points.csv"));
+    assert!(report["inputs"][0]["outputs"][0]["sha256"] == digest("out.csv"));
+
+    let trace = s.json("t.json");
+    let events = trace["traceEvents"].as_array().unwrap();
     assert!(
-        report["inputs"][0]["sha256"] == digest("points.csv")
-            && report["inputs"][0]["outputs"][0]["sha256"] == digest("out.csv")
-    );
-    assert!(
-        s.json("t.json")["traceEvents"]
-            .as_array()
-            .unwrap()
+        events
             .iter()
             .any(|event| event["name"] == "clue.link_points")
     );
@@ -183,11 +172,24 @@ fn kept_text_stays_text() {
 #[test]
 fn the_picture_of_a_million_points_is_small() {
     let s = Sandbox::new();
-    s.sh("septum generate clue -p points=1000000 -o many.npy && septum run clue many.npy -p dc=1 -p rhoc=20 -o /dev/null --plot many.svg");
+    s.sh("septum generate clue -p points=1000000 -o many.npy && \
+         septum run clue many.npy -p dc=1 -p rhoc=20 -o /dev/null --plot many.svg");
     let picture = s.read("many.svg");
     assert!(
         picture.matches("<path").count() >= 10 && picture.len() < 2 << 20,
         "{} bytes",
         picture.len()
     );
+}
+
+#[test]
+fn the_summary_times_some_of_many_inputs_and_a_report_all() {
+    let s = Sandbox::new();
+    for number in 0..20 {
+        s.write(&format!("in/{number}.csv"), POINTS);
+    }
+    let sampled = s.ok(&format!("{CLUE} in -o out")).err;
+    assert!(sampled.contains("8 of the 20 inputs"), "{sampled}");
+    let whole = s.ok(&format!("{CLUE} in -o out --report r.json")).err;
+    assert!(!whole.contains("of the 20 inputs"), "{whole}");
 }

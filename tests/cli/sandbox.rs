@@ -1,6 +1,5 @@
 //! A folder of its own to run the command in.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -11,6 +10,7 @@ pub const CLUE: &str = "run clue -p dc=1 -p rhoc=2";
 
 pub struct Sandbox(tempfile::TempDir);
 
+/// How a shell line ended, with its standard output and standard error.
 #[derive(Debug)]
 pub struct Ran {
     pub code: Option<i32>,
@@ -18,31 +18,26 @@ pub struct Ran {
     pub err: String,
 }
 
+/// A successful run of the plugin `p`.
+#[derive(Debug)]
+pub struct PluginRun {
+    /// How many units were compiled.
+    pub compiled: u64,
+    /// Its standard error.
+    pub err: String,
+}
+
 pub fn example(path: &str) -> String {
     format!("{}/examples/{path}", env!("CARGO_MANIFEST_DIR"))
 }
 
-/// Says that a test cannot run here, which fails it where `what` is required.
-pub fn skip(what: &str, why: &str) {
-    assert!(!crate::targets::is_required(what), "{why}");
-    // Past the harness, which hides what a passing test prints.
-    let _ = writeln!(
-        std::io::stderr(),
-        "skipped {}: {why}",
-        std::thread::current().name().unwrap_or("")
-    );
-}
-
-/// Whether a command succeeds. If not, the test is skipped.
-pub fn has(what: &str, command: &str) -> bool {
-    let works = Command::new("sh")
-        .args(["-c", command])
-        .output()
-        .is_ok_and(|output| output.status.success());
-    if !works {
-        skip(what, &format!("`{command}` fails"));
-    }
-    works
+fn files_below(path: &Path) -> Vec<PathBuf> {
+    let Ok(entries) = path.read_dir() else {
+        return vec![path.to_owned()];
+    };
+    entries
+        .flat_map(|entry| files_below(&entry.unwrap().path()))
+        .collect()
 }
 
 impl Sandbox {
@@ -60,21 +55,22 @@ impl Sandbox {
         sandbox
     }
 
-    /// Runs that plugin, after `before` on the line. Gives how many units were compiled, and what was said.
+    /// Runs that plugin, after `before` on the shell line, and checks its output.
     #[track_caller]
-    pub fn compiled(&self, before: &str, flags: &str) -> (u64, String) {
-        let ran = self.sh(&format!(
-            "{before} {SEPTUM} run p p/sample.csv --report r.json {flags}"
-        ));
+    pub fn run_plugin(&self, before: &str, flags: &str) -> PluginRun {
+        let line = format!("{before} {SEPTUM} run p p/sample.csv --report r.json {flags}");
+        let ran = self.sh(&line);
         assert_eq!(ran.out, self.read("p/expected.csv"));
-        (
-            self.json("r.json")["rtc"]["compiled"].as_u64().unwrap(),
-            ran.err,
-        )
+        PluginRun {
+            compiled: self.json("r.json")["rtc"]["compiled"].as_u64().unwrap(),
+            err: ran.err,
+        }
     }
 
+    /// Writes an executable shell script.
     pub fn script(&self, name: &str, body: &str) {
-        // By the shell, so that no other test's child holds the file open for writing when it is run.
+        // The shell makes the copy, so that no other test's child holds the file open for writing
+        // when it is run.
         self.write("script.txt", format!("#!/bin/sh\n{body}\n"));
         self.sh(&format!("cp script.txt {name} && chmod +x {name}"));
     }
@@ -98,27 +94,19 @@ impl Sandbox {
 
     /// Every file below a folder, hidden ones too, with its bytes.
     pub fn files(&self, folder: &str) -> Vec<(String, Vec<u8>)> {
-        fn walk(path: &Path) -> Vec<PathBuf> {
-            path.read_dir().map_or_else(
-                |_| vec![path.to_owned()],
-                |entries| {
-                    entries
-                        .flat_map(|entry| walk(&entry.unwrap().path()))
-                        .collect()
-                },
-            )
-        }
-        let (root, mut paths) = (self.path(folder), walk(&self.path(folder)));
+        let root = self.path(folder);
+        let mut paths = files_below(&root);
         paths.sort();
-        paths
-            .iter()
-            .filter_map(|path| {
-                Some((
-                    path.strip_prefix(&root).unwrap().display().to_string(),
-                    std::fs::read(path).ok()?,
-                ))
-            })
-            .collect()
+
+        let mut files = Vec::new();
+        for path in paths {
+            // A running command may have removed the file since it was listed.
+            if let Ok(bytes) = std::fs::read(&path) {
+                let name = path.strip_prefix(&root).unwrap().display().to_string();
+                files.push((name, bytes));
+            }
+        }
+        files
     }
 
     /// A line for `sh`, in which `septum` is the command under test.
@@ -129,10 +117,10 @@ impl Sandbox {
             std::env::var("PATH").unwrap()
         );
         let mut command = Command::new("/bin/sh");
-        for (name, _) in
-            std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"SEPTUM_"))
-        {
-            command.env_remove(name);
+        for (name, _) in std::env::vars_os() {
+            if name.as_encoded_bytes().starts_with(b"SEPTUM_") {
+                command.env_remove(name);
+            }
         }
         command
             .args(["-c", line])
@@ -142,6 +130,7 @@ impl Sandbox {
         command
     }
 
+    /// Runs a shell line, which may fail.
     pub fn shell(&self, line: &str) -> Ran {
         let output = self.command(line).output().unwrap();
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
@@ -152,6 +141,7 @@ impl Sandbox {
         }
     }
 
+    /// Runs a shell line, which must succeed.
     #[track_caller]
     pub fn sh(&self, line: &str) -> Ran {
         let ran = self.shell(line);
@@ -159,6 +149,7 @@ impl Sandbox {
         ran
     }
 
+    /// Runs `septum` with `arguments`. It must succeed.
     #[track_caller]
     pub fn ok(&self, arguments: &str) -> Ran {
         self.sh(&format!("septum {arguments}"))
@@ -173,7 +164,9 @@ impl Sandbox {
                 .filter(|(name, _)| !name.starts_with(".cache"))
                 .collect::<Vec<_>>()
         };
-        let (before, ran) = (users_files(), self.shell(&format!("septum {arguments}")));
+        let before = users_files();
+        let ran = self.shell(&format!("septum {arguments}"));
+
         assert!(
             ran.code == Some(code) && ran.out.is_empty() && ran.err.lines().count() == 1,
             "{arguments}: {ran:?}"

@@ -1,4 +1,5 @@
-//! A table as people save it gives the same result as a clean one, or a message; never other values.
+//! A table as people save it gives the same result as a clean one, or a message; never other
+//! values.
 
 use crate::sandbox::{CLUE, POINTS, Sandbox};
 
@@ -21,11 +22,11 @@ fn other_spellings_give_the_same_result() {
         let ran = s.shell(&format!("septum {CLUE} t.csv -q {flags} {SHOW}"));
         (ran.out.to_lowercase(), ran.err)
     };
-    let (clean, rows) = (
-        read(POINTS.as_bytes(), ""),
-        POINTS.split_once('\n').unwrap().1,
-    );
-    assert!(clean.0.contains("-20.125"));
+    let clean = read(POINTS.as_bytes(), "");
+    let (clean_output, _) = &clean;
+    assert!(clean_output.contains("-20.125"));
+
+    let (_, rows) = POINTS.split_once('\n').unwrap();
     let spellings = [
         POINTS.replace(',', ";"),
         POINTS.replace(',', ";").replace('.', ","),
@@ -36,7 +37,21 @@ fn other_spellings_give_the_same_result() {
         POINTS.replace('\n', "\r\n"),
         POINTS.replace('\n', "\r"),
         POINTS.replace('\n', ",\n"),
-        POINTS.replace('\n', "\n\n,,\n"),
+        POINTS.replace('\n', "\n\n  \n"),
+        with_rows(|at, line| {
+            line.replace(',', ", ") + if at == 0 { ", note" } else { ", \"a, b\"" }
+        }),
+        with_rows(|at, line| format!("{line},{}", if at == 0 { "note" } else { "\"a\" b" })),
+        with_rows(|at, line| format!("{line},{}", if at == 0 { "400,500,600" } else { "1,2,3" })),
+        format!("{POINTS},,\n\"\",\"\",\"\"\n# the end\n,,\n"),
+        POINTS.replace("0.25", "0.25000D+00").replace(',', " "),
+        format!("# x y weight\n# mm mm GeV\n{}", rows.replace(',', " ")),
+        format!("# x, y, weight\n{}", rows.replace(',', " ")),
+        format!(
+            "#class tools::wcsv::ntuple\n#title Cells\n#separator 59\n#column double x\n\
+             #column double y\n#column float weight\n{}",
+            rows.replace(',', ";")
+        ),
         POINTS.replace('-', "\u{2212}"),
         POINTS.trim_end().to_owned(),
         format!("\u{feff}{POINTS}"),
@@ -127,10 +142,104 @@ fn what_is_unclear_is_refused_with_its_place() {
 }
 
 #[test]
+fn no_row_vanishes_and_no_column_shifts() {
+    let s = Sandbox::new();
+    let cases: [(&str, &str, &[&str]); 9] = [
+        ("name,x,n\na,1,2\n# b,3,\n", "", &["t.csv:3", "comment"]),
+        ("x,y\n1,2\n,\n3,4\n", "", &["t.csv:3", "empty"]),
+        ("x\ty\n\t\n3\t4\n", "", &["t.csv:2", "empty"]),
+        ("x\n1\n\"\"\n3\n", "", &["t.csv:3", "empty"]),
+        ("NA,NA\n1,2\n", "--columns x,y", &["t.csv:1", "`NA`"]),
+        (",\n1,2\n", "--columns x,y", &["t.csv:1", "empty"]),
+        (
+            "name,x,y\na,1,2\n# of hits,3,4\n",
+            "",
+            &["t.csv:3", "comment"],
+        ),
+        (
+            "x,y,note\n0,1,2,\n1,3,4,\n",
+            "",
+            &["t.csv:2", "one cell more"],
+        ),
+        (
+            "\"x\" \"y\"\n\"1\" 5 6\n\"2\" 7 8\n",
+            "",
+            &["t.csv:2", "one cell more"],
+        ),
+    ];
+    for (text, flags, words) in cases {
+        s.write("t.csv", text);
+        s.refused(&format!("{CLUE} t.csv {flags}"), 1, words);
+    }
+    s.write("t.csv", "tag,x\n7,1\n#8,5\nabc,9\n");
+    assert_eq!(s.ok(&format!("{CLUE} t.csv")).out.lines().count(), 4);
+    for missing in ["NA", ""] {
+        s.write(
+            "t.csv",
+            format!("mu,ecal,{missing},1\nmu,ecal,0.5,5\nmu,hcal,0.5,9\n"),
+        );
+        let ran = s.ok(&format!(
+            "{CLUE} t.csv --columns kind,part,delay,x --keep x"
+        ));
+        assert_eq!(ran.out, "x,cluster_id,is_seed\n1,-1,0\n5,-1,0\n9,-1,0\n");
+    }
+}
+
+#[test]
+fn a_refusal_names_its_cause() {
+    let s = Sandbox::new();
+    let cases: [(&[u8], &[&str]); 10] = [
+        (b"id,x\n1,2\n2,3\nTotal,5\n\n", &["t.csv:4", "totals"]),
+        (b"x,y\nmm,mm\n1,2\n", &["t.csv:2", "units"]),
+        (b"x,y,note\n1,2,a\n3,4,b\0c\n", &["t.csv:3", "NUL"]),
+        (b"x\0,\0y\0\n\0", &["t.csv:1", "UTF-16"]),
+        (b"x,y\n\"1,234.5\",2\n", &["t.csv:2", "thousands"]),
+        (b"x;y\n1 234;2\n", &["t.csv:2", "thousands"]),
+        (b"x;y\n1'234.5;2\n", &["t.csv:2", "thousands"]),
+        (
+            b"x;y\n1.234;2\n",
+            &["t.csv:2", "thousands", "--decimal point"],
+        ),
+        (b"a/F,b/F\n1,2\n", &["`a/F`, `b/F`"]),
+        (
+            b"version https://git-lfs.example/spec/v1\nsize 12\n",
+            &["Git LFS"],
+        ),
+    ];
+    for (text, words) in cases {
+        s.write("t.csv", text);
+        s.refused(&format!("{CLUE} t.csv"), 1, words);
+    }
+}
+
+#[test]
+fn gzip_may_have_several_members_and_zeros_at_its_end() {
+    let s = Sandbox::new();
+    s.sh(
+        "{ head -n 2 points.csv | gzip; tail -n +3 points.csv | gzip; \
+         head -c 512 /dev/zero; } > p.gz",
+    );
+    assert_eq!(s.ok(&format!("{CLUE} p.gz")).out, crate::sandbox::CLUSTERS);
+    s.sh("{ gzip < points.csv; echo 7,7,7; } > p.gz");
+    s.refused(&format!("{CLUE} p.gz"), 1, &["p.gz", "damaged"]);
+}
+
+#[test]
+fn integers_in_text_are_exact_however_large_beside_the_radius() {
+    let s = Sandbox::new();
+    s.write("t.csv", "x\n9000000\n9000001\n9000003\n");
+    let ran = s.ok(&format!("{CLUE} t.csv -p rhoc=1.5"));
+    assert_eq!(ran.out, "cluster_id,is_seed\n0,0\n0,1\n-1,0\n");
+    s.write("t.csv", "x\n9000000.4\n9000001.45\n");
+    s.refused(&format!("{CLUE} t.csv"), 1, &["spacing"]);
+}
+
+#[test]
 fn limits_are_named() {
     let s = Sandbox::new();
     s.refused(&format!("{CLUE} /dev/zero"), 1, &["1 MiB"]);
-    s.sh("yes 1,2 | head -c 3000000 | gzip > bomb.csv.gz && gzip -c points.csv | head -c 40 > cut.csv.gz");
+    s.sh("yes 1,2 | head -c 3000000 | gzip > bomb.csv.gz && \
+         gzip -c points.csv | head -c 40 > cut.csv.gz");
     s.refused(
         &format!("{CLUE} bomb.csv.gz --max-input-size 1MiB"),
         1,

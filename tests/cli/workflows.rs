@@ -1,19 +1,27 @@
-//! Workflow files: what steps can do, and how a fault in one is named.
+//! Workflow files: what steps can do, and how an error in one is named.
 
-use crate::sandbox::{Sandbox, example, has};
+use crate::sandbox::{Sandbox, example};
 
 const KERNELS: &str = "#include <septum.h>
 STRUCT(Line, FIELD(f32, slope), FIELD(f32, knots, 2));
-KERNEL(shift, INOUT(f32, x), UNIFORM(Line, line)) { FOR_EACH(i, LEN(x)) x[i] = line->slope * x[i] + line->knots[1]; }
-KERNEL(scale, IN(f32, x), IN(f32, factors), OUT(f32, scaled)) { FOR_EACH(i, LEN(x)) scaled[i] = x[i] * factors[i % LEN(factors)]; }
-KERNEL(bin, IN(f32, y), INOUT(u32, hits)) { FOR_EACH(i, LEN(y)) ATOMIC_ADD(&hits[MIN(f32_to_u32(y[i]), LEN(hits) - 1u)], 1u); }
+KERNEL(shift, INOUT(f32, x), UNIFORM(Line, line)) {
+    FOR_EACH(i, LEN(x)) x[i] = line->slope * x[i] + line->knots[1];
+}
+KERNEL(scale, IN(f32, x), IN(f32, factors), OUT(f32, scaled)) {
+    FOR_EACH(i, LEN(x)) scaled[i] = x[i] * factors[i % LEN(factors)];
+}
+KERNEL(bin, IN(f32, y), INOUT(u32, hits)) {
+    FOR_EACH(i, LEN(y)) ATOMIC_ADD(&hits[MIN(f32_to_u32(y[i]), LEN(hits) - 1u)], 1u);
+}
 KERNEL(repeat, IN(u32, hits), OUT(u32, bin), INOUT(u32, made)) {
     FOR_EACH(one, 1u) for (u32 b = 0u; b < LEN(hits); b++) for (u32 k = 0u; k < 2u * hits[b]; k++) {
         if (made[0] < LEN(bin)) bin[made[0]] = b;
         made[0]++;
     }
 }
-KERNEL(positive, IN(f32, x), OUT(u8, ok), ERROR(sign, \"x is negative\")) { FOR_EACH(i, LEN(x)) if (!(ok[i] = x[i] >= 0.0f)) FAIL(sign, i); }";
+KERNEL(positive, IN(f32, x), OUT(u8, ok), ERROR(sign, \"x is negative\")) {
+    FOR_EACH(i, LEN(x)) if (!(ok[i] = x[i] >= 0.0f)) FAIL(sign, i);
+}";
 
 fn with_workflow(text: &str) -> Sandbox {
     let s = Sandbox::new();
@@ -23,19 +31,13 @@ fn with_workflow(text: &str) -> Sandbox {
 }
 
 #[test]
-fn the_example_chain_gives_the_same_bytes_on_the_cpu_and_opencl() {
+fn the_example_chain_gives_its_clusters() {
     let s = Sandbox::new();
     let run = format!("run {} --set ordering=strict -o", example("chain"));
     s.ok(&format!("{run} cpu"));
-    let clusters = "cluster_id,event,layer,size,weight,x,y,seed\n0,1,0,3,8.0,0.25,0.25,0\n1,1,1,2,5.0,0.0,0.0,4\n2,2,0,2,8.0,4.25,4.0,6\n";
+    let clusters = "cluster_id,event,layer,size,weight,x,y,seed\n0,1,0,3,8.0,0.25,0.25,0\n\
+                    1,1,1,2,5.0,0.0,0.0,4\n2,2,0,2,8.0,4.25,4.0,6\n";
     assert_eq!(s.read("cpu/hits.clusters.csv"), clusters);
-    if has(
-        "opencl",
-        &format!("{} devices | grep '^opencl  '", crate::sandbox::SEPTUM),
-    ) {
-        s.ok(&format!("{run} opencl -c opencl"));
-        assert!(s.files("opencl") == s.files("cpu"));
-    }
 }
 
 #[test]
@@ -91,9 +93,12 @@ fn a_table_of_unknown_size_grows_and_is_never_cut_off() {
 
 #[test]
 fn independent_steps_use_different_streams_and_pass_under_strict() {
-    let s = with_workflow("[[steps]]\nkernel = 'scale'\nwith = { factors = 'y', scaled = 'a' }
+    let s = with_workflow(
+        "[[steps]]\nkernel = 'scale'\nwith = { factors = 'y', scaled = 'a' }
         [[steps]]\nkernel = 'scale'\nwith = { factors = 'weight', scaled = 'b' }\nbackend = 'cpu'
-        [[steps]]\nkernel = 'scale'\nwith = { x = 'a', factors = 'b', scaled = 'c' }\n[outputs.product]\ncolumns = ['c']");
+        [[steps]]\nkernel = 'scale'\nwith = { x = 'a', factors = 'b', scaled = 'c' }
+        [outputs.product]\ncolumns = ['c']",
+    );
     let run = "run flow/w.toml points.csv --set ordering=strict --trace t.json";
     let product = s.ok(run).out;
     assert!(product.starts_with("c\n0.125\n0.84375\n"), "{product}");
@@ -109,17 +114,10 @@ fn independent_steps_use_different_streams_and_pass_under_strict() {
         lanes.len() == 3 && lanes.iter().any(|lane| *lane != lanes[0]),
         "{lanes:?}"
     );
-    if has(
-        "opencl",
-        &format!("{} devices | grep '^opencl  '", crate::sandbox::SEPTUM),
-    ) {
-        assert_eq!(s.ok(&format!("{run} -c opencl")).out, product);
-        assert_eq!(s.read("t.json").matches("\"kernel\"").count(), 2);
-    }
 }
 
 #[test]
-fn a_fault_is_named_with_its_file_and_line() {
+fn an_error_is_named_with_its_file_and_line() {
     let cases: [(&str, &[&str]); 10] = [
         ("[[steps]]\nkernel = 'scael'", &["w.toml:3", "`k.scale`"]),
         ("[[steps]]\nkernal = 'scale'", &["w.toml:3", "`kernal`"]),
@@ -155,5 +153,50 @@ fn a_fault_is_named_with_its_file_and_line() {
     ];
     for (text, words) in cases {
         with_workflow(text).refused("run flow/w.toml points.csv -o out", 1, words);
+    }
+}
+
+#[test]
+fn a_counted_table_starts_as_long_as_its_source_in_every_run() {
+    let s = Sandbox::new();
+    s.write(
+        "k.c",
+        "#include <septum.h>
+         KERNEL(positive, IN(f32, x), OUT(f32, kept), INOUT(u32, n)) {
+             FOR_EACH(one, 1u) {
+                 for (u32 i = 0u; i < LEN(kept); i++) if (x[i] > 0.0f) kept[n[0]++] = x[i];
+             }
+         }
+         KERNEL(one_row, IN(f32, kept), OUT(u32, rows), INOUT(u32, n)) {
+             FOR_EACH(one, 1u) {
+                 if (LEN(rows) > 0u) rows[0] = LEN(kept);
+                 n[0] = 1u;
+             }
+         }",
+    );
+    s.write(
+        "w.toml",
+        "plugins = ['k.c']
+         steps = [
+             { kernel = 'positive', into = 'positive', count = 'n' },
+             { kernel = 'one_row', table = 'positive', into = 'sizes', count = 'n' },
+         ]
+         [outputs.sizes]",
+    );
+    // Short inputs follow long ones, whose values a recording would still hold.
+    let positives = |number: usize| [30, 0, 2][number % 3];
+    for number in 0..30 {
+        let rows = "1\n".repeat(positives(number));
+        s.write(&format!("in/{number:02}.csv"), format!("x\n-1\n{rows}"));
+    }
+
+    s.ok("run w.toml in -o out -q --in-flight 1");
+    for number in 0..30 {
+        // A kernel is not launched on an empty table.
+        let expected = match positives(number) {
+            0 => "rows\n".to_owned(),
+            rows => format!("rows\n{rows}\n"),
+        };
+        assert_eq!(s.read(&format!("out/{number:02}.sizes.csv")), expected);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-/// A folder in `TEST_DATA`, or in `../shared`. If it is absent the test is skipped, except in CI.
+/// A folder in `TEST_DATA`, or in `../shared`. If it is absent the test is ignored, except in CI.
 pub fn folder(name: &str) -> septum::Result<PathBuf> {
     let folder =
         PathBuf::from(std::env::var_os("TEST_DATA").unwrap_or("../shared".into())).join(name);
@@ -12,10 +12,8 @@ pub fn folder(name: &str) -> septum::Result<PathBuf> {
             "`{}` is required",
             folder.display()
         );
-        return Err(septum::Error::new(
-            septum::ErrorKind::Unsupported,
-            format!("`{}` is absent", folder.display()),
-        ));
+        let reason = format!("`{}` is absent", folder.display());
+        return Err(septum_conformance::absent(reason));
     }
     Ok(folder)
 }

@@ -8,8 +8,9 @@
 )]
 
 use septum::Options;
+use septum::backend::DeviceInfo;
 use septum::config::Layers;
-use septum_conformance::Target;
+use septum_conformance::{Feature, Target};
 
 /// In CI only a GPU may be absent. `TEST_NEEDS=cuda,opencl` makes those backends required anywhere.
 pub fn is_required(what: &str) -> bool {
@@ -23,20 +24,18 @@ pub fn options(keys: &[&str]) -> Options {
     let cache = std::env::current_exe()
         .unwrap()
         .with_file_name("kernel-cache");
-    let layers = Layers::usual::<&str>(&[]).unwrap().set_key(
-        "rtc.cache.dir",
-        cache.to_str().unwrap(),
-        "the tests",
-    );
-    keys.iter()
-        .fold(layers.unwrap(), |layers, key| layers.set(key).unwrap())
-        .build()
+    let mut layers = Layers::usual::<&str>(&[])
         .unwrap()
-        .options()
-        .clone()
+        .set_key("rtc.cache.dir", cache.to_str().unwrap(), "the tests")
+        .unwrap();
+    for key in keys {
+        layers = layers.set(key).unwrap();
+    }
+    layers.build().unwrap().options().clone()
 }
 
-/// The CPU device with each of these thread counts, prebuilt and compiled at run time; then OpenCL and CUDA.
+/// The CPU device with each of these thread counts, prebuilt and compiled at run time; then
+/// OpenCL and CUDA.
 pub fn targets(thread_counts: &[usize], keys: &[&str]) -> Vec<Target> {
     let options = |own: &[&str]| options(&[keys, own].concat());
     let mut targets = Vec::new();
@@ -47,16 +46,24 @@ pub fn targets(thread_counts: &[usize], keys: &[&str]) -> Vec<Target> {
                 &format!("threads={threads}"),
                 &format!("rtc.mode={mode}"),
             ]);
-            targets.push(Target::new(&format!("cpu_{name}_{threads}"), options).required(true));
+            let target = Target::new(&format!("cpu_{name}_{threads}"), options);
+            targets.push(target.required(true).lacking(Feature::NativeStreams));
         }
     }
-    for backend in ["opencl", "cuda"] {
-        targets.push(
-            Target::new(backend, options(&[&format!("backend={backend}")]))
-                .required(is_required(backend)),
-        );
-    }
+
+    let with_driver = |backend: &str| {
+        Target::new(backend, options(&[&format!("backend={backend}")]))
+            .required(is_required(backend))
+    };
+    targets.push(with_driver("opencl").lacking(Feature::Cpp));
+    targets.push(with_driver("cuda"));
+
+    // This is a matter of the machine, whatever the backend.
+    let is_small = |device: &DeviceInfo| device.largest_allocation_bytes <= 4 << 30;
     targets
+        .into_iter()
+        .map(|target| target.lacking_if(Feature::LargeBuffers, is_small))
+        .collect()
 }
 
 /// A test on `target` for each function.

@@ -1,13 +1,12 @@
-//! A program against the API of the first release.
+//! A program against the API of the first release, as its manual, examples and templates show it.
 
 use septum::config::Layers;
-use septum::primitives::{Operation, Reduce, Scan, Sort};
 use septum::sdk::{
-    self, Context, Input, Output, Parameters, Registry, Setup, Stage, StageInfo, Table, Toolkit,
+    self, Context, Input, Output, Parameters, Registry, Setup, Stage, StageInfo, Table,
 };
-use septum::workflow::files::{self, Format, ReadOptions, Source};
+use septum::workflow::files::{ReadOptions, Source};
 use septum::workflow::{Engine, Workflow};
-use septum::{Constants, Device, ErrorKind, Grid, Module, Options, Result, args};
+use septum::{Constants, Device, Grid, Module, Options, Result, args};
 
 septum::device_struct! {
     struct Cuts {
@@ -22,59 +21,49 @@ sdk::kernel! {
     }
 }
 
-struct Running(Input<u32>, Output<u32>, Scan<u32>);
+struct Rename {
+    adc: Input<f32>,
+    x: Output<f32>,
+}
 
-impl Stage for Running {
+impl Stage for Rename {
     fn prepare(setup: &mut Setup<'_>) -> Result<Self> {
-        Ok(Self(
-            setup.input("adc")?,
-            setup.output("before")?,
-            Scan::new(setup)?,
-        ))
+        Ok(Self {
+            adc: setup.input("adc")?,
+            x: setup.output("x")?,
+        })
     }
 
     fn run(&self, cx: Context<'_>) -> Result<()> {
-        let sums = cx.scratch("sums", cx.rows())?;
-        sums.copy_from(&cx.input(self.0)?)?;
-        self.2.exclusive(cx, &sums)?;
-        cx.output(self.1, &sums)
+        cx.output(self.x, &cx.input(self.adc)?)
     }
 }
 
-sdk::register!(StageInfo::new::<Running>(
-    "program.running",
-    "Adds `before`",
-    &[]
-));
+sdk::register!(StageInfo::new::<Rename>("program.rename", "Adds `x`", &[]));
 
 #[test]
 fn kernels_run_on_streams_and_in_graphs() -> Result<()> {
-    let device = Device::open(
-        Layers::new()
-            .set("ordering=strict")?
-            .set("rtc.cache.enabled=false")?
-            .build()?
-            .options(),
-    )?;
+    let config = Layers::new()
+        .set("ordering=strict")?
+        .set("rtc.cache.enabled=false")?
+        .build()?;
+    let device = Device::open(config.options())?;
     device.register(Module::from_text("kernels", include_str!("kernels.c"))?)?;
-    let calibrate = device.kernel_with(
-        "kernels.calibrate",
-        &Constants::new().with("scale", 0.5_f32),
-    )?;
+    let constants = Constants::new().with("scale", 0.5_f32);
+    let calibrate = device.kernel_with("kernels.calibrate", &constants)?;
     let count_inside = device.kernel("kernels.count_inside")?;
-    let (a, b) = (device.stream("a")?, device.stream("b")?);
-    let (adc, gain) = (
-        a.upload("adc", &[2.0_f32, 4.0, 40.0])?,
-        a.upload("gain", &[1.0_f32; 3])?,
-    );
-    let (energy, inside) = (
-        device.alloc::<f32>("energy", 3)?,
-        device.alloc::<u32>("inside", 1)?,
-    );
+
+    let a = device.stream("a")?;
+    let b = device.stream("b")?;
+    let adc = a.upload("adc", &[2.0_f32, 4.0, 40.0])?;
+    let gain = a.upload("gain", &[1.0_f32; 3])?;
+    let energy = device.alloc::<f32>("energy", 3)?;
+    let inside = device.alloc::<u32>("inside", 1)?;
     // SAFETY: the kernel stays inside its spans, whose lengths the launch compares.
     let graph = device.record_graph(&[&a], || unsafe {
         a.launch(&calibrate, Grid::items(3), args![&adc, &gain, &energy])
     })?;
+
     b.wait(&a.record()?)?;
     b.fill(&inside, 0)?;
     let cuts = b.uniform(
@@ -88,7 +77,7 @@ fn kernels_run_on_streams_and_in_graphs() -> Result<()> {
     unsafe {
         b.launch(
             &count_inside,
-            Grid::blocks(1),
+            Grid::items(3),
             args![&energy, &cuts, &inside],
         )
     }?;
@@ -100,68 +89,29 @@ fn kernels_run_on_streams_and_in_graphs() -> Result<()> {
     // SAFETY: as at its recording.
     unsafe { a.replay(&graph) }?;
     let error = a.take_error()?.expect("a count is negative");
-    assert_eq!(
-        (error.kind(), error.cause().and_then(|cause| cause.index)),
-        (ErrorKind::Failed, Some(1))
-    );
-
-    a.launch_safe(
-        &device.kernel("negate")?,
-        Grid::items(3),
-        args![&gain, &energy],
-    )?;
-    assert_eq!(a.read(&energy)?, [-1.0; 3]);
-    assert!(device.memory_report()?.peak_bytes > 0);
-    Ok(())
-}
-
-#[test]
-fn primitives_work_on_buffers() -> Result<()> {
-    let device = Device::open(&Options::default())?;
-    let (stream, tools) = (
-        device.stream("main")?,
-        Toolkit::new(&device, |s| Ok((Sort::new(s)?, Reduce::new(s)?)))?,
-    );
-    let keys = stream.upload("keys", &[30_i32, -5, 7])?;
-    let (rows, total) = tools.run(&stream, |(sort, reduce), session| {
-        let (cx, keys) = (session.context(), session.span(&keys)?);
-        Ok((
-            session.buffer(&sort.run(cx, &keys)?.rows)?,
-            reduce.all(cx, &keys, Operation::Sum)?.read()?,
-        ))
-    })?;
-    assert_eq!((stream.read(&rows)?, total), (vec![1, 2, 0], vec![32]));
+    assert!(error.to_string().contains("index 1"), "{error}");
     Ok(())
 }
 
 #[test]
 fn workflows_run_on_tables_and_files() -> Result<()> {
-    let (device, registry) = (Device::open(&Options::default())?, Registry::linked()?);
-    let workflow = Workflow::from_text(
-        "running.toml",
-        "steps = [{ stage = 'program.running' }]",
-        &registry,
-    )?;
+    let device = Device::open(&Options::default())?;
+    let registry = Registry::linked()?;
+    let steps = "steps = [{ stage = 'program.rename' }, { kernel = 'negate' }]";
+    let workflow = Workflow::from_text("negate.toml", steps, &registry)?;
     let hits = Source::open("tests/v1/hits.csv", &ReadOptions::default())?.read_all(&device)?;
-    let (outputs, mut text) = (
-        Engine::new(&workflow, &device)?.run(&hits, &Parameters::new())?,
-        Vec::new(),
+    let outputs = Engine::new(&workflow, &device)?.run(&hits, &Parameters::new())?;
+    assert_eq!(
+        outputs.table("rows")?.values::<f32>("y")?,
+        [-4.0, -6.0, -1.0, -10.0]
     );
-    files::write(
-        outputs.table("rows")?,
-        Format::Csv.into(),
-        &mut text,
-        &device,
-    )?;
-    assert_eq!(text, b"before\n0\n4\n10\n11\n");
 
     let engine = Engine::builder(&Workflow::find("clue", &registry)?)
         .in_flight(2)
         .build(&device)?;
     let points = Table::new().with("x", vec![0.0_f32, 0.5, 9.0])?;
-    let outputs = futures::executor::block_on(
-        engine.submit(points, Parameters::new().with("dc", 1).with("rhoc", 1.5)),
-    )?;
+    let parameters = Parameters::new().with("dc", 1).with("rhoc", 1.5);
+    let outputs = futures::executor::block_on(engine.submit(points, parameters))?;
     assert_eq!(
         outputs.table("points")?.values::<i32>("cluster_id")?,
         [0, 0, -1]

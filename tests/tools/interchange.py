@@ -50,7 +50,11 @@ writers = {
     "arrow.stream": write_stream,
 }
 for codec in ["snappy", "zstd", "gzip", "lz4"]:
-    writers[f"{codec}.parquet"] = lambda path, codec=codec: pyarrow.parquet.write_table(table, path, compression=codec)
+    writers[f"{codec}.parquet"] = lambda path, codec=codec: pyarrow.parquet.write_table(
+        table,
+        path,
+        compression=codec,
+    )
 
 frame.to_csv("clean.csv", index=False)
 expected = septum("clean.csv")
@@ -70,5 +74,6 @@ readers = {
 for name, read in readers.items():
     septum("pandas.parquet", "--keep", "x1,note", "-o", name)
     found = read(name)
-    assert (found[labels.columns] == labels).all().all() and (found["x1"] == frame["x1"]).all(), name
+    assert (found[labels.columns] == labels).all().all(), name
+    assert (found["x1"] == frame["x1"]).all(), name
     assert [text.lstrip("'") for text in found["note"]] == list(rich["note"]), name

@@ -1,4 +1,4 @@
-//! A newcomer's slips are put right or pointed out, and give no plausible wrong result.
+//! A newcomer's mistakes are corrected or pointed out, and give no plausible wrong result.
 
 use crate::sandbox::{CLUE, Sandbox};
 
@@ -63,7 +63,8 @@ fn a_summary_uses_the_columns_of_the_latest_clustering() {
         summary("{ stage = 'clue.summarize', with.weight = '' }"),
         unweighted
     );
-    let again = "{ stage = 'clue.cluster', with.coords = 'u' }, { stage = 'clue.summarize' }";
+    let again = "{ stage = 'clue.cluster', with = { coords = 'u', weight = '', batch = '' } }, \
+                 { stage = 'clue.summarize' }";
     assert!(summary(again).starts_with("cluster_id,size,weight,u,seed\n0,3,3.0,"));
 }
 
@@ -76,8 +77,9 @@ fn a_setting_of_the_trackers_first_stage_holds_for_the_rest() {
         .out
         .replace("\"tracker.index\"", "\"tracker.index\"\nwith.field = 2.5");
     s.write("w.toml", text);
-    s.sh("septum run w.toml hits.csv -o a/ && septum run tracker hits.csv -p field=2.5 -o b/");
-    s.ok("run tracker hits.csv -o c/");
+    s.sh("septum run w.toml hits.csv -p field=2 -o a/ && \
+         septum run tracker hits.csv -p field=2.5 -o b/");
+    s.ok("run tracker hits.csv -p field=2 -o c/");
     let [a, b, c] = ["a", "b", "c"].map(|folder| s.read(&format!("{folder}/hits.tracks.csv")));
     assert!(a == b && a != c);
 }
@@ -92,15 +94,11 @@ fn doubtful_columns_are_pointed_out() {
         &["`x0` and `x`", "`coords`"],
     );
     s.write("one.csv", "x,y_mm\n0,0\n");
-    assert!(
-        s.ok(&format!("{CLUE} one.csv"))
-            .err
-            .contains("only one coordinate")
-    );
-    assert!(
-        s.ok("run w.toml points.csv --keep all")
-            .err
-            .contains("`y` is not kept")
+    s.refused(&format!("{CLUE} one.csv"), 1, &["`y_mm`", "coords"]);
+    s.refused(
+        "run w.toml points.csv --keep all",
+        1,
+        &["`y` cannot be kept"],
     );
 }
 
@@ -122,21 +120,34 @@ fn a_text_column_of_integers_survives_and_one_of_floats_is_rounded() {
 }
 
 #[test]
-fn a_kernels_slips_are_named() {
+fn a_kernels_mistakes_are_named() {
     let fault =
         |before: &str, body: &str| with_kernel(before, body).shell("septum run w.toml points.csv");
-    let header = fault("#include <math.h>", DOUBLE).err;
+    let header = fault("#include <unistd.h>", DOUBLE).err;
     assert!(
-        header.contains("k.c:2") && header.contains("sqrt_f32"),
+        header.contains("k.c:2: ") && header.contains("unistd.h"),
         "{header}"
     );
+    assert_eq!(fault("#include <math.h>", DOUBLE).code, Some(0));
     assert_eq!(
         fault("#if defined(SEPTUM_CPU)\n#include <math.h>\n#endif", DOUBLE).code,
         Some(0)
     );
     let unknown = fault("", "y[0] = absent;").err;
-    assert!(unknown.contains("k.c:3:45"), "{unknown}");
-    let crash = fault("", "*(volatile f32 *)((u64)LEN(x) * 4u) = 0.0f;");
+    assert!(
+        unknown.contains("k.c:3: ") && unknown.contains("`absent`"),
+        "{unknown}"
+    );
+    let outside = fault("", "FOR_EACH(i, LEN(x)) y[i] = x[i + 1u];");
+    let message = "failed at item 4: k.c:3: index 5 is outside `x`, which has 5 elements";
+    assert!(
+        outside.code == Some(1) && outside.err.contains(message),
+        "{outside:?}"
+    );
+    let crash = fault(
+        "#pragma septum native",
+        "*(volatile f32 *)((u64)LEN(x) * 4u) = 0.0f;",
+    );
     assert!(
         crash.code != Some(0) && crash.err.contains("`septum check`"),
         "{crash:?}"
@@ -175,5 +186,6 @@ fn a_flag_narrows_a_matrix_and_a_shell_offers_its_values() {
     assert_eq!(s.json("r.json")["cells"].as_array().unwrap().len(), 1);
     assert!(s.read("best.toml").contains("threads = 2"));
     let script = s.ok("completions bash").out;
-    assert!(script.contains("cpu cuda opencl auto") && script.contains("npy parquet arrow"));
+    assert!(script.contains("cpu cuda opencl auto"));
+    assert!(script.contains("arrow csv npy parquet tsv csv.gz tsv.gz"));
 }

@@ -1,5 +1,6 @@
 #!/bin/sh
-# Runs a command beside a Slurm of one node, which keeps all its files in ./slurm and listens on the loopback only.
+# Runs a command beside a Slurm of one node, which keeps all its files in ./slurm and listens
+# on the loopback only.
 set -eu
 dir=$PWD/slurm node=$(hostname -s) port=$((20000 + $$ % 10000 * 2))
 mkdir -p "$dir/state" "$dir/spool"
@@ -30,8 +31,8 @@ NodeName=$node NodeAddr=127.0.0.1 CPUs=4
 PartitionName=all Nodes=ALL Default=YES
 CONF
 
-munged --foreground --force --key-file="$dir/munge.key" --socket="$dir/munge.socket" --pid-file="$dir/munge.pid" \
-    --seed-file="$dir/munge.seed" 2> "$dir/munge.log" &
+munged --foreground --force --key-file="$dir/munge.key" --socket="$dir/munge.socket" \
+    --pid-file="$dir/munge.pid" --seed-file="$dir/munge.seed" 2> "$dir/munge.log" &
 daemons=$!
 trap 'status=$?; kill -9 $daemons; [ $status = 0 ] || tail -n 20 "$dir"/*.log >&2' EXIT
 timeout 60 sh -c "until [ -S '$dir/munge.socket' ]; do sleep 0.1; done"
