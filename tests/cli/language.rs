@@ -48,7 +48,13 @@ fn a_launch_that_fails_still_prints() {
     for command in ["run", "check"] {
         let ran = s.shell(&format!("septum {command} w.toml n.csv -q"));
         assert_eq!(ran.code, Some(1), "{ran:?}");
-        assert_eq!(ran.err.matches(PRINTED).count(), 1, "{ran:?}");
+        // `check` shuffles the items, and none need run after the one that fails.
+        let printed = if command == "run" {
+            PRINTED
+        } else {
+            "row 2:  2.50 f\n"
+        };
+        assert_eq!(ran.err.matches(printed).count(), 1, "{ran:?}");
         assert!(
             ran.err.contains("k.c:3: an integer is divided by zero"),
             "{ran:?}"
