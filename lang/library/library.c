@@ -32,3 +32,6 @@
 #undef PER_TYPE
 
 #include "random.h"
+
+#include "blocks.h"
+#include "exact_sums.h"

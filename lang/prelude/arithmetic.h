@@ -5,17 +5,33 @@
     SEPTUM_INLINE type septum_min_##type(type a, type b) { return b < a ? b : a; }             \
     SEPTUM_INLINE type septum_max_##type(type a, type b) { return a < b ? b : a; }
 
+/* gcc 12 turns `1 / b` into a comparison, and its vectoriser then gives -1 for true. So it must not
+ * learn the dividend. */
+#if defined(SEPTUM_CPU) && !defined(__clang__)
+#define SEPTUM_DIVIDEND(a, b) ({ if (!__builtin_constant_p(b)) __asm__("" : "+r"(a)); a; })
+#else
+#define SEPTUM_DIVIDEND(a, b) a
+#endif
+
 #define SEPTUM_UNSIGNED(type)                                                                  \
     SEPTUM_EXTREMES(type)                                                                      \
-    SEPTUM_INLINE type septum_divide_##type(type a, type b) { return b == 0u ? 0u : a / b; }   \
-    SEPTUM_INLINE type septum_remainder_##type(type a, type b) { return b == 0u ? 0u : a % b; }
+    SEPTUM_INLINE type septum_divide_##type(type a, type b) {                                  \
+        return b == 0u ? 0u : SEPTUM_DIVIDEND(a, b) / b;                                       \
+    }                                                                                          \
+    SEPTUM_INLINE type septum_remainder_##type(type a, type b) {                               \
+        return b == 0u ? 0u : SEPTUM_DIVIDEND(a, b) % b;                                       \
+    }
 
 #define SEPTUM_SIGNED(type, bits)                                                              \
     SEPTUM_EXTREMES(type)                                                                      \
     SEPTUM_INLINE type septum_divide_##type(type a, type b) {                                  \
-        return b == 0 ? 0 : b == -1 ? (type)(0u - (bits)a) : a / b;                            \
+        return b == 0 ? 0 : b == -1 ? (type)(0u - (bits)a) : SEPTUM_DIVIDEND(a, b) / b;        \
     }                                                                                          \
-    SEPTUM_INLINE type septum_remainder_##type(type a, type b) { return b == 0 || b == -1 ? 0 : a % b; }
+    SEPTUM_INLINE type septum_remainder_##type(type a, type b) {                               \
+        return b == 0 || b == -1 ? 0 : SEPTUM_DIVIDEND(a, b) % b;                              \
+    }
+
+SEPTUM_INLINE u32 septum_multiply_high_u32(u32 a, u32 b) { return (u32)((u64)a * b >> 32); }
 
 SEPTUM_UNSIGNED(u32)
 SEPTUM_UNSIGNED(u64)

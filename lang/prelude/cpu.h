@@ -23,9 +23,7 @@ SEPTUM_BITCAST(septum_u64_as_f64, f64, u64)
 #define SEPTUM_EXPORT __attribute__((visibility("default")))
 #endif
 
-/* One thread of the machine runs each phase whole, so the barrier is the end of a loop. */
-#define SEPTUM_BARRIER()
-#define SEPTUM_BARRIER_WITH_FAULTS()
+#define SEPTUM_BARRIER_WITH_FAULTS SEPTUM_BARRIER
 #define SEPTUM_BLOCK_ANY(value) ({                                                       \
     bool septum_any = false;                                                             \
     for (u32 septum_thread = 0u; septum_thread < septum_block_size; septum_thread++)     \
@@ -63,6 +61,8 @@ SEPTUM_INLINE u64 septum_share(u64 count, u32 block, u32 blocks) {
              septum_end_##b = (u32)((u64)septum_count_##b * septum_last / septum_blocks); \
          b < septum_end_##b; b++)
 
+/* One thread of the machine runs each phase whole, so the barrier is the end of a loop. */
+#define SEPTUM_BARRIER()
 #define SEPTUM_THREADS for (u32 septum_thread = 0u; septum_thread < septum_block_size; septum_thread++)
 
 #define SEPTUM_SHARED(type, name, count, label) type name[count] __attribute__((aligned(64)))
@@ -89,5 +89,22 @@ SEPTUM_INLINE u64 septum_share(u64 count, u32 block, u32 blocks) {
     septum_old; })
 #define septum_atomic_min(at, value) SEPTUM_ATOMIC_BOUND(at, value, <)
 #define septum_atomic_max(at, value) SEPTUM_ATOMIC_BOUND(at, value, >)
+
+/* The same, on memory that no other thread of the machine sees. */
+#define SEPTUM_PLAIN(at, value, change) ({                                               \
+    __typeof__(&*(at)) septum_place = (at);                                              \
+    __typeof__(*(at)) septum_new = (value), septum_old = *septum_place;                  \
+    *septum_place = (change);                                                            \
+    septum_old; })
+#define septum_plain_add(at, value) SEPTUM_PLAIN(at, value, septum_old + septum_new)
+#define septum_plain_add_shared_f32 septum_plain_add
+#define septum_plain_and(at, value) SEPTUM_PLAIN(at, value, septum_old & septum_new)
+#define septum_plain_or(at, value) SEPTUM_PLAIN(at, value, septum_old | septum_new)
+#define septum_plain_min(at, value) SEPTUM_PLAIN(at, value, septum_new < septum_old ? septum_new : septum_old)
+#define septum_plain_max(at, value) SEPTUM_PLAIN(at, value, septum_old < septum_new ? septum_new : septum_old)
+#define septum_plain_exchange(at, value) SEPTUM_PLAIN(at, value, septum_new)
+#define septum_plain_cas(at, expected, value) SEPTUM_PLAIN(at, value, septum_old == (expected) ? septum_new : septum_old)
+#define septum_plain_load(at) (*(at))
+#define septum_plain_store(at, value) ((void)(*(at) = (value)))
 
 #endif

@@ -1,6 +1,9 @@
 /* NVRTC. */
 
-#define septum_f32_as_u32 __float_as_uint
+/* gpu.h says why. Grids have one dimension. */
+#define SEPTUM_HIDDEN_ZERO blockIdx.z
+
+#define septum_f32_as_u32(x) (__float_as_uint(x) ^ SEPTUM_HIDDEN_ZERO)
 #define septum_u32_as_f32 __uint_as_float
 #define septum_f64_as_u64(x) ((u64)__double_as_longlong(x))
 #define septum_u64_as_f64(x) __longlong_as_double((i64)(x))

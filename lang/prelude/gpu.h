@@ -1,5 +1,23 @@
 /* What CUDA and OpenCL share: each thread of the machine is one of the kernel's. */
 
+/* NVIDIA's compilers, as of CUDA 13.0, make three wrong simplifications. A zero that they cannot see
+ * to be one keeps each from applying.
+ *
+ * - `x < 0.0f ? x : 0.0f` becomes a minimum, which gives -0 for -0. So what is compared is not what
+ *   is selected. The sum keeps every value but for the sign of a zero, which no comparison sees.
+ * - `(i16)-x` is not cut to 16 bits, so -32768 gives 32768.
+ * - The bits of `a < b ? 1.0f : 0.0f` count as 1 or 0 when they are compared as an integer. So
+ *   septum_f32_as_u32 has the zero too. */
+#if defined(SEPTUM_CUDA) || defined(__NV_CL_C_VERSION)
+#define SEPTUM_COMPARED(x) ((x) + septum_u32_as_f32(SEPTUM_HIDDEN_ZERO))
+#else
+#define SEPTUM_COMPARED(x) (x)
+#endif
+#define SEPTUM_TO_I16(x) (i16)((u32)(x) ^ SEPTUM_HIDDEN_ZERO)
+
+SEPTUM_INLINE f32 septum_guarded_min_f32(f32 a, f32 b) { return SEPTUM_COMPARED(b) < a ? b : a; }
+SEPTUM_INLINE f32 septum_guarded_max_f32(f32 a, f32 b) { return a < SEPTUM_COMPARED(b) ? b : a; }
+
 #define SEPTUM_LOOP(type, i, count, step)                                                      \
     for (type septum_end_##i = (count), i = SEPTUM_BLOCK * septum_block_size + septum_thread;  \
          i < septum_end_##i; i += SEPTUM_BLOCKS * septum_block_size)

@@ -79,6 +79,9 @@ SEPTUM_UNSEEN static void septum_poke(volatile void *at, u64 size, u64 bits) {
     for (u32 septum_k = 0u, septum_thread;                                                     \
          (septum_thread = (u32)septum_tell(SEPTUM_PHASE, septum_k, septum_block_size, 0u, 0)) < septum_block_size; septum_k++)
 
+/* The hook takes the turn after the last thread's for a barrier. */
+#define SEPTUM_BARRIER() septum_tell(SEPTUM_PHASE, septum_block_size, septum_block_size, 0u, 0)
+
 /* With room on both sides, in which any access is out of bounds. */
 #define SEPTUM_SHARED(type, name, count, label)                                                \
     type septum_room_##name[3 * (count)] __attribute__((aligned(64)));                         \

@@ -1,6 +1,13 @@
 /* OpenCL C 1.2. */
 
-#define septum_f32_as_u32 as_uint
+/* gpu.h says why. Grids have one dimension. */
+#if defined(__NV_CL_C_VERSION)
+#define SEPTUM_HIDDEN_ZERO ((u32)get_group_id(2))
+#else
+#define SEPTUM_HIDDEN_ZERO 0u
+#endif
+
+#define septum_f32_as_u32(x) (as_uint(x) ^ SEPTUM_HIDDEN_ZERO)
 #define septum_u32_as_f32 as_float
 #define septum_f64_as_u64 as_ulong
 #define septum_u64_as_f64 as_double
@@ -16,7 +23,13 @@
 #define SEPTUM_BLOCK ((u32)get_group_id(0))
 #define SEPTUM_BLOCKS ((u32)get_num_groups(0))
 
+#if defined(POCL_DEVICE_ADDRESS_BITS) && (defined(__x86_64__) || defined(__aarch64__))
+/* PoCL 3 takes a branch that directly follows a barrier for one that all threads take alike, and drops
+ * its other side. Any instruction between the two prevents that. */
+#define SEPTUM_BARRIER() ({ barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE); __asm__ volatile(""); })
+#else
 #define SEPTUM_BARRIER() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
+#endif
 #define SEPTUM_BLOCK_ANY(value) septum_block_any(&septum_vote, value)
 #define SEPTUM_SHARED(type, name, count, label) __local type name[count] __attribute__((aligned(16)))
 

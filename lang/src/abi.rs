@@ -4,7 +4,7 @@
 //! |---|---|
 //! | 0 | the address of the status table |
 //! | 1 to 4 | eight 32-bit tickets, low half first: the launch's own, then its guards; 0 is none |
-//! | 5 | the number of blocks (low half) and the block size (high half) |
+//! | 5 | the number of blocks (low half) and the block size (high half). The top bits have a [`Form`] and a [`RowPass`], for code that takes those |
 //! | 6 to 9 | the addresses of the counts that spans take their length from |
 //! | 10 on | the parameters in order |
 //!
@@ -55,6 +55,66 @@ pub const SHAPE_WORD: usize = 5;
 pub const COUNTS_WORD: usize = 6;
 /// The first word of parameters.
 pub const PARAMS_WORD: usize = 10;
+
+/// Where a [`Form`] is in the word with the shape.
+pub const FORM_SHIFT: u32 = 62;
+
+/// Where a [`RowPass`] is in it.
+pub const ROW_PASS_SHIFT: u32 = 60;
+
+/// Which form a launch gives the loops of code that [has forms](crate::CodeInfo::has_forms).
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Form {
+    /// That which the compiler has chosen.
+    Auto = 0,
+    /// One item in each lane.
+    Lanes = 1,
+    /// One item at a time.
+    Scalar = 2,
+}
+
+/// One of the two launches in which code that has [a counter](crate::CodeInfo::counter) takes its rows
+/// in the order of its items.
+///
+/// The counter's span is then a *ledger* for some capacity of rows:
+///
+/// | words of 32 bits | hold |
+/// |---|---|
+/// | 1 | the count, as in any launch. It starts as zero in both |
+/// | 1 | in the second launch, the count of the first |
+/// | 2 for each row | its key, which is a `u64`: `loop << 32 \| item` |
+/// | 1 for each row | zeros, in which the item that has this first row counts |
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum RowPass {
+    /// Rows are taken in any order, and get their keys. The host then sorts the keys.
+    Note = 1,
+    /// Each item takes the rows that have its key.
+    Place = 2,
+}
+
+impl RowPass {
+    /// With the counter's name after it, the name of a `u32` constant that has one of these. Any
+    /// kernel takes that when it is loaded.
+    pub const CONSTANT_PREFIX: &str = "septum_row_pass_";
+    /// The words of a ledger before its keys.
+    pub const HEADER_WORDS: usize = 2;
+    /// Its words for each row.
+    pub const ROW_WORDS: usize = 3;
+    /// How many low bits of a key are used.
+    pub const KEY_BITS: u32 = 40;
+
+    /// The pass that has this number.
+    pub fn from_number(number: u64) -> Option<Self> {
+        [Self::Note, Self::Place]
+            .into_iter()
+            .find(|pass| *pass as u64 == number)
+    }
+
+    /// That of a launch.
+    pub fn of_launch(words: &[u64]) -> Option<Self> {
+        Self::from_number(words[SHAPE_WORD] >> ROW_PASS_SHIFT & 3)
+    }
+}
 
 /// How many earlier launches one launch can test.
 pub const MAX_GUARDS: usize = 7;

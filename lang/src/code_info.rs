@@ -34,6 +34,52 @@ pub struct CodeInfo {
     pub per_thread_bytes: usize,
     /// Its `UNIFORM` parameters, and one more if it has constant tables.
     pub constant_args: usize,
+    /// On the CPU, its plain loops over items and its phases.
+    pub loops: Vec<LoopInfo>,
+    /// The parameter from which it takes rows, if it can do so [in a fixed order](crate::abi::RowPass).
+    pub counter: Option<String>,
+    /// The spans and shared arrays with atomics whose results it uses.
+    pub contended_spans: Vec<String>,
+}
+
+/// How the CPU runs one loop over items, or one phase.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LoopInfo {
+    /// The file, as its author named it.
+    pub file: String,
+    /// The line, from 1.
+    pub line: u32,
+    /// The form that the compiler has chosen.
+    pub form: LoopForm,
+    /// Why, as a clause.
+    pub reason: String,
+}
+
+/// The compiler's choice for a loop. All give the same bits.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LoopForm {
+    /// One item at a time. It has no other form.
+    Scalar,
+    /// One item in each lane.
+    Lanes,
+    /// The faster of the two, as the loop finds by timing them on its own items.
+    Timed,
+}
+
+impl fmt::Display for LoopInfo {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let form = match self.form {
+            LoopForm::Scalar => "is scalar",
+            LoopForm::Lanes => "runs in lanes",
+            LoopForm::Timed => "runs in lanes where timing shows them to be faster",
+        };
+        write!(
+            f,
+            "{}:{}: the loop {form}, since {}",
+            self.file, self.line, self.reason
+        )
+    }
 }
 
 /// A check in a kernel's code.
@@ -130,6 +176,11 @@ impl CodeInfo {
     /// Whether a launch can end in a [`Fault`].
     pub fn can_fault(&self) -> bool {
         !self.sites.is_empty()
+    }
+
+    /// Whether it has loops in two forms, so that a launch may [choose one](crate::abi::Form).
+    pub fn has_forms(&self) -> bool {
+        self.loops.iter().any(|info| info.form != LoopForm::Scalar)
     }
 
     /// The fault in the status record of a launch of this code, if there is one.

@@ -13,6 +13,7 @@ mod descriptor;
 mod diagnostic;
 mod emit;
 mod error;
+mod exact_sum;
 mod files;
 mod flags;
 mod interpret;
@@ -26,13 +27,16 @@ mod preprocess;
 mod scalar;
 mod source;
 
-pub use code_info::{CodeInfo, Fault, FaultKind, PrintFormat, PrintPiece, Site};
+pub use code_info::{
+    CodeInfo, Fault, FaultKind, LoopForm, LoopInfo, PrintFormat, PrintPiece, Site,
+};
 pub use defines::Define;
 pub use descriptor::{
     Descriptor, ElementType, Exactness, Failure, Field, Layout, Param, ParamKind, StructType,
 };
 pub use emit::{Target, entry_symbol};
 pub use error::{Error, did_you_mean};
+pub use exact_sum::Accumulator;
 pub use flags::{SplitFlags, split_macro_flags};
 pub use interpret::{Argument, Interpreter, Stopped};
 pub use isa::{EXACT_C_FLAGS, Isa, inexact_macro, language_flags};

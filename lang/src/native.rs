@@ -303,6 +303,8 @@ fn kernel_head(kernel: &Descriptor, is_wanted: bool, translation: &Translation<'
         translation,
         spellings: kernel.params.iter().map(spelling).collect(),
         has_log: false,
+        has_forms: false,
+        has_counter: false,
     };
 
     let mut head = if is_wanted {

@@ -5,7 +5,6 @@ use super::convert::common_type;
 use super::function::check_argument_count;
 use super::lanes::LaneMemory;
 use super::place::{Operand, as_index};
-use super::scope::Symbol;
 use crate::FaultKind;
 use crate::diagnostic::{Result, Span, error};
 use crate::ir::Number::{F32, F64, I32, I64, U32, U64};
@@ -40,6 +39,11 @@ pub(super) enum Builtin {
     Prefetch,
     Own,
     BlockAny,
+    Barrier,
+    /// A function of a block or a warp, with this many arguments.
+    Collective(usize),
+    /// A function of an exact sum, with this many arguments.
+    Exact(usize),
     Atomic(AtomicOp),
 
     Live,
@@ -94,6 +98,20 @@ const BUILTINS: &[(&str, Builtin)] = &[
     ("PREFETCH", Builtin::Prefetch),
     ("OWN", Builtin::Own),
     ("BLOCK_ANY", Builtin::BlockAny),
+    ("BARRIER", Builtin::Barrier),
+    ("BLOCK_SUM", Builtin::Collective(1)),
+    ("BLOCK_MIN", Builtin::Collective(1)),
+    ("BLOCK_MAX", Builtin::Collective(1)),
+    ("BLOCK_SCAN", Builtin::Collective(1)),
+    ("BLOCK_SHUFFLE", Builtin::Collective(2)),
+    ("WARP_SUM", Builtin::Collective(1)),
+    ("WARP_MIN", Builtin::Collective(1)),
+    ("WARP_MAX", Builtin::Collective(1)),
+    ("WARP_SCAN", Builtin::Collective(1)),
+    ("WARP_SHUFFLE", Builtin::Collective(2)),
+    ("EXACT_ADD", Builtin::Exact(2)),
+    ("EXACT_F32", Builtin::Exact(1)),
+    ("EXACT_F64", Builtin::Exact(1)),
     ("ATOMIC_ADD", Builtin::Atomic(AtomicOp::Add)),
     ("ATOMIC_ADD_F32", Builtin::Atomic(AtomicOp::Add)),
     ("ATOMIC_MIN", Builtin::Atomic(AtomicOp::Min)),
@@ -120,21 +138,22 @@ const BUILTINS: &[(&str, Builtin)] = &[
 
 pub(super) fn names<'n>() -> impl Iterator<Item = &'n str> {
     let functions = BUILTINS.iter().map(|(name, _)| *name);
-    functions.chain(["BLOCK_SIZE", "LANE_INDEX"])
+    functions.chain(["BLOCK_SIZE", "LANE_INDEX", "THREAD"])
 }
 
 /// The built-in value of this name, if there is one.
-pub(super) fn value(checker: &Checker<'_>, name: &str, span: Span) -> Result<Option<Expr>> {
+pub(super) fn value(checker: &Checker<'_>, name: &str) -> Option<Expr> {
     let indices = Type::Lanes(U32);
-    Ok(Some(match name {
+    Some(match name {
         "LANE_INDEX" if checker.lanes == 1 => Expr::constant(indices, 0),
         "LANE_INDEX" => Expr::new(ExprKind::LaneIndex, indices),
-        "BLOCK_SIZE" => match checker.require_kernel(name, span)?.block_size {
+        "BLOCK_SIZE" => match checker.body.kernel.and_then(|kernel| kernel.block_size) {
             Some(size) => Expr::u32(size),
             None => Expr::new(ExprKind::BlockSize, Type::U32),
         },
-        _ => return Ok(None),
-    }))
+        "THREAD" => Expr::new(ExprKind::Thread, Type::U32),
+        _ => return None,
+    })
 }
 
 impl Builtin {
@@ -146,6 +165,8 @@ impl Builtin {
     fn argument_count(self) -> Option<usize> {
         Some(match self {
             Self::Print => return None,
+            Self::Barrier => 0,
+            Self::Collective(count) | Self::Exact(count) => count,
             Self::Memory(LaneMemory::Store | LaneMemory::Compress) => 4,
             Self::Memory(_) | Self::Fma(_) | Self::Select => 3,
             Self::Atomic(AtomicOp::CompareExchange) => 3,
@@ -167,7 +188,9 @@ impl Checker<'_> {
     ) -> Result<Operand> {
         let wanted = builtin.argument_count().unwrap_or(arguments.len().max(1));
         check_argument_count(&name.text, wanted, arguments.len(), span)?;
-        let first = &arguments[0];
+        let Some(first) = arguments.first() else {
+            return self.barrier(span).map(Operand::Value);
+        };
 
         let value = match builtin {
             Builtin::Unary(number, op) => self.number_as(first, number)?.unary(op),
@@ -198,6 +221,9 @@ impl Checker<'_> {
                 return Ok(Operand::place(place, false));
             }
             Builtin::BlockAny => self.block_any(first, span)?,
+            Builtin::Barrier => unreachable!("it has no argument"),
+            Builtin::Collective(_) => self.collective(name, arguments)?,
+            Builtin::Exact(_) => self.exact_sum(name, arguments)?,
             Builtin::Atomic(op) => self.atomic(op, arguments, span)?,
 
             Builtin::Live => self.live_lanes(&self.lane_group(first)?),
@@ -253,20 +279,6 @@ impl Checker<'_> {
             right = self.convert(right, &common.with_number(number), span)?;
         }
         self.binary(op, left, right, span)
-    }
-
-    fn classify(&mut self, name: &Name, argument: &ast::Expr) -> Result<Expr> {
-        let value = self.value(argument)?;
-        let number = if value.ty.number() == Some(F32) {
-            F32
-        } else {
-            F64
-        };
-        let typed_name = format!("{}_{}", name.text, number.name());
-        let Some(&Symbol::Helper(index)) = self.library_scope.get(&typed_name) else {
-            unreachable!("the library has `{typed_name}`");
-        };
-        self.call_helper(index, vec![value], &[argument.span], name.span)
     }
 
     fn assert(&mut self, condition: &ast::Expr, span: Span) -> Result<Expr> {
@@ -340,8 +352,18 @@ impl Checker<'_> {
         variable.copied().ok_or_else(missing)
     }
 
+    /// A barrier is a phase with nothing in it.
+    fn barrier(&mut self, span: Span) -> Result<Expr> {
+        self.refuse_inside_threads_loop("BARRIER", span)?;
+        let phase = StatementKind::Phase {
+            body: Block::new(),
+            has_barrier: true,
+        };
+        self.push(phase, span);
+        Ok(nothing())
+    }
+
     fn block_any(&mut self, argument: &ast::Expr, span: Span) -> Result<Expr> {
-        self.require_kernel("BLOCK_ANY", span)?;
         self.refuse_inside_threads_loop("BLOCK_ANY", span)?;
         let value = match self.per_thread(argument) {
             Ok(variable) => self.module.load(variable),

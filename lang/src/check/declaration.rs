@@ -147,7 +147,9 @@ impl Checker<'_> {
         } else {
             "PER_THREAD"
         };
-        self.require_kernel(keyword, span)?;
+        if len.is_none() {
+            self.require_kernel(keyword, span)?;
+        }
         self.refuse_inside_threads_loop(keyword, span)?;
         let ty = self.type_name(ty)?.ty;
         require_complete(&ty, span)?;

@@ -252,7 +252,6 @@ impl Checker<'_> {
 
     fn phase(&mut self, name: &Name, body: LoopBody<'_>) -> Result<()> {
         let span = body.span;
-        self.require_kernel("PHASE", span)?;
         self.refuse_inside_threads_loop("PHASE", span)?;
 
         let declare = StatementKind::Declare {

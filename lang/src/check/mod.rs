@@ -11,6 +11,7 @@ mod initializer;
 mod lanes;
 mod loops;
 mod operators;
+mod overloads;
 mod place;
 mod print;
 mod scope;
@@ -138,6 +139,7 @@ impl<'a> Checker<'a> {
         }
 
         checker.body.is_library = true;
+        checker.declare_library_support()?;
         checker.declare_items(library()?)?;
         checker.body.is_library = false;
         Ok(checker)

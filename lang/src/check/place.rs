@@ -126,7 +126,7 @@ impl Checker<'_> {
                 let message = format!("`{name}` is a function, which can only be called");
                 Err(error(span, message))
             }
-            None => match builtins::value(self, name, span)? {
+            None => match builtins::value(self, name) {
                 Some(value) => Ok(Operand::Value(value)),
                 None => Err(self.unknown_name(name, span)),
             },
@@ -168,7 +168,7 @@ impl Checker<'_> {
                 _ => false,
             },
             PlaceKind::Field(..) | PlaceKind::Lane { .. } => true,
-            PlaceKind::Deref { .. } | PlaceKind::View(_) => false,
+            PlaceKind::Deref { .. } | PlaceKind::View(_) | PlaceKind::Neighbour { .. } => false,
         })
     }
 

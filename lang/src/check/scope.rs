@@ -14,6 +14,15 @@ use crate::parse::ast::Name;
 /// Names of the library that start with this are its own.
 const INTERNAL_PREFIX: &str = "septum_";
 
+/// What takes the place of CUDA's built-in names.
+const CUDA_NAMES: [(&str, &str); 5] = [
+    ("threadIdx", "`THREAD`"),
+    ("blockIdx", "the index of `FOR_EACH_BLOCK`"),
+    ("blockDim", "`BLOCK_SIZE`"),
+    ("__syncthreads", "`BARRIER()`"),
+    ("atomicAdd", "`ATOMIC_ADD`"),
+];
+
 #[derive(Debug, Clone)]
 pub(super) enum Symbol {
     Variable {
@@ -113,6 +122,11 @@ impl Checker<'_> {
             .any(|scope| scope.per_thread.contains_key(name))
         {
             return error.help(format!("a `PER_THREAD` variable is `OWN({name})`"));
+        }
+        if let Some((_, own)) = CUDA_NAMES.iter().find(|(theirs, _)| *theirs == name) {
+            return error.help(format!(
+                "use {own}, or give up the same bits with `#pragma septum native`"
+            ));
         }
         if let Some(header) = crate::preprocess::header_defining(name) {
             return error.help(format!("add `#include <{header}>`"));

@@ -204,7 +204,9 @@ impl Checker<'_> {
 
     /// `STRUCT(…)`. The parser has seen to it that a second one of the same name is equal.
     pub(super) fn declare_struct(&mut self, ty: &StructType, span: Span) -> Result<()> {
-        if self.host_structs.contains_key(ty.name.as_str()) {
+        // A header that is included twice declares its structs twice. One of the library is hidden.
+        let is_in_scope = self.innermost_scope().get(&ty.name).is_some();
+        if is_in_scope && self.host_structs.contains_key(ty.name.as_str()) {
             return Ok(());
         }
         let name = Name {

@@ -1,7 +1,10 @@
 //! Entry points: they read the words of a launch, as [`crate::abi`] lays them out.
 
 use super::target::Target;
-use crate::abi::{COUNTS_WORD, MAX_COUNTS, PARAMS_WORD, SHAPE_WORD, STATUS_WORD, TICKETS_WORD};
+use crate::abi::{
+    COUNTS_WORD, FORM_SHIFT, MAX_COUNTS, PARAMS_WORD, ROW_PASS_SHIFT, SHAPE_WORD, STATUS_WORD,
+    TICKETS_WORD,
+};
 use crate::{Descriptor, Param, ParamKind, Scalar, ScalarType, Translation};
 
 /// The symbol of a kernel's entry point in a text that was translated with `prefix`.
@@ -39,6 +42,10 @@ pub(crate) struct Entry<'a> {
     pub spellings: Vec<Spelling>,
     /// Whether it takes a log for `printf`, as `septum_log`.
     pub has_log: bool,
+    /// Whether it has loops in two forms, and takes the choice of one, as `septum_form`.
+    pub has_forms: bool,
+    /// Whether it can take rows in a fixed order, and is told to by `septum_row_pass`.
+    pub has_counter: bool,
 }
 
 /// A name that the body can use, and how the entry point finds its value.
@@ -186,6 +193,9 @@ impl Entry<'_> {
     fn bindings(&self) -> Vec<Binding> {
         let block_size = match self.kernel.block_size {
             Some(size) => format!("{size}u"),
+            None if self.has_forms || self.has_counter => {
+                format!("(u16)({} >> 32)", self.word(SHAPE_WORD))
+            }
             None => format!("(u32)({} >> 32)", self.word(SHAPE_WORD)),
         };
         let mut bindings = vec![
@@ -205,6 +215,14 @@ impl Entry<'_> {
                 binding("const u32 septum_first", "septum_first"),
                 binding("const u32 septum_last", "septum_last"),
             ]);
+        }
+        if self.has_forms {
+            let form = format!("(u32)({} >> {FORM_SHIFT})", self.word(SHAPE_WORD));
+            bindings.push(binding("const u32 septum_form", form));
+        }
+        if self.has_counter {
+            let pass = format!("(u32)({} >> {ROW_PASS_SHIFT}) & 3u", self.word(SHAPE_WORD));
+            bindings.push(binding("const u32 septum_row_pass", pass));
         }
         if self.has_log {
             let address = self.address("SEPTUM_GLOBAL u64 *", self.log_word());

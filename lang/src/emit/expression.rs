@@ -3,6 +3,7 @@
 use super::Emitter;
 use super::entry::address_space;
 use super::types::field_name;
+use crate::Target;
 use crate::ir::{
     self, BinaryOp, Expr, ExprKind, Number, Place, PlaceKind, PointerPart, Reduction, Storage,
     Type, UnaryOp, VariableId,
@@ -19,7 +20,7 @@ fn same_width(number: Number) -> Number {
     }
 }
 
-fn literal(number: Number, bits: u64) -> String {
+pub(super) fn literal(number: Number, bits: u64) -> String {
     let value = || ir::to_integer(number, bits);
     let text = match number {
         Number::Bool => (bits != 0).to_string(),
@@ -102,6 +103,17 @@ impl Emitter<'_> {
                 self.uses_vectors = true;
                 "SEPTUM_LANE_INDEX".to_owned()
             }
+            ExprKind::FromLanes(value) => {
+                let sign = if self.is_bool(&value.ty) {
+                    "-(i32)"
+                } else {
+                    ""
+                };
+                let value = self.expr(value);
+                format!("SEPTUM_FROM_LANES({}, {sign}{value})", self.type_name(ty))
+            }
+            ExprKind::OwnLane => "(u32)septum_lane".to_owned(),
+            ExprKind::FailedLane => format!("(septum_fault.item - ({}))", self.function.item.text),
             ExprKind::Reduce(reduction, mask) => match (reduction, self.is_vector(&mask.ty)) {
                 (Reduction::Any, true) => format!("(septum_mask_bits({}) != 0u)", self.bare(mask)),
                 (Reduction::Any, false) => self.expr(mask),
@@ -179,7 +191,8 @@ impl Emitter<'_> {
         let operands = operands.iter().copied();
         match (ty, operation) {
             _ if !self.is_vector(ty) => self.call(&scalar, operands),
-            (Type::Lanes(Number::F32), "abs" | "min" | "max") => {
+            (Type::Lanes(Number::F32 | Number::F64), "abs" | "min" | "max" | "sqrt")
+            | (Type::Lanes(Number::I32 | Number::U32), "divide" | "remainder" | "multiply_high") => {
                 let name = format!("septum_{operation}_{}", self.type_name(ty));
                 self.call(&name, operands)
             }
@@ -220,11 +233,20 @@ impl Emitter<'_> {
         let ty = &left.ty;
         let number = left.number();
         let is_open = !is_proven && !number.is_float();
+        // The prelude's division has a guard against gcc, which a variable divisor needs too.
+        let is_by_variable = self.dialect.target == Target::Cpu && right.as_constant().is_none();
+        let is_open_division = is_open || (is_by_variable && !number.is_float());
+        if let Some(guarded) = self.guarded_comparison(op, left, right) {
+            return guarded;
+        }
         match op {
             BinaryOp::Min => return self.by_lane("min", &[left, right]),
             BinaryOp::Max => return self.by_lane("max", &[left, right]),
-            BinaryOp::Divide if is_open => return self.by_lane("divide", &[left, right]),
-            BinaryOp::Remainder if is_open => return self.by_lane("remainder", &[left, right]),
+            BinaryOp::MultiplyHigh => return self.by_lane("multiply_high", &[left, right]),
+            BinaryOp::Divide if is_open_division => return self.by_lane("divide", &[left, right]),
+            BinaryOp::Remainder if is_open_division => {
+                return self.by_lane("remainder", &[left, right]);
+            }
             _ => {}
         }
 
@@ -247,6 +269,12 @@ impl Emitter<'_> {
             _ => op.symbol(),
         };
 
+        if op.is_comparison() && self.is_vector(ty) && number.bits() == 64 {
+            return format!(
+                "SEPTUM_COMPARE_HALVES({number}, {left}, {symbol}, {right})",
+                number = number.name()
+            );
+        }
         let text = format!("({left} {symbol} {right})");
         if is_as_unsigned {
             format!("({}){text}", self.type_name(ty))
@@ -254,6 +282,30 @@ impl Emitter<'_> {
             self.comparison_mask(ty, text)
         } else {
             text
+        }
+    }
+
+    /// On a GPU, an ordering of `f32` that may have a zero on either side. `prelude/gpu.h` says why.
+    fn guarded_comparison(&mut self, op: BinaryOp, left: &Expr, right: &Expr) -> Option<String> {
+        let may_be_zero = |side: &Expr| {
+            let bits = side.as_constant();
+            bits.is_none_or(|bits| f32::from_bits(bits as u32) == 0.0)
+        };
+        let is_at_risk = left.number() == Number::F32 && may_be_zero(left) && may_be_zero(right);
+        if self.dialect.target == Target::Cpu || !is_at_risk {
+            return None;
+        }
+        match op {
+            BinaryOp::Min => Some(self.call("septum_guarded_min_f32", [left, right])),
+            BinaryOp::Max => Some(self.call("septum_guarded_max_f32", [left, right])),
+            BinaryOp::Less
+            | BinaryOp::LessOrEqual
+            | BinaryOp::Greater
+            | BinaryOp::GreaterOrEqual => {
+                let right = self.call("SEPTUM_COMPARED", [right]);
+                Some(format!("({} {} {right})", self.expr(left), op.symbol()))
+            }
+            _ => None,
         }
     }
 
@@ -291,14 +343,32 @@ impl Emitter<'_> {
         let to = ty.number().expect("it is a number");
         let saturates = from.is_float() && !to.is_float() && !is_proven;
         let saturating = format!("septum_{}_to_{}", from.name(), to.name());
+        let is_narrow = |number: Number| number != Number::Bool && number.bits() < 32;
         match (from, to) {
+            (_, Number::I32) if self.is_vector(ty) && is_narrow(from) => {
+                self.call(&format!("septum_promote_{}", from.lanes_name()), [value])
+            }
+            _ if self.is_vector(ty) && is_narrow(from) && !is_narrow(to) => {
+                self.convert(&value.clone().convert(Number::I32), ty, is_proven)
+            }
+            (Number::I32 | Number::U32, Number::I8 | Number::U8) if self.is_vector(ty) => {
+                self.convert(&value.clone().convert(Number::U16), ty, is_proven)
+            }
             (_, Number::Bool) => {
                 let zero = Expr::constant(value.ty.clone(), 0);
                 self.binary(BinaryOp::NotEqual, value, &zero, true)
             }
             _ if !self.is_vector(ty) && saturates => self.call(&saturating, [value]),
+            (_, Number::I16) if self.dialect.target != Target::Cpu && !from.is_float() => {
+                self.call("SEPTUM_TO_I16", [value])
+            }
             _ if !self.is_vector(ty) => self.cast(ty, value),
-            (Number::F32, Number::I32) if saturates => self.call("septum_vf32_to_vi32", [value]),
+            (Number::F32, Number::I32 | Number::U32 | Number::I64) | (Number::F64, Number::I32)
+                if saturates =>
+            {
+                let name = format!("septum_{}_to_{}", from.lanes_name(), to.lanes_name());
+                self.call(&name, [value])
+            }
             _ if saturates => self.each_lane_of(ty, &saturating, vec![value]),
             (Number::Bool, _) => format!(
                 "SEPTUM_CONVERT({}, -{})",
@@ -318,6 +388,8 @@ impl Emitter<'_> {
         // A `bool` in an array or a record is a byte, and one in a mask is all ones.
         if self.is_bool(&place.ty) && place.as_variable().is_none() {
             format!("({text} != 0)")
+        } else if let Some(number) = self.halved(&place.ty) {
+            format!("septum_join_{number}({text})")
         } else {
             text
         }
@@ -353,10 +425,21 @@ impl Emitter<'_> {
                 PlaceKind::View(object) if object.ty == place.ty => self.place(object),
                 _ => format!("{}[{}]", self.place(array), self.bare(index)),
             },
+            PlaceKind::Lane { lanes, index } if self.halved(&lanes.ty).is_some() => {
+                format!(
+                    "SEPTUM_KEPT_LANE({}, {})",
+                    self.place(lanes),
+                    self.bare(index)
+                )
+            }
             PlaceKind::Lane { lanes, index } if self.is_vector(&lanes.ty) => {
                 format!("{}[{}]", self.place(lanes), self.bare(index))
             }
             PlaceKind::Lane { lanes, .. } => self.place(lanes),
+            PlaceKind::Neighbour { own, distance } => {
+                let name = self.name(own.as_variable().expect("only a variable has neighbours"));
+                format!("{name}[septum_thread + {}]", self.expr(distance))
+            }
             PlaceKind::View(viewed) => {
                 let element = self.alias_name(place.ty.element().expect("a view is a slice"));
                 let take_address = if viewed.ty.element().is_some() {

@@ -3,7 +3,6 @@
 use indexmap::IndexSet;
 
 use super::Emitter;
-use crate::diagnostic::locate;
 use crate::ir::{Expr, Number, Statement, any_statement};
 use crate::{FaultKind, Site};
 
@@ -17,6 +16,13 @@ pub(super) struct Check {
     index_type: Number,
     /// It is the same throughout a launch.
     length: String,
+}
+
+impl Faults {
+    /// The number that tells the items of the current loop from those of others.
+    pub fn loop_key(&self) -> u32 {
+        self.loop_number.min(MAX_LOOP_NUMBER)
+    }
 }
 
 #[derive(Default)]
@@ -38,13 +44,19 @@ pub(super) struct Item {
     pub is_first_of_lanes: bool,
 }
 
+impl Item {
+    pub fn new(text: String, has_lanes: bool) -> Self {
+        Self {
+            text,
+            has_lanes,
+            is_first_of_lanes: has_lanes,
+        }
+    }
+}
+
 impl Default for Item {
     fn default() -> Self {
-        Self {
-            text: "0u".to_owned(),
-            has_lanes: false,
-            is_first_of_lanes: false,
-        }
+        Self::new("0u".to_owned(), false)
     }
 }
 
@@ -70,13 +82,11 @@ impl Emitter<'_> {
     }
 
     pub(super) fn fault(&mut self, kind: &FaultKind, index: &Expr, length: &Expr) {
-        let location = locate(self.files, self.line_marks, self.span);
+        let location = self.locate(self.span);
         let check = Check {
             site: Site {
-                file: location
-                    .map_or(self.files.main().name, |at| at.file)
-                    .to_owned(),
-                line: location.map_or(0, |at| at.line),
+                file: location.file.to_owned(),
+                line: location.line,
                 kind: kind.clone(),
             },
             index_type: index.number(),
@@ -84,7 +94,7 @@ impl Emitter<'_> {
         };
         let faults = &mut self.function.faults;
         let position = faults.checks.insert_full(check).0 as u32;
-        let number = (faults.loop_number.min(MAX_LOOP_NUMBER) << 16 | position) + 1;
+        let number = (faults.loop_key() << 16 | position) + 1;
 
         if self.function.item.has_lanes {
             self.line(&format!(

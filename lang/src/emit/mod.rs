@@ -5,6 +5,7 @@
 mod entry;
 mod expression;
 mod fault;
+mod forms;
 mod names;
 mod statement;
 mod target;
@@ -13,6 +14,7 @@ mod types;
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
+use indexmap::IndexSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use entry::entry_symbol;
@@ -22,6 +24,7 @@ pub use target::Target;
 pub(crate) use target::{Dialect, NATIVE_PRELUDE};
 
 use self::fault::{Faults, Item};
+use self::forms::Part;
 use self::names::Namer;
 use crate::diagnostic::{LineMark, Location, Result, Span, error, locate};
 use crate::files::Files;
@@ -29,8 +32,8 @@ use crate::ir::{
     FunctionId, Kernel, Label, Number, PlaceKind, Statement, StatementKind, Type, VariableId,
     any_statement, for_each_statement,
 };
-use crate::passes::{Frame, Lowered, Passes};
-use crate::{CodeInfo, ParamKind, PrintFormat, Translation, abi, limits};
+use crate::passes::{Decision, Frame, Lowered, LoweredKernel, Passes, PrivateCopy};
+use crate::{CodeInfo, LoopForm, LoopInfo, ParamKind, PrintFormat, Translation, abi, limits};
 
 /// A helper that has more statements than this, with those that it calls, may stay a call.
 const MAX_INLINED_STATEMENTS: usize = 400;
@@ -55,6 +58,8 @@ pub(crate) struct Emitter<'a> {
     tables: FxHashMap<VariableId, String>,
     functions: FxHashMap<FunctionId, EmittedFunction>,
     uses_vectors: bool,
+    /// The parts of the prelude that only some kernels need, in the order of first use.
+    extra_preludes: IndexSet<&'static str>,
     /// The types that are loaded or stored in lanes.
     lane_accesses: BTreeSet<Number>,
     /// How many indices a pointer has room for, if there are pointers.
@@ -83,7 +88,15 @@ struct FunctionState<'a> {
     names: FxHashMap<VariableId, String>,
     used_labels: FxHashSet<Label>,
     item: Item,
+    can_fault: bool,
     faults: Faults,
+    /// Set inside a widened loop.
+    part: Option<Part>,
+    /// How many timed loops have been written.
+    trial_count: usize,
+    copies: &'a [PrivateCopy],
+    /// The span from which the kernel takes rows.
+    counter: Option<VariableId>,
     prints: Vec<PrintFormat>,
 }
 
@@ -91,11 +104,12 @@ impl<'a> Emitter<'a> {
     /// `kernels` are all that will be written.
     pub fn new(
         passes: &'a Passes,
-        kernels: &[Lowered],
+        kernels: &[LoweredKernel],
         files: &'a Files<'a>,
         line_marks: &'a [LineMark],
         dialect: Dialect,
     ) -> Self {
+        let kernels = kernels.iter().map(|kernel| &kernel.code);
         Self {
             passes,
             files,
@@ -104,11 +118,12 @@ impl<'a> Emitter<'a> {
             declarations: String::new(),
             definitions: String::new(),
             records: FxHashMap::default(),
-            viewed_records: viewed_records(kernels.iter().chain(passes.functions.values())),
+            viewed_records: viewed_records(kernels.chain(passes.functions.values())),
             aliases: Vec::new(),
             tables: FxHashMap::default(),
             functions: FxHashMap::default(),
             uses_vectors: false,
+            extra_preludes: IndexSet::new(),
             lane_accesses: BTreeSet::new(),
             pointer_indices: None,
             function: FunctionState::default(),
@@ -122,6 +137,7 @@ impl<'a> Emitter<'a> {
         if self.uses_vectors {
             text += target::LANES_PRELUDE;
         }
+        text.extend(self.extra_preludes);
         for number in self.lane_accesses {
             let _ = writeln!(text, "SEPTUM_LANE_MEMORY({})", number.name());
         }
@@ -137,13 +153,18 @@ impl<'a> Emitter<'a> {
     pub fn kernel(
         &mut self,
         kernel: &Kernel,
-        lowered: &'a Lowered,
+        lowered: &'a LoweredKernel,
         translation: &Translation<'_>,
     ) -> Result<CodeInfo> {
-        let Lowered { body, frame } = lowered;
+        let Lowered { body, frame } = &lowered.code;
         let descriptor = &kernel.descriptor;
         let can_fault = any_statement(body, &Statement::is_fault);
+        let forms = || lowered.decisions.iter().map(|decision| decision.form);
+        let has_forms = forms().any(|form| form != LoopForm::Scalar);
         self.start_function(frame, kernel.span);
+        self.function.can_fault = can_fault;
+        self.function.copies = &lowered.copies;
+        self.function.counter = lowered.counter;
 
         let mut written = FxHashSet::default();
         for_each_statement(body, &mut |statement| {
@@ -161,6 +182,8 @@ impl<'a> Emitter<'a> {
             translation,
             spellings: kernel.params.iter().map(spelling).collect(),
             has_log: any_statement(body, &|s| matches!(s.kind, StatementKind::Print { .. })),
+            has_forms,
+            has_counter: lowered.counter.is_some(),
         };
         let _ = writeln!(
             self.function.text,
@@ -173,9 +196,16 @@ impl<'a> Emitter<'a> {
             self.line("SeptumFault septum_fault = {0};");
         }
         self.top_variables(frame, descriptor.block_size.unwrap_or(abi::MAX_BLOCK_SIZE));
+        self.load_trials(forms().filter(|form| *form == LoopForm::Timed).count());
+        lowered.copies.iter().for_each(|copy| self.start_copy(copy));
         self.block(body);
+        self.span = kernel.span;
+        lowered
+            .copies
+            .iter()
+            .for_each(|copy| self.finish_copy(copy));
+        self.store_trials();
         if can_fault {
-            self.span = kernel.span;
             self.report_fault();
         }
         self.close("");
@@ -198,6 +228,10 @@ impl<'a> Emitter<'a> {
             .params
             .iter()
             .filter(|param| param.kind == ParamKind::Uniform);
+        let authors_name = |id: &VariableId| {
+            let name = self.passes.module.variable(*id).name.as_deref();
+            name.unwrap_or_default().to_owned()
+        };
         Ok(CodeInfo {
             is_checked: !descriptor.is_unchecked,
             is_native: false,
@@ -207,6 +241,27 @@ impl<'a> Emitter<'a> {
             private_bytes: frame.private_bytes as usize,
             per_thread_bytes: frame.per_thread_bytes as usize,
             constant_args: uniforms.count() + usize::from(frame.has_tables),
+            loops: Vec::from_iter(lowered.decisions.iter().map(|d| self.loop_info(d))),
+            counter: lowered.counter.as_ref().map(authors_name),
+            contended_spans: lowered.contended.iter().map(authors_name).collect(),
+        })
+    }
+
+    fn loop_info(&self, decision: &Decision) -> LoopInfo {
+        let Location { file, line } = self.locate(decision.span);
+        LoopInfo {
+            file: file.to_owned(),
+            line,
+            form: decision.form,
+            reason: decision.reason.to_owned(),
+        }
+    }
+
+    /// What is in no file counts as line 0 of the main one.
+    fn locate(&self, span: Span) -> Location<'a> {
+        locate(self.files, self.line_marks, span).unwrap_or(Location {
+            file: self.files.main().name,
+            line: 0,
         })
     }
 
@@ -301,6 +356,10 @@ impl<'a> Emitter<'a> {
             );
             self.line(&line);
         }
+        if !frame.per_thread.is_empty() && self.dialect.target.loops_over_threads() {
+            // Outside phases, it is the first thread that takes the items of a loop.
+            self.unmarked_line("const u32 septum_thread __attribute__((unused)) = 0u;");
+        }
         for &id in &frame.hoisted {
             let line = if self.is_array_of_threads(id) {
                 format!("{};", self.declaration(id, &format!("[{most_threads}]")))
@@ -354,12 +413,10 @@ impl<'a> Emitter<'a> {
 
     fn unmarked_line(&mut self, line: &str) {
         let function = &mut self.function;
-        let _ = writeln!(
-            function.text,
-            "{:indent$}{line}",
-            "",
-            indent = 4 * function.depth
-        );
+        function
+            .text
+            .extend(std::iter::repeat_n("    ", function.depth));
+        function.text.extend([line, "\n"]);
         if let Some(next) = &mut function.next_location {
             next.line = next.line.saturating_add(1);
         }

@@ -2,9 +2,12 @@
 
 use super::Emitter;
 use super::fault::Item;
+use super::forms::Part;
+use super::target::ROWS_PRELUDE;
+use super::types::field_name;
 use crate::ir::{
-    AtomicOp, Block, Expr, Initial, Label, LaneAccess, LaneOp, Number, Place, PlaceKind, Range,
-    Statement, StatementKind, Storage, Type, Unroll, VariableId, any_statement,
+    AtomicOp, Block, Expr, FunctionId, Initial, Label, LaneAccess, LaneOp, Number, Place,
+    PlaceKind, Range, Statement, StatementKind, Storage, Type, Unroll, VariableId, any_statement,
 };
 use crate::{PrintFormat, Target};
 
@@ -41,10 +44,7 @@ impl Emitter<'_> {
                         ..
                     }),
                     _,
-                ) => {
-                    let name = self.function(*function);
-                    Some(self.call(&name, arguments))
-                }
+                ) => Some(self.helper_call(*function, arguments)),
                 _ => None,
             };
             self.declare(*variable, value);
@@ -108,6 +108,11 @@ impl Emitter<'_> {
             }
             StatementKind::Parallel { range, body } => self.parallel(range, body),
             StatementKind::Phase { body, has_barrier } => self.phase(body, *has_barrier),
+            StatementKind::Widened {
+                groups,
+                singles,
+                is_timed,
+            } => self.widened(groups, singles, *is_timed),
             StatementKind::BlockAny { result, value } => {
                 let vote = self.call("SEPTUM_BLOCK_ANY", [value]);
                 self.set(*result, &vote);
@@ -117,8 +122,7 @@ impl Emitter<'_> {
                 arguments,
                 result,
             } => {
-                let name = self.function(*function);
-                let call = self.call(&name, arguments);
+                let call = self.helper_call(*function, arguments);
                 match result {
                     Some(result) => self.set(*result, &call),
                     None => self.line(&format!("{call};")),
@@ -153,8 +157,19 @@ impl Emitter<'_> {
         }
     }
 
+    fn helper_call(&mut self, function: FunctionId, arguments: &[Expr]) -> String {
+        let name = self.function(function);
+        let as_parameter = |argument: &Expr| {
+            let value = self.bare(argument);
+            self.kept(&argument.ty, value)
+        };
+        let arguments: Vec<String> = arguments.iter().map(as_parameter).collect();
+        format!("{name}({})", arguments.join(", "))
+    }
+
     fn set(&mut self, variable: VariableId, value: &str) {
         let name = self.variable(variable);
+        let value = self.kept(&self.passes.module.variable(variable).ty, value.to_owned());
         self.line(&format!("{name} = {value};"));
     }
 
@@ -173,7 +188,12 @@ impl Emitter<'_> {
             };
         }
         let declaration = self.declaration(id, "");
-        let value = value.unwrap_or_else(|| self.zero(ty).to_owned());
+        if value.is_none() && self.is_record_of_vectors(ty) {
+            self.line(&format!("{declaration};"));
+            let name = self.variable(id);
+            return self.clear(&name, ty);
+        }
+        let value = value.map_or(self.zero(ty).to_owned(), |value| self.kept(ty, value));
         self.line(&format!("{declaration} = {value};"));
     }
 
@@ -201,7 +221,24 @@ impl Emitter<'_> {
         }
     }
 
+    /// gcc would clear such a struct as memory, and then not keep it in registers.
+    fn is_record_of_vectors(&self, ty: &Type) -> bool {
+        const MAX_VECTORS: u64 = 32;
+        let lanes = self.dialect.lanes;
+        let is_small = ty.size_bytes(lanes) <= MAX_VECTORS * Type::MASK.size_bytes(lanes);
+        matches!(ty, Type::Record(_)) && ty.has_lanes() && lanes > 1 && is_small
+    }
+
     fn clear(&mut self, place: &str, ty: &Type) {
+        if self.is_record_of_vectors(ty) {
+            for (position, field) in ty.fields().iter().enumerate() {
+                self.clear(
+                    &format!("{place}.{}", field_name(ty.fields(), position)),
+                    &field.ty,
+                );
+            }
+            return;
+        }
         if let Type::Array { element, len } = ty {
             let index = self.function.namer.fresh(None);
             self.open(&format!(
@@ -237,6 +274,7 @@ impl Emitter<'_> {
             }
             _ => self.bare(value),
         };
+        let value = self.kept(&target.ty, value);
         let target = self.place(target);
         self.line(&format!("{target} = {value};"));
     }
@@ -273,7 +311,10 @@ impl Emitter<'_> {
 
     fn for_each_lane(&mut self, lane: VariableId, mask: &Expr, body: &Block) {
         let lane = self.name(lane);
-        let head = format!("SEPTUM_EACH_LANE({lane}, {})", self.bare(mask));
+        let head = match mask.as_constant() {
+            Some(1) if self.is_vector(&mask.ty) => format!("SEPTUM_ALL_LANES({lane})"),
+            _ => format!("SEPTUM_EACH_LANE({lane}, {})", self.bare(mask)),
+        };
         let outer = self.function.item.clone();
         if outer.is_first_of_lanes {
             self.function.item = Item {
@@ -320,12 +361,13 @@ impl Emitter<'_> {
             ),
         };
 
+        if let Some(part) = self.function.part {
+            let item = Item::new(text, part == Part::Groups);
+            return self.items(&self.stretch_loop(part, index), item, body);
+        }
+
         let has_lanes = matches!(range, Range::Lanes { .. }) && self.dialect.lanes > 1;
-        let item = Item {
-            text,
-            is_first_of_lanes: has_lanes,
-            has_lanes,
-        };
+        let item = Item::new(text, has_lanes);
         self.function.faults.loop_number += 1;
         self.items(&head, item, body);
         self.function.faults.loop_number += 1;
@@ -336,12 +378,14 @@ impl Emitter<'_> {
     }
 
     fn phase(&mut self, body: &Block, has_barrier: bool) {
+        let text = format!("{} + septum_thread", self.function.item.text);
+        if let Some(part) = self.function.part {
+            let item = Item::new(text, part == Part::Groups);
+            return self.items(&self.stretch_loop(part, "septum_thread"), item, body);
+        }
+
         if !body.is_empty() {
-            let item = Item {
-                text: format!("{} + septum_thread", self.function.item.text),
-                ..Item::default()
-            };
-            self.items("SEPTUM_THREADS", item, body);
+            self.items("SEPTUM_THREADS", Item::new(text, false), body);
         }
         let is_unshared = std::mem::take(&mut self.function.faults.is_unshared);
         if is_unshared || any_statement(body, &Statement::is_fault) {
@@ -352,18 +396,11 @@ impl Emitter<'_> {
     }
 
     fn atomic(&mut self, op: AtomicOp, target: &Place, operands: &[Expr], result: VariableId) {
+        let is_shared = target.root().is_some_and(|id| self.is_shared(id));
         let name = match op {
-            AtomicOp::Add if target.ty.is_integer() => "add",
-            AtomicOp::Add if target.root().is_some_and(|id| self.is_shared(id)) => "add_shared_f32",
-            AtomicOp::Add => "add_f32",
-            AtomicOp::Min => "min",
-            AtomicOp::Max => "max",
-            AtomicOp::And => "and",
-            AtomicOp::Or => "or",
-            AtomicOp::Exchange => "exchange",
-            AtomicOp::CompareExchange => "cas",
-            AtomicOp::Load => "load",
-            AtomicOp::Store => "store",
+            _ if target.ty.is_integer() => op.name(),
+            _ if is_shared => "add_shared_f32",
+            _ => "add_f32",
         };
         let mut arguments = vec![format!("&{}", self.place(target))];
         // OpenCL picks the function by the exact type of each argument.
@@ -372,7 +409,30 @@ impl Emitter<'_> {
                 .iter()
                 .map(|operand| format!("({}){}", operand.ty, self.expr(operand))),
         );
-        let call = format!("septum_atomic_{name}({})", arguments.join(", "));
+        let arguments = arguments.join(", ");
+        if let Some(span) = self.copied_span(target) {
+            return self.line(&format!("SEPTUM_GATHER({span}, {name}, {arguments});"));
+        }
+
+        if let Some(counter) = self
+            .function
+            .counter
+            .filter(|&id| target.root() == Some(id))
+        {
+            self.extra_preludes.insert(ROWS_PRELUDE);
+            let call = format!(
+                "SEPTUM_TAKE_ROWS({}, {}u, {}, {arguments})",
+                self.name(counter),
+                self.function.faults.loop_key(),
+                self.function.item.text
+            );
+            return self.set(result, &call);
+        }
+
+        // One thread of the machine runs a whole block. The checking backend must see each atomic.
+        let is_plain = is_shared && self.dialect.lanes > 1;
+        let kind = if is_plain { "plain" } else { "atomic" };
+        let call = format!("septum_{kind}_{name}({arguments})");
         match op {
             AtomicOp::Store => self.line(&format!("{call};")),
             _ => self.set(result, &call),
@@ -389,6 +449,12 @@ impl Emitter<'_> {
             format!("septum_{name}_{}(&{first}, {operand}{mask})", number.name())
         };
         match &access.op {
+            LaneOp::Load { result } if access.mask.as_constant() == Some(1) => {
+                self.set(
+                    *result,
+                    &format!("SEPTUM_LOAD_ALL({}, &{first})", number.name()),
+                );
+            }
             LaneOp::Load { result } => self.set(*result, &call("load", None)),
             LaneOp::Gather { indices, result } => {
                 let call = call("gather", Some(self.bare(indices)));
@@ -435,7 +501,11 @@ impl Emitter<'_> {
         self.function.prints.push(format.clone());
         let item = self.function.item.text.clone();
 
-        self.open("");
+        // The first of two launches has printed already.
+        self.open(match self.function.counter {
+            Some(_) => "if (septum_row_pass != SEPTUM_PLACE_ROWS)",
+            None => "",
+        });
         self.line(&format!(
             "u32 septum_line = septum_print(septum_log, {item}, {number}u);"
         ));

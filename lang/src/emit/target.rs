@@ -25,6 +25,9 @@ macro_rules! prelude {
 }
 
 pub(super) const LANES_PRELUDE: &str = prelude!("lanes.h");
+pub(super) const FORMS_PRELUDE: &str = prelude!("forms.h");
+pub(super) const COPIES_PRELUDE: &str = prelude!("copies.h");
+pub(super) const ROWS_PRELUDE: &str = prelude!("rows.h");
 pub(crate) const NATIVE_PRELUDE: &str = prelude!("native.h");
 
 impl Target {

@@ -11,6 +11,20 @@ impl Emitter<'_> {
         ty.is_lanes() && self.dialect.lanes > 1
     }
 
+    /// The name of its lanes' type, if a variable keeps `ty` as two halves. `prelude/lanes.h` says why.
+    pub(super) fn halved(&self, ty: &Type) -> Option<&'static str> {
+        let number = ty.number().filter(|number| number.bits() == 64);
+        number.filter(|_| self.is_vector(ty)).map(Number::name)
+    }
+
+    /// A value of type `ty`, as a variable keeps it.
+    pub(super) fn kept(&self, ty: &Type, value: String) -> String {
+        match self.halved(ty) {
+            Some(number) => format!("septum_split_{number}({value})"),
+            None => value,
+        }
+    }
+
     /// Whether `ty` is C's `bool`, where it is a whole variable.
     pub(super) fn is_bool(&self, ty: &Type) -> bool {
         ty.number() == Some(Number::Bool) && !self.is_vector(ty)
@@ -38,7 +52,13 @@ impl Emitter<'_> {
     pub(super) fn declarator(&mut self, ty: &Type, name: &str) -> String {
         match ty {
             Type::Array { .. } => self.part_declarator(ty, name),
-            _ => format!("{} {name}", self.type_name(ty)),
+            _ => {
+                let type_name = self.type_name(ty);
+                match self.halved(ty) {
+                    Some(number) => format!("septum_kept_{number} {name}"),
+                    None => format!("{type_name} {name}"),
+                }
+            }
         }
     }
 
@@ -68,12 +88,13 @@ impl Emitter<'_> {
             _ => {
                 let name = format!("SeptumView{}", self.aliases.len());
                 let declarator = self.part_declarator(element, &name);
-                // A record has the attribute in its own definition.
-                let attribute = if matches!(element, Type::Record(_)) {
-                    ""
-                } else {
-                    " __attribute__((may_alias))"
-                };
+                // A struct has the attribute in its own definition.
+                let attribute =
+                    if matches!(element, Type::Record(_)) || self.halved(element).is_some() {
+                        ""
+                    } else {
+                        " __attribute__((may_alias))"
+                    };
                 let _ = writeln!(self.declarations, "typedef {declarator}{attribute};");
                 name
             }

@@ -72,9 +72,12 @@ impl Machine<'_> {
                 self.pointer(pointer)?.offset.cast_unsigned()
             }
 
-            ExprKind::PointerPart(..) | ExprKind::RegionAddress { .. } | ExprKind::HasFailed => {
-                unreachable!("only a pass makes {expr:?}")
-            }
+            ExprKind::PointerPart(..)
+            | ExprKind::RegionAddress { .. }
+            | ExprKind::FromLanes(_)
+            | ExprKind::OwnLane
+            | ExprKind::HasFailed
+            | ExprKind::FailedLane => unreachable!("only a pass makes {expr:?}"),
         })
     }
 
@@ -125,7 +128,9 @@ impl Machine<'_> {
                 let index = pointer.offset.wrapping_add(self.integer(index)?);
                 pointer.array.element(&place.ty, index)
             }
-            PlaceKind::View(_) => unreachable!("only a pass makes a view"),
+            PlaceKind::View(_) | PlaceKind::Neighbour { .. } => {
+                unreachable!("only a pass makes {place:?}")
+            }
         })
     }
 

@@ -65,7 +65,9 @@ impl Machine<'_> {
 
     fn execute(&mut self, kind: &StatementKind) -> Result<Flow, Interrupt> {
         match kind {
-            StatementKind::Return(_) => unreachable!("only a pass makes it"),
+            StatementKind::Return(_) | StatementKind::Widened { .. } => {
+                unreachable!("only a pass makes it")
+            }
             StatementKind::Declare { variable, initial } => match initial {
                 Initial::Zero | Initial::Assigned => self.memory.zero(self.thread(), *variable),
                 Initial::Value(value) => self.store(Address::of(*variable), value)?,
@@ -80,6 +82,9 @@ impl Machine<'_> {
             }
             StatementKind::Labelled { label, body } => {
                 let flow = self.run_block(body)?;
+                for thread in self.threads.clone() {
+                    self.has_left[thread as usize].take_if(|left| left == label);
+                }
                 if flow != Flow::Break(*label) {
                     return Ok(flow);
                 }

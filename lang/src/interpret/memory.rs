@@ -103,8 +103,8 @@ enum Home<'a> {
     Constant(&'a [u8]),
 }
 
-/// What a store to memory that is not private has replaced.
-struct Overwritten {
+/// Some bytes of memory that is not private, as they were before a store or after it.
+pub(super) struct Contents {
     address: Address,
     bytes: Vec<u8>,
 }
@@ -119,7 +119,7 @@ pub(super) struct Memory<'a> {
     pointers: Vec<Pointer>,
     pointer_bits: HashMap<Pointer, u64>,
     /// The stores to take back, while they are being recorded.
-    journal: Option<Vec<Overwritten>>,
+    journal: Option<Vec<Contents>>,
 }
 
 impl<'a> Memory<'a> {
@@ -249,7 +249,7 @@ impl<'a> Memory<'a> {
         let is_private = matches!(self.homes[address.variable.0], Home::Private { .. });
         if !is_private && let Some(mut journal) = self.journal.take() {
             let bytes = self.read(thread, address, bytes.len()).to_vec();
-            journal.push(Overwritten { address, bytes });
+            journal.push(Contents { address, bytes });
             self.journal = Some(journal);
         }
         self.write_for_good(thread, address, bytes);
@@ -275,10 +275,21 @@ impl<'a> Memory<'a> {
     }
 
     /// Takes back the plain stores since [`Memory::record_stores`], but for the private ones.
-    pub fn undo_stores(&mut self) {
+    /// It gives what they had stored.
+    pub fn undo_stores(&mut self) -> Vec<Contents> {
         let journal = self.journal.take().unwrap_or_default();
-        for overwritten in journal.into_iter().rev() {
-            self.write_for_good(0, overwritten.address, &overwritten.bytes);
+        let stored = |before: &Contents| Contents {
+            address: before.address,
+            bytes: self.read(0, before.address, before.bytes.len()).to_vec(),
+        };
+        let stores = journal.iter().map(stored).collect();
+        self.redo_stores(journal.into_iter().rev());
+        stores
+    }
+
+    pub fn redo_stores(&mut self, stores: impl IntoIterator<Item = Contents>) {
+        for Contents { address, bytes } in stores {
+            self.write_for_good(0, address, &bytes);
         }
     }
 }

@@ -63,6 +63,8 @@ struct Machine<'a> {
     /// The threads that are at the current statement: the whole block in lockstep, or one alone.
     /// The first of them evaluates conditions.
     threads: Range<u32>,
+    /// For each thread, the block that it has left while others of its block are still in it.
+    has_left: Vec<Option<ir::Label>>,
     /// The item that a fault would be reported for.
     item: u32,
     lowest_raised: Option<Raised>,
@@ -99,6 +101,7 @@ pub(crate) fn run(
         memory,
         block_size,
         threads: 0..thread_count,
+        has_left: vec![None; thread_count as usize],
         item: 0,
         lowest_raised: None,
         is_lockstep_function,

@@ -34,7 +34,7 @@ fn is_lockstep(statement: &Statement, is_lockstep_function: &[bool]) -> bool {
 pub(super) fn uses_blocks(body: &[Statement], is_lockstep_function: &[bool]) -> bool {
     any_statement(body, &|statement| match &statement.kind {
         StatementKind::Parallel { range, .. } => matches!(range, Range::Blocks { .. }),
-        _ => is_lockstep(statement, is_lockstep_function),
+        _ => is_lockstep(statement, is_lockstep_function) || statement.reads_thread(),
     })
 }
 
@@ -59,22 +59,35 @@ impl Machine<'_> {
         Ok(())
     }
 
-    /// Runs a statement that is between phases. All threads agree on where control goes next.
+    /// Runs a statement that is between phases.
     ///
-    /// Its plain stores must happen as if once. So each thread finds memory as it was before the
-    /// statement, and only the last one's stores are kept.
+    /// A plain store that all threads make must happen as if once. So each thread finds memory as it
+    /// was before the statement, and the stores are made when all have run it.
     pub(super) fn run_in_each_thread(&mut self, statement: &Statement) -> Result<Flow, Stop> {
-        let last_thread = self.threads.end - 1;
-        let mut flow = Flow::Next;
+        let first_item = self.item;
+        let mut stores = Vec::new();
         self.for_each_thread(|machine| {
-            if machine.thread() != last_thread {
+            let thread = machine.thread();
+            if machine.has_left[thread as usize].is_none() {
+                machine.item = first_item.wrapping_add(thread);
                 machine.memory.record_stores();
+                if let Flow::Break(label) = machine.run_statement(statement)? {
+                    machine.has_left[thread as usize] = Some(label);
+                }
+                stores.append(&mut machine.memory.undo_stores());
             }
-            flow = machine.run_statement(statement)?;
-            machine.memory.undo_stores();
             Ok(())
         })?;
-        Ok(flow)
+        self.item = first_item;
+        self.memory.redo_stores(stores);
+
+        match self.has_left[0] {
+            Some(label) if self.has_left.iter().all(|left| *left == Some(label)) => {
+                self.has_left.fill(None);
+                Ok(Flow::Break(label))
+            }
+            _ => Ok(Flow::Next),
+        }
     }
 
     pub(super) fn run_parallel(

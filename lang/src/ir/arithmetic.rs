@@ -85,6 +85,7 @@ fn integer_arithmetic(op: BinaryOp, number: Number, left: u64, right: u64) -> u6
         BinaryOp::Add => left + right,
         BinaryOp::Subtract => left - right,
         BinaryOp::Multiply => left.wrapping_mul(right),
+        BinaryOp::MultiplyHigh => (left * right) >> number.bits(),
         BinaryOp::Divide => left.checked_div(right).unwrap_or(0),
         BinaryOp::Remainder => left.checked_rem(right).unwrap_or(0),
         BinaryOp::And => left & right,

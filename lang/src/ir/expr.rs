@@ -51,6 +51,10 @@ pub(crate) enum ExprKind {
     Splat(Box<Expr>),
     /// 0, 1, 2, … as `vu32`.
     LaneIndex,
+    /// Lanes of which each works this number out by itself. Only the widening pass makes it.
+    FromLanes(Box<Expr>),
+    /// Inside [`FromLanes`](Self::FromLanes), the number of the lane, as `u32`.
+    OwnLane,
     Reduce(Reduction, Box<Expr>),
     /// The number of elements of a span, as `u32`.
     Length(VariableId),
@@ -60,6 +64,8 @@ pub(crate) enum ExprKind {
     Thread,
     /// Whether this thread has run a [`Fault`](super::StatementKind::Fault). Only passes make it.
     HasFailed,
+    /// The lowest lane that has, as `u32`, in a group of items of which one has.
+    FailedLane,
 
     /// A pointer to the first element of an array, which can reach all its elements.
     ArrayAddress(Box<Place>),
@@ -83,7 +89,7 @@ pub(crate) enum ExprKind {
 }
 
 /// What a pointer is made of at run time.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum PointerPart {
     /// The `i64` number of elements from the start of the array.
     Offset,
@@ -91,6 +97,15 @@ pub(crate) enum PointerPart {
     Region,
     /// One of the `i64` indices that lead to the array, such as the `i` of `hits[i].at`.
     Index(usize),
+}
+
+impl PointerPart {
+    pub fn ty(self) -> Type {
+        match self {
+            Self::Region => Type::U32,
+            Self::Offset | Self::Index(_) => Type::I64,
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -111,6 +126,8 @@ pub(crate) enum BinaryOp {
     Add,
     Subtract,
     Multiply,
+    /// The upper half of the product of two `u32`. Only the widening pass makes it.
+    MultiplyHigh,
     /// For integers, towards zero. A divisor of 0 gives 0: the checker puts a fault before it.
     Divide,
     /// It has the sign of the left operand. A divisor of 0 gives 0.
@@ -164,7 +181,7 @@ impl BinaryOp {
         match self {
             Self::Add => "+",
             Self::Subtract => "-",
-            Self::Multiply => "*",
+            Self::Multiply | Self::MultiplyHigh => "*",
             Self::Divide => "/",
             Self::Remainder => "%",
             Self::And => "&",
@@ -374,11 +391,23 @@ impl Expr {
         }
     }
 
+    pub fn lane_index() -> Self {
+        Self::new(ExprKind::LaneIndex, Type::Lanes(Number::U32))
+    }
+
+    pub fn own_lane() -> Self {
+        Self::new(ExprKind::OwnLane, Type::U32)
+    }
+
+    pub fn from_lanes(value: Self) -> Self {
+        let ty = Type::Lanes(value.number());
+        Self::new(ExprKind::FromLanes(Box::new(value)), ty)
+    }
+
     /// The lanes of the group that starts at `index` which are under `end`.
     pub fn live_lanes(index: Self, end: Self) -> Self {
         let left = end.binary(BinaryOp::Subtract, index);
-        let lanes = Self::new(ExprKind::LaneIndex, Type::Lanes(Number::U32));
-        lanes.binary(BinaryOp::Less, left.splat())
+        Self::lane_index().binary(BinaryOp::Less, left.splat())
     }
 
     /// Whether `test` holds for this condition, or for one of those that it joins with `And`.
@@ -395,10 +424,7 @@ impl Expr {
     }
 
     pub fn pointer_part(self, part: PointerPart) -> Self {
-        let ty = match part {
-            PointerPart::Region => Type::U32,
-            PointerPart::Offset | PointerPart::Index(_) => Type::I64,
-        };
+        let ty = part.ty();
         match (self.kind, part) {
             (ExprKind::WithOffset { offset, .. }, PointerPart::Offset) => *offset,
             (ExprKind::WithOffset { pointer, .. }, _) => pointer.pointer_part(part),

@@ -19,7 +19,7 @@ pub(crate) use expr::{BinaryOp, Expr, ExprKind, PointerPart, Reduction, UnaryOp}
 pub(crate) use place::{Place, PlaceKind};
 pub(crate) use statement::{
     AtomicOp, Block, Initial, LaneAccess, LaneOp, Range, Statement, StatementKind, Unroll,
-    can_complete,
+    as_index_check, can_complete,
 };
 pub(crate) use types::{BitField, Field, Number, Record, Type};
 pub(crate) use visit::{Part, any_statement, for_each_statement, for_each_statement_mut};

@@ -35,6 +35,12 @@ pub(crate) enum PlaceKind {
     /// The bytes of a place, as a slice of as many whole elements of another type as fit. Only the
     /// pointer pass makes it.
     View(Box<Place>),
+    /// The variable `own` of the thread that is `distance` after this one in its block. Only the
+    /// widening pass makes it.
+    Neighbour {
+        own: Box<Place>,
+        distance: Expr,
+    },
 }
 
 impl Place {
@@ -63,6 +69,15 @@ impl Place {
         }
     }
 
+    pub fn neighbour(self, distance: Expr) -> Self {
+        let ty = self.ty.clone();
+        let own = Box::new(self);
+        Self {
+            kind: PlaceKind::Neighbour { own, distance },
+            ty,
+        }
+    }
+
     pub fn deref(pointer: Expr, index: Expr) -> Self {
         Self {
             ty: pointer.ty.pointee().expect("it is a pointer").clone(),
@@ -83,6 +98,7 @@ impl Place {
             PlaceKind::Field(parent, _)
             | PlaceKind::Index { array: parent, .. }
             | PlaceKind::Lane { lanes: parent, .. }
+            | PlaceKind::Neighbour { own: parent, .. }
             | PlaceKind::View(parent) => Some(parent),
             PlaceKind::Variable(_) | PlaceKind::Deref { .. } => None,
         }
@@ -93,6 +109,7 @@ impl Place {
             PlaceKind::Field(parent, _)
             | PlaceKind::Index { array: parent, .. }
             | PlaceKind::Lane { lanes: parent, .. }
+            | PlaceKind::Neighbour { own: parent, .. }
             | PlaceKind::View(parent) => Some(parent),
             PlaceKind::Variable(_) | PlaceKind::Deref { .. } => None,
         }
@@ -121,6 +138,7 @@ impl Place {
             PlaceKind::Variable(_) | PlaceKind::Deref { .. } => Vec::new(),
             PlaceKind::Field(parent, _)
             | PlaceKind::View(parent)
+            | PlaceKind::Neighbour { own: parent, .. }
             | PlaceKind::Lane { lanes: parent, .. } => parent.indices_mut(),
             PlaceKind::Index { array, index } => {
                 let mut indices = array.indices_mut();

@@ -1,6 +1,6 @@
 //! Statements: all that has an effect, or can fail.
 
-use super::{Expr, FunctionId, Label, Place, VariableId};
+use super::{BinaryOp, Expr, ExprKind, FunctionId, Label, Place, VariableId};
 use crate::diagnostic::Span;
 use crate::{FaultKind, PrintFormat};
 
@@ -61,6 +61,17 @@ pub(crate) enum StatementKind {
         body: Block,
         /// Whether the wait can be seen. A phase that touches no shared data needs none.
         has_barrier: bool,
+    },
+    /// A loop over items, or a phase, in two forms. Each item runs in one of them. Only the widening
+    /// pass makes it.
+    Widened {
+        /// That statement alone, with a body for as many items as there are lanes. Its index, or
+        /// the thread's number, is that of the first.
+        groups: Block,
+        /// The statement as it was, and as later passes change it.
+        singles: Block,
+        /// Whether the faster form is found by timing both. Otherwise whole groups run in lanes.
+        is_timed: bool,
     },
     /// Sets the `bool` `result` to whether `value` holds in any thread of the block.
     BlockAny {
@@ -178,6 +189,23 @@ pub(crate) enum AtomicOp {
     Store,
 }
 
+impl AtomicOp {
+    /// The end of its names in the prelude.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Add => "add",
+            Self::Min => "min",
+            Self::Max => "max",
+            Self::And => "and",
+            Self::Or => "or",
+            Self::Exchange => "exchange",
+            Self::CompareExchange => "cas",
+            Self::Load => "load",
+            Self::Store => "store",
+        }
+    }
+}
+
 /// An access to memory by all the lanes of `mask` at once.
 #[derive(Debug, Clone)]
 pub(crate) struct LaneAccess {
@@ -231,12 +259,49 @@ impl Statement {
         matches!(self.kind, StatementKind::Fault { .. })
     }
 
+    pub fn is_block_loop(&self) -> bool {
+        matches!(
+            self.kind,
+            StatementKind::Parallel {
+                range: Range::Blocks { .. },
+                ..
+            }
+        )
+    }
+
     /// Whether all threads of a block must reach it together.
     pub fn is_collective(&self) -> bool {
         matches!(
             self.kind,
             StatementKind::Phase { .. } | StatementKind::BlockAny { .. }
         )
+    }
+}
+
+/// The index and the length, if a branch with this condition and this `else` is `if (index < length)
+/// … else fault` on unsigned numbers. The author's own branch can come to look like that, and so may
+/// have any code in it.
+pub(crate) fn as_index_check<'e>(
+    condition: &'e Expr,
+    otherwise: &[Statement],
+) -> Option<(&'e Expr, &'e Expr)> {
+    let [only] = otherwise else {
+        return None;
+    };
+    match (&condition.kind, &only.kind) {
+        (
+            ExprKind::Binary {
+                op: BinaryOp::Less,
+                left: index,
+                right: length,
+                ..
+            },
+            StatementKind::Fault {
+                kind: FaultKind::Index { .. },
+                ..
+            },
+        ) if index.number() == index.number().unsigned() => Some((index, length)),
+        _ => None,
     }
 }
 

@@ -24,6 +24,7 @@ macro_rules! walks {
             pub fn $blocks(&$($mut)? self) -> impl Iterator<Item = &$($mut)? Block> {
                 let blocks = match &$($mut)? self.kind {
                     StatementKind::If { yes, no, .. } => [Some(yes), Some(no)],
+                    StatementKind::Widened { groups, singles, .. } => [Some(groups), Some(singles)],
                     StatementKind::Labelled { body, .. }
                     | StatementKind::Loop { body, .. }
                     | StatementKind::ForEachLane { body, .. }
@@ -126,6 +127,7 @@ macro_rules! walks {
                     }
                     StatementKind::Labelled { .. }
                     | StatementKind::Break(_)
+                    | StatementKind::Widened { .. }
                     | StatementKind::Phase { .. } => {}
                 }
             }
@@ -142,6 +144,7 @@ macro_rules! walks {
                     | ExprKind::Convert { value, .. }
                     | ExprKind::Bitcast(value)
                     | ExprKind::Splat(value)
+                    | ExprKind::FromLanes(value)
                     | ExprKind::Reduce(_, value)
                     | ExprKind::PointerPart(_, value) => visit(value),
                     ExprKind::Binary { left, right, .. }
@@ -162,6 +165,8 @@ macro_rules! walks {
                     | ExprKind::Length(_)
                     | ExprKind::BlockSize
                     | ExprKind::Thread
+                    | ExprKind::OwnLane
+                    | ExprKind::FailedLane
                     | ExprKind::HasFailed => {}
                 }
             }
@@ -176,6 +181,7 @@ macro_rules! walks {
                         parent.$operands(visit)
                     }
                     PlaceKind::Index { array: parent, index }
+                    | PlaceKind::Neighbour { own: parent, distance: index }
                     | PlaceKind::Lane { lanes: parent, index } => {
                         parent.$operands(visit);
                         visit(index);
@@ -307,6 +313,13 @@ impl Statement {
     pub fn variables(&self, visit: &mut impl FnMut(VariableId)) {
         self.written_variables(visit);
         self.walk_places(&mut |place| place.root().into_iter().for_each(&mut *visit));
+    }
+
+    /// Whether one of its own expressions has the thread's number.
+    pub fn reads_thread(&self) -> bool {
+        let mut found = false;
+        self.walk_exprs(&mut |expr| found |= expr.kind == ExprKind::Thread);
+        found
     }
 
     /// The variables that it brings into scope: for the rest of its block, or for its own body.

@@ -8,7 +8,7 @@ use super::ast::{
 use crate::diagnostic::{Result, Span, error};
 use crate::ir::Number;
 use crate::preprocess::TokenKind;
-use crate::{ElementType, ScalarType, did_you_mean, limits};
+use crate::{Accumulator, ElementType, ScalarType, did_you_mean, limits};
 
 /// What a keyword does in a declaration.
 #[derive(Clone, Copy, PartialEq)]
@@ -191,7 +191,7 @@ impl Parser<'_> {
             BaseType::Number(number) => number.scalar().map(ElementType::Scalar),
             BaseType::Named(name) => match self.element_types.get(&name.text) {
                 Some(element) => Some(element.clone()),
-                None => ScalarType::from_name(&name.text).map(ElementType::Scalar),
+                None => built_in_element(&name.text),
             },
             _ => None,
         }
@@ -469,4 +469,12 @@ fn arithmetic_type(mut words: Vec<&str>, span: Span) -> Result<BaseType> {
     } else {
         number
     }))
+}
+
+fn built_in_element(name: &str) -> Option<ElementType> {
+    let mut accumulators = Accumulator::ALL.into_iter();
+    match accumulators.find(|accumulator| accumulator.name() == name) {
+        Some(accumulator) => Some(ElementType::Struct(accumulator.struct_type())),
+        None => ScalarType::from_name(name).map(ElementType::Scalar),
+    }
 }

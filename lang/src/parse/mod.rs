@@ -19,7 +19,7 @@ use crate::preprocess::{Token, TokenKind};
 use crate::{ElementType, limits};
 
 /// The types of the library that a source can name.
-const LIBRARY_TYPES: [&str; 2] = ["View", "Random"];
+const LIBRARY_TYPES: [&str; 4] = ["View", "Random", "ExactSum", "ExactSum64"];
 
 /// How much of a token a message quotes.
 const QUOTED_CHARS: usize = 40;

@@ -37,8 +37,8 @@ pub(super) fn lower(module: &Module, body: Block, exactness: Exactness) -> Resul
 
         if !target.ty.is_integer() && exactness != Exactness::Inexact {
             let message = "a sum of floats by atomics depends on the order in which threads arrive";
-            let help = "for an exact sum add integers, such as `f32_to_i64(x * 4294967296.0f)`; or \
-                        give up the same bits with `INEXACT` in the signature";
+            let help = "use `EXACT_ADD` on an `ExactSum`, or give up the same bits with `INEXACT` in \
+                        the signature";
             return Err(error(span, message).help(help));
         }
         block.push(statement);

@@ -7,26 +7,34 @@ use rustc_hash::FxHashMap;
 use crate::ir::{Block, Module, Statement, StatementKind, Storage, VariableId, for_each_statement};
 
 pub(super) fn remove(module: &Module, body: &mut Block) {
+    remove_of(module, body, &|_| true);
+}
+
+/// For a part of a function. Only it uses the variables that `is_own`.
+pub(super) fn remove_of(module: &Module, body: &mut Block, is_own: &impl Fn(VariableId) -> bool) {
+    let is_removable =
+        |id| is_own(id) && !matches!(module.variable(id).storage, Storage::Span { .. });
     let mut uses = FxHashMap::default();
     for_each_statement(body, &mut |statement| {
         used_variables(statement, &mut |id| *uses.entry(id).or_insert(0_usize) += 1);
     });
     // One sweep can leave a store whose variable only then loses its last use.
-    while sweep(module, body, &mut uses) {}
+    while sweep(body, &is_removable, &mut uses) {}
 }
 
 /// Goes backwards, so that a chain of copies falls at once. It tells whether it removed anything.
-fn sweep(module: &Module, block: &mut Block, uses: &mut FxHashMap<VariableId, usize>) -> bool {
+fn sweep(
+    block: &mut Block,
+    is_removable: &impl Fn(VariableId) -> bool,
+    uses: &mut FxHashMap<VariableId, usize>,
+) -> bool {
     let mut has_removed = false;
     let mut kept = Block::with_capacity(block.len());
     while let Some(mut statement) = block.pop() {
         for inner in statement.blocks_mut() {
-            has_removed |= sweep(module, inner, uses);
+            has_removed |= sweep(inner, is_removable, uses);
         }
-        let is_unused = |id: VariableId| {
-            let is_own = !matches!(module.variable(id).storage, Storage::Span { .. });
-            is_own && uses.get(&id).is_none_or(|&count| count == 0)
-        };
+        let is_unused = |id| is_removable(id) && uses.get(&id).is_none_or(|&count| count == 0);
         let is_dead = match &statement.kind {
             StatementKind::If { yes, no, .. } => yes.is_empty() && no.is_empty(),
             StatementKind::Labelled { body, .. } => body.is_empty(),

@@ -2,6 +2,7 @@
 //!
 //! Between phases all threads of a block agree on whether they have failed, so they leave together.
 
+use super::scalar_blocks;
 use crate::ir::{Block, Expr, ExprKind, Module, Statement, StatementKind, Type, any_statement};
 
 pub(super) fn leave_loops(module: &mut Module, body: &mut Block) {
@@ -30,7 +31,7 @@ fn guard_block(module: &mut Module, block: &mut Block, may_have_failed: &mut boo
         };
         // In a loop, a fault comes before the next round.
         *may_have_failed |= may_fail_inside;
-        for inner in statement.blocks_mut() {
+        for inner in scalar_blocks(&mut statement) {
             guard_block(module, inner, may_have_failed);
         }
 

@@ -74,11 +74,7 @@ impl Inliner {
         let function = &module.functions[id.0];
         let params = function.params.clone();
         let own_result = function.result;
-        let mut renamer = Renamer {
-            module,
-            variables: own_result.into_iter().zip(result).collect(),
-            labels: FxHashMap::default(),
-        };
+        let mut renamer = Renamer::new(module, own_result.into_iter().zip(result).collect());
 
         let mut block = Block::new();
         for (mut variable, argument) in params.into_iter().zip(arguments) {
@@ -121,13 +117,22 @@ fn check_depth(block: &[Statement], depth: usize) -> Result<()> {
 }
 
 /// Gives one copy of a body variables and labels of its own.
-struct Renamer<'m> {
+pub(super) struct Renamer<'m> {
     module: &'m mut Module,
     variables: FxHashMap<VariableId, VariableId>,
     labels: FxHashMap<Label, Label>,
 }
 
-impl Renamer<'_> {
+impl<'m> Renamer<'m> {
+    /// `variables` has those that get a certain name, and not a new one.
+    pub fn new(module: &'m mut Module, variables: FxHashMap<VariableId, VariableId>) -> Self {
+        Self {
+            module,
+            variables,
+            labels: FxHashMap::default(),
+        }
+    }
+
     fn variable(&mut self, id: &mut VariableId) {
         if self.module.variable(*id).storage.is_private() {
             let copy = || self.module.add_variable(self.module.variable(*id).clone());
@@ -141,7 +146,7 @@ impl Renamer<'_> {
         }
     }
 
-    fn statement(&mut self, statement: &mut Statement) {
+    pub fn statement(&mut self, statement: &mut Statement) {
         if let StatementKind::Labelled { label, .. } | StatementKind::Break(label) =
             &mut statement.kind
         {

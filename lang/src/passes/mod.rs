@@ -2,27 +2,34 @@
 //! index.
 
 mod atomics;
+mod block_state;
 mod bounds;
+mod counters;
 mod dead_stores;
 mod failure;
 mod inline;
 mod phases;
 mod pointers;
+mod private_copies;
 mod ranges;
 mod regions;
 mod scopes;
+mod threads;
 mod versions;
+mod widen;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+pub(crate) use private_copies::PrivateCopy;
 pub(crate) use scopes::Frame;
+pub(crate) use widen::Decision;
 
 use self::bounds::Checks;
 use self::inline::Inliner;
 use crate::diagnostic::Result;
 use crate::ir::{
-    Block, Expr, FunctionId, Kernel, Module, Statement, StatementKind, VariableId, any_statement,
-    for_each_statement,
+    Block, Expr, ExprKind, FunctionId, Kernel, Module, Part, Place, Statement, StatementKind,
+    Storage, VariableId, any_statement, for_each_statement,
 };
 use crate::{Exactness, Scalar};
 
@@ -30,6 +37,18 @@ use crate::{Exactness, Scalar};
 pub(crate) struct Lowered {
     pub body: Block,
     pub frame: Frame,
+}
+
+/// A kernel that is ready to be emitted.
+pub(crate) struct LoweredKernel {
+    pub code: Lowered,
+    /// The form of each loop over items and each phase, on a target that has lanes.
+    pub decisions: Vec<Decision>,
+    pub copies: Vec<PrivateCopy>,
+    /// The arrays with atomics whose results it uses.
+    pub contended: Vec<VariableId>,
+    /// The span from which it takes rows, if it can do so in a fixed order.
+    pub counter: Option<VariableId>,
 }
 
 /// The `CONSTANT` parameters of a kernel whose values are known.
@@ -61,7 +80,7 @@ impl Passes {
         }
     }
 
-    pub fn kernel(&mut self, kernel: &Kernel, constants: &Constants) -> Result<Lowered> {
+    pub fn kernel(&mut self, kernel: &Kernel, constants: &Constants) -> Result<LoweredKernel> {
         self.prepare_functions(callees(&kernel.body))?;
         let descriptor = &kernel.descriptor;
         let context = Context {
@@ -78,12 +97,29 @@ impl Passes {
         let mut body = self
             .inliner
             .inline_calls(&mut self.module, kernel.body.clone())?;
+        threads::check_nesting(&self.module, &body)?;
         body = self.resolve(body, &context)?;
+        threads::split_tails(&mut self.module, &mut body);
         let varying = phases::cut(&self.module, &mut body)?;
+        let contended = counters::contended(&body);
+        let counter = counters::find(&self.module, &body, &contended);
+        let mut decisions = Vec::new();
+        let mut copies = Vec::new();
+        if self.lanes > 1 {
+            copies = private_copies::find(&self.module, &body);
+            let frame = scopes::frame(self, &body, &kernel.params, &varying);
+            widen::add_lane_forms(self, &mut body, &frame, &mut decisions);
+        }
         versions::add_fast_loops(&mut self.module, &mut body, &varying, self.lanes);
         failure::leave_loops(&mut self.module, &mut body);
         let frame = scopes::frame(self, &body, &kernel.params, &varying);
-        Ok(Lowered { body, frame })
+        Ok(LoweredKernel {
+            code: Lowered { body, frame },
+            decisions,
+            copies,
+            contended,
+            counter,
+        })
     }
 
     /// Decides for these helpers, and for all that they call, whether they are inlined.
@@ -102,7 +138,7 @@ impl Passes {
     }
 
     /// A helper stays a function only if it takes and gives no pointer, and has nothing to do with
-    /// failure: it cannot fail, and ends even on the zeros that a failed thread has read.
+    /// blocks or with failure: it cannot fail, and ends even on the zeros that a failed thread has read.
     fn prepare_function(&mut self, id: FunctionId) -> Result<()> {
         let function = &mut self.module.functions[id.0];
         let body = std::mem::take(&mut function.body);
@@ -111,7 +147,8 @@ impl Passes {
         let body = self.inliner.inline_calls(&mut self.module, body)?;
 
         let has_pointers = |id: &VariableId| self.module.variable(*id).ty.has_pointers();
-        if !params.iter().chain(&result).any(has_pointers) {
+        let is_of_block = |statement: &Statement| uses_block(&self.module, statement);
+        if !params.iter().chain(&result).any(has_pointers) && !any_statement(&body, &is_of_block) {
             let context = Context {
                 checks: Checks::On,
                 exactness: Exactness::Exact,
@@ -160,6 +197,15 @@ fn callees(body: &[Statement]) -> Vec<FunctionId> {
     callees
 }
 
+fn uses_block(module: &Module, statement: &Statement) -> bool {
+    let mut found = threads::needs_whole_block(module, statement);
+    statement.walk_exprs(&mut |expr| {
+        found |= matches!(expr.kind, ExprKind::Thread | ExprKind::BlockSize);
+    });
+    statement.variables(&mut |id| found |= module.variable(id).storage == Storage::Shared);
+    found
+}
+
 fn needs_kernel(statement: &Statement) -> bool {
     matches!(
         statement.kind,
@@ -188,6 +234,53 @@ fn rewrite_block(
     Ok(result)
 }
 
+/// The same, for a rewrite that cannot fail.
+fn replace_statements(block: Block, rewrite: &mut impl FnMut(Statement, &mut Block)) -> Block {
+    let rewritten = rewrite_block(block, &mut |statement, block| {
+        rewrite(statement, block);
+        Ok(())
+    });
+    rewritten.expect("no step has failed")
+}
+
+/// The blocks of `statement` that have one item at a time.
+fn scalar_blocks(statement: &mut Statement) -> impl Iterator<Item = &mut Block> {
+    let has_groups = matches!(statement.kind, StatementKind::Widened { .. });
+    statement.blocks_mut().skip(usize::from(has_groups))
+}
+
+/// The variables that `block` declares, at any depth.
+fn declared_in(block: &[Statement]) -> FxHashSet<VariableId> {
+    let mut declared = FxHashSet::default();
+    for_each_statement(block, &mut |statement| {
+        declared.extend(statement.declared_variables());
+    });
+    declared
+}
+
+/// The variables that `block` reads, at any depth. Atomics that change memory do not count.
+fn read_in(block: &[Statement]) -> FxHashSet<VariableId> {
+    let mut read = FxHashSet::default();
+    for_each_statement(block, &mut |statement| {
+        statement.walk_exprs(&mut |expr| read.extend(expr.place().and_then(Place::root)));
+        statement.parts(|part| {
+            if let Part::Source(place) = part {
+                read.extend(place.root());
+            }
+        });
+    });
+    read
+}
+
+/// How many statements of `block` write or declare each variable.
+fn count_writes(block: &[Statement]) -> FxHashMap<VariableId, usize> {
+    let mut writes = FxHashMap::default();
+    for_each_statement(block, &mut |statement| {
+        statement.written_variables(&mut |id| *writes.entry(id).or_default() += 1);
+    });
+    writes
+}
+
 /// The variables that `block` writes or declares, at any depth.
 fn written_in(block: &[Statement]) -> FxHashSet<VariableId> {
     let mut written = FxHashSet::default();
@@ -197,6 +290,20 @@ fn written_in(block: &[Statement]) -> FxHashSet<VariableId> {
         });
     });
     written
+}
+
+/// The variables that `block` writes and does not declare.
+fn written_from_outside(block: &[Statement]) -> FxHashSet<VariableId> {
+    &written_in(block) - &declared_in(block)
+}
+
+/// Whether `block` names a variable for which `test` holds, at any depth.
+fn mentions(block: &[Statement], test: &impl Fn(VariableId) -> bool) -> bool {
+    any_statement(block, &|statement| {
+        let mut found = false;
+        statement.variables(&mut |id| found |= test(id));
+        found
+    })
 }
 
 fn reads_any(expr: &Expr, variables: &FxHashSet<VariableId>) -> bool {

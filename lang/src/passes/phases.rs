@@ -6,11 +6,13 @@
 
 use rustc_hash::FxHashSet;
 
-use super::{reads_any, written_in};
+use super::block_state::sink_declarations;
+use super::threads::needs_whole_block;
+use super::{mentions, written_from_outside, written_in};
 use crate::diagnostic::{Result, error};
 use crate::ir::{
-    BinaryOp, Block, Expr, ExprKind, Label, Module, Range, Statement, StatementKind, Storage, Type,
-    VariableId, any_statement, for_each_statement,
+    BinaryOp, Block, Expr, ExprKind, Label, Module, Statement, StatementKind, Type, VariableId,
+    any_statement,
 };
 
 /// Gives the variables that vary.
@@ -19,111 +21,30 @@ pub(super) fn cut(module: &Module, body: &mut Block) -> Result<FxHashSet<Variabl
         module,
         varying: FxHashSet::default(),
         divergent: FxHashSet::default(),
+        carried: FxHashSet::default(),
     };
-    let is_of_blocks =
-        |statement: &Statement| cutter.is_collective(statement) || is_block_loop(statement);
+    let is_of_blocks = |statement: &Statement| {
+        needs_whole_block(module, statement)
+            || statement.is_block_loop()
+            || statement.reads_thread()
+    };
     if !any_statement(body, &is_of_blocks) {
         return Ok(cutter.varying);
     }
 
     sink_declarations(module, body);
-    loop {
-        let before = cutter.varying.len() + cutter.divergent.len();
-        cutter.spread(body, false);
-        if cutter.varying.len() + cutter.divergent.len() == before {
-            break;
-        }
+    cutter.spread_fully(body);
+    cutter.check_thread_loops(body)?;
+
+    // As in `FOR_EACH(i, n) sum += x[i]; BLOCK_SUM(sum)`. On the CPU the first thread then takes all
+    // items, and the others keep what they had before the loop.
+    let is_used_by_threads = cutter.threads_use_any(body, &cutter.divergent, false);
+    if is_used_by_threads {
+        cutter.varying.extend(cutter.carried.clone());
+        cutter.spread_fully(body);
     }
     *body = cutter.cut(std::mem::take(body), false)?;
     Ok(cutter.varying)
-}
-
-fn is_block_loop(statement: &Statement) -> bool {
-    matches!(
-        statement.kind,
-        StatementKind::Parallel {
-            range: Range::Blocks { .. },
-            ..
-        }
-    )
-}
-
-fn mentions(block: &[Statement], test: &impl Fn(VariableId) -> bool) -> bool {
-    any_statement(block, &|statement| {
-        let mut found = false;
-        statement.variables(&mut |id| found |= test(id));
-        found
-    })
-}
-
-/// Moves each `SHARED` and `PER_THREAD` into the one loop over blocks that uses it. Every block then
-/// finds it zero, whichever block ran there before.
-fn sink_declarations(module: &Module, block: &mut Block) {
-    let mut position = 0;
-    while position < block.len() {
-        let (earlier, rest) = block.split_at_mut(position);
-        let (statement, later) = rest.split_first_mut().expect("the position is inside");
-        position += 1;
-        if !is_block_loop(statement) {
-            statement
-                .blocks_mut()
-                .for_each(|inner| sink_declarations(module, inner));
-            continue;
-        }
-        let body = statement.blocks_mut().next().expect("a loop has a body");
-        if remembers_earlier_blocks(body) {
-            continue;
-        }
-
-        for index in (0..earlier.len()).rev() {
-            let StatementKind::Declare { variable, .. } = earlier[index].kind else {
-                continue;
-            };
-            let is_used_in = |block| mentions(block, &|id| id == variable);
-            if module.variable(variable).storage != Storage::Private
-                && !is_used_in(&earlier[index + 1..])
-                && !is_used_in(later)
-            {
-                body.insert(0, earlier[index].clone());
-            }
-        }
-        let sunk: Vec<VariableId> = body
-            .iter()
-            .flat_map(Statement::declared_variables)
-            .copied()
-            .collect();
-        let len = block.len();
-        block.retain(|statement| {
-            !statement
-                .declared_variables()
-                .iter()
-                .any(|id| sunk.contains(id))
-        });
-        position -= len - block.len();
-    }
-}
-
-/// The variables that `block` writes and does not declare.
-fn written_from_outside(block: &[Statement]) -> FxHashSet<VariableId> {
-    let mut written = written_in(block);
-    for_each_statement(block, &mut |statement| {
-        for id in statement.declared_variables() {
-            written.remove(id);
-        }
-    });
-    written
-}
-
-/// Whether a phase depends on a flag that an earlier block has set, as in "load this table once".
-fn remembers_earlier_blocks(body: &[Statement]) -> bool {
-    let carried = written_from_outside(body);
-    any_statement(body, &|statement| match &statement.kind {
-        StatementKind::If { condition, .. } => {
-            reads_any(condition, &carried)
-                && any_statement(std::slice::from_ref(statement), &Statement::is_collective)
-        }
-        _ => false,
-    })
 }
 
 /// Whether `block` has a break to a label outside it.
@@ -160,19 +81,15 @@ struct Cutter<'m> {
     /// The variables that differ between a GPU's threads by work outside any block, such as a
     /// `FOR_EACH`. The CPU needs one of each, but they too cannot decide about a barrier.
     divergent: FxHashSet<VariableId>,
+    /// Those of them that such a loop carries from one item to the next.
+    carried: FxHashSet<VariableId>,
 }
 
 impl Cutter<'_> {
-    /// Declaring a shared array clears it, which the threads do together.
-    fn is_collective(&self, statement: &Statement) -> bool {
-        let is_shared = |id: &VariableId| self.module.variable(*id).storage == Storage::Shared;
-        statement.is_collective() || statement.declared_variables().iter().any(is_shared)
-    }
-
     fn role(&self, statement: &Statement, is_in_block_loop: bool) -> Role {
         let alone = std::slice::from_ref(statement);
         let is_control = |s: &Statement| {
-            self.is_collective(s) || matches!(s.kind, StatementKind::Parallel { .. })
+            needs_whole_block(self.module, s) || matches!(s.kind, StatementKind::Parallel { .. })
         };
         let counts_threads = |s: &Statement| {
             let is_counted = matches!(
@@ -183,11 +100,12 @@ impl Cutter<'_> {
         };
         match statement.kind {
             StatementKind::Phase { .. } => Role::Phase,
-            StatementKind::Parallel { .. } if !is_block_loop(statement) => Role::ThreadLoop,
+            StatementKind::Parallel { .. } if !statement.is_block_loop() => Role::ThreadLoop,
             _ if any_statement(alone, &is_control) || breaks_out(alone, &mut Vec::new()) => {
                 Role::Control
             }
             _ if mentions(alone, &|id| self.varying.contains(&id)) => Role::PerThread,
+            _ if any_statement(alone, &Statement::reads_thread) => Role::PerThread,
             _ if any_statement(alone, &counts_threads) => Role::PerThread,
             _ if is_in_block_loop => self.role_by_writes(alone),
             _ => Role::Uniform,
@@ -208,6 +126,39 @@ impl Cutter<'_> {
         }
     }
 
+    /// Whether a statement that each thread runs by itself names one of the private `variables`.
+    fn threads_use_any(
+        &self,
+        block: &[Statement],
+        variables: &FxHashSet<VariableId>,
+        is_in_block_loop: bool,
+    ) -> bool {
+        let is_one = |id| variables.contains(&id) && self.module.variable(id).storage.is_private();
+        block
+            .iter()
+            .any(|statement| match self.role(statement, is_in_block_loop) {
+                Role::Phase | Role::PerThread => mentions(std::slice::from_ref(statement), &is_one),
+                Role::Control => statement.blocks().any(|inner| {
+                    self.threads_use_any(
+                        inner,
+                        variables,
+                        is_in_block_loop || statement.is_block_loop(),
+                    )
+                }),
+                Role::ThreadLoop | Role::Uniform | Role::Once => false,
+            })
+    }
+
+    fn spread_fully(&mut self, body: &[Statement]) {
+        loop {
+            let before = self.varying.len() + self.divergent.len();
+            self.spread(body, false);
+            if self.varying.len() + self.divergent.len() == before {
+                break;
+            }
+        }
+    }
+
     /// Adds the variables that phases write, and those that will be phases.
     fn spread(&mut self, block: &[Statement], is_in_block_loop: bool) {
         for statement in block {
@@ -221,10 +172,16 @@ impl Cutter<'_> {
                 }
                 Role::Control => {
                     for inner in statement.blocks() {
-                        self.spread(inner, is_in_block_loop || is_block_loop(statement));
+                        self.spread(inner, is_in_block_loop || statement.is_block_loop());
                     }
                 }
-                Role::ThreadLoop => self.divergent.extend(written_in(alone)),
+                Role::ThreadLoop => {
+                    self.divergent.extend(written_in(alone));
+                    let written = written_from_outside(alone).into_iter();
+                    self.carried.extend(
+                        written.filter(|id| self.module.variable(*id).storage.is_private()),
+                    );
+                }
                 Role::Uniform => {
                     let is_atomic = |s: &Statement| matches!(s.kind, StatementKind::Atomic { .. });
                     let is_private = |id| self.module.variable(id).storage.is_private();
@@ -257,7 +214,9 @@ impl Cutter<'_> {
             let phase = |body, has_barrier| {
                 Statement::new(StatementKind::Phase { body, has_barrier }, span)
             };
-            if role != Role::Uniform && std::mem::take(&mut needs_barrier) {
+            let is_barrier =
+                matches!(&statement.kind, StatementKind::Phase { body, .. } if body.is_empty());
+            if role != Role::Uniform && std::mem::take(&mut needs_barrier) && !is_barrier {
                 result.push(phase(Block::new(), true));
             }
 
@@ -274,7 +233,12 @@ impl Cutter<'_> {
                         *has_barrier |= touches_memory;
                     }
                 }
-                Role::Phase => result.push(statement),
+                Role::Phase => match result.last_mut().map(|last| &mut last.kind) {
+                    Some(StatementKind::Phase { has_barrier, .. }) if is_barrier => {
+                        *has_barrier = true
+                    }
+                    _ => result.push(statement),
+                },
                 Role::Once => {
                     let is_first = Expr::new(ExprKind::Thread, Type::U32)
                         .binary(BinaryOp::Equal, Expr::u32(0));
@@ -288,13 +252,12 @@ impl Cutter<'_> {
                     result.push(statement);
                 }
                 Role::ThreadLoop => {
-                    self.check_thread_loop(&statement)?;
                     needs_barrier = true;
                     result.push(statement);
                 }
                 Role::Control => {
                     self.check_is_uniform(&statement)?;
-                    let is_inner_in_block_loop = is_in_block_loop || is_block_loop(&statement);
+                    let is_inner_in_block_loop = is_in_block_loop || statement.is_block_loop();
                     for inner in statement.blocks_mut() {
                         *inner = self.cut(std::mem::take(inner), is_inner_in_block_loop)?;
                     }
@@ -315,26 +278,44 @@ impl Cutter<'_> {
     }
 
     fn check_is_uniform(&self, statement: &Statement) -> Result<()> {
-        let mut varies = false;
-        statement.walk_exprs(&mut |expr| {
-            varies |= reads_any(expr, &self.varying) || reads_any(expr, &self.divergent)
+        let mut cause = statement.reads_thread().then(|| "`THREAD`".to_owned());
+        statement.walk_places(&mut |place| {
+            let differs =
+                |id: &VariableId| self.varying.contains(id) || self.divergent.contains(id);
+            if let Some(id) = place.root().filter(differs) {
+                cause = Some(match &self.module.variable(id).name {
+                    Some(name) => format!("`{name}`"),
+                    None => "this".to_owned(),
+                });
+            }
         });
-        if !varies || matches!(statement.kind, StatementKind::BlockAny { .. }) {
+        let is_vote = matches!(statement.kind, StatementKind::BlockAny { .. });
+        let Some(cause) = cause.filter(|_| !is_vote) else {
             return Ok(());
-        }
-        let message =
-            "this may differ between the threads of a block, so only some would reach a barrier";
-        let help = "decide with `BLOCK_ANY`, or by a value that is read from a `SHARED` array between phases";
+        };
+        let message = format!(
+            "{cause} may differ between the threads of a block, so only some would reach a barrier"
+        );
+        let help = "call a collective in all threads, and use its result in some. Decide about a \
+                    barrier with `BLOCK_ANY` or `BLOCK_MAX`, or by a `SHARED` value, and keep that \
+                    in a variable that holds nothing else";
         Err(error(statement.span, message).help(help))
     }
 
-    fn check_thread_loop(&self, statement: &Statement) -> Result<()> {
-        if !mentions(std::slice::from_ref(statement), &|id| {
-            self.varying.contains(&id)
-        }) {
-            return Ok(());
+    fn check_thread_loops(&self, block: &[Statement]) -> Result<()> {
+        for statement in block {
+            let alone = std::slice::from_ref(statement);
+            if self.role(statement, false) != Role::ThreadLoop {
+                statement
+                    .blocks()
+                    .try_for_each(|inner| self.check_thread_loops(inner))?;
+            } else if mentions(alone, &|id| self.varying.contains(&id)) {
+                let message = "this loop uses a variable that each thread sets for itself outside it, but any thread may take an item";
+                let help =
+                    "pass the value through a span, or give the other use a variable of its own";
+                return Err(error(statement.span, message).help(help));
+            }
         }
-        let message = "this loop uses a variable that a `PHASE` has written, but its items belong to no thread of that";
-        Err(error(statement.span, message).help("pass the value through a span"))
+        Ok(())
     }
 }

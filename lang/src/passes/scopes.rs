@@ -9,7 +9,7 @@ use crate::ir::{Place, PlaceKind, Statement, StatementKind, Storage, VariableId}
 const POINTER_GROWTH: u64 = 8;
 
 /// The variables of a kernel or a helper. Each list is in the order of first use.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Frame {
     /// The private ones that are used outside the block that declares them: in another phase, or
     /// through a pointer. They are declared at the top.

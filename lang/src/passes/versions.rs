@@ -5,11 +5,10 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::reads_any;
-use crate::FaultKind;
+use super::{count_writes, reads_any, scalar_blocks};
 use crate::ir::{
     BinaryOp, Block, Expr, ExprKind, Initial, Module, Number, Range, Statement, StatementKind,
-    Type, VariableId, any_statement, for_each_statement, for_each_statement_mut,
+    Type, VariableId, any_statement, as_index_check, for_each_statement_mut,
 };
 
 /// With a counter of 32 bits, no slope up to this lets an index go round the 64 bits that it has.
@@ -22,8 +21,7 @@ pub(super) fn add_fast_loops(
     lanes: u32,
 ) {
     for mut statement in std::mem::take(block) {
-        statement
-            .blocks_mut()
+        scalar_blocks(&mut statement)
             .for_each(|inner| add_fast_loops(module, inner, varying, lanes));
         let span = statement.span;
         // On a GPU the rounds of a parallel loop or a phase are threads, each with its own checks.
@@ -112,14 +110,6 @@ fn counter(module: &Module, statement: &Statement) -> Option<Counter> {
         }
         _ => None,
     }
-}
-
-fn count_writes(body: &[Statement]) -> FxHashMap<VariableId, usize> {
-    let mut writes = FxHashMap::default();
-    for_each_statement(body, &mut |statement| {
-        statement.written_variables(&mut |id| *writes.entry(id).or_default() += 1);
-    });
-    writes
 }
 
 fn without_even_checks(
@@ -231,22 +221,7 @@ impl Remover {
 
     /// If this branch is the check of an even index, it makes that a condition of the fast loop.
     fn is_hoisted_check(&mut self, condition: &Expr, otherwise: &[Statement]) -> bool {
-        if let [
-            Statement {
-                kind:
-                    StatementKind::Fault {
-                        kind: FaultKind::Index { .. },
-                        ..
-                    },
-                ..
-            },
-        ] = otherwise
-            && let ExprKind::Binary {
-                op: BinaryOp::Less,
-                left: index,
-                right: length,
-                ..
-            } = &condition.kind
+        if let Some((index, length)) = as_index_check(condition, otherwise)
             && self.is_fixed(length)
             && let Some(line) = self.line(index)
         {

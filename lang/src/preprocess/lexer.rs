@@ -78,7 +78,7 @@ impl<'a> Lexer<'a> {
 
     /// The position of the first byte from `position` on that is no part of a splice.
     fn after_splices(&self, mut position: usize) -> usize {
-        while self.text.as_bytes()[position..].starts_with(SPLICE.as_bytes()) {
+        while let [b'\\', b'\n', ..] = self.text.as_bytes()[position..] {
             position += SPLICE.len();
         }
         position

@@ -108,8 +108,14 @@ impl Analysis<'_> {
                 }),
                 ..Facts::between(0, MAX_ITEMS as i128)
             }),
-            ExprKind::BlockSize => Some(Facts::between(1, MAX_BLOCK_SIZE.into())),
-            ExprKind::Thread => Some(Facts::between(0, i128::from(self.most_threads) - 1)),
+            ExprKind::BlockSize => Some(match self.block_size {
+                Some(size) => Facts::exactly(size.into()),
+                None => Facts::between(1, MAX_BLOCK_SIZE.into()),
+            }),
+            ExprKind::Thread => {
+                let most_threads = self.block_size.unwrap_or(MAX_BLOCK_SIZE);
+                Some(Facts::between(0, i128::from(most_threads) - 1))
+            }
             ExprKind::LaneIndex => Some(Facts::between(0, i128::from(self.lanes) - 1)),
             ExprKind::Splat(value) => self.fold(value),
             ExprKind::Reduce(Reduction::Any, mask) => self.fold(mask),

@@ -13,11 +13,10 @@ mod fold;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::facts::Facts;
-use super::{Context, written_in};
-use crate::abi::MAX_BLOCK_SIZE;
+use super::{Context, count_writes, written_in};
 use crate::ir::{
     self, BinaryOp, Block, Expr, ExprKind, Initial, Label, Module, Number, Statement,
-    StatementKind, VariableId, for_each_statement,
+    StatementKind, VariableId,
 };
 
 /// A loop is bounded if, with the bounded ones around it, it has no more rounds than this.
@@ -27,7 +26,7 @@ pub(super) fn simplify(module: &Module, body: Block, lanes: u32, context: &Conte
     let mut analysis = Analysis {
         module,
         lanes,
-        most_threads: context.block_size.unwrap_or(MAX_BLOCK_SIZE),
+        block_size: context.block_size,
         known: FxHashMap::default(),
         undo: Vec::new(),
         rounds: 1,
@@ -52,8 +51,8 @@ pub(super) fn simplify(module: &Module, body: Block, lanes: u32, context: &Conte
 struct Analysis<'m> {
     module: &'m Module,
     lanes: u32,
-    /// In a block.
-    most_threads: u32,
+    /// If the signature fixes it.
+    block_size: Option<u32>,
     known: FxHashMap<VariableId, Facts>,
     /// What `known` had before each change, so that a branch can be taken back.
     undo: Vec<(VariableId, Option<Facts>)>,
@@ -351,10 +350,7 @@ fn counters(body: &[Statement]) -> Vec<Counter<'_>> {
         }
     }
 
-    let mut writes: FxHashMap<VariableId, usize> = FxHashMap::default();
-    for_each_statement(body, &mut |statement| {
-        statement.written_variables(&mut |id| *writes.entry(id).or_default() += 1);
-    });
+    let writes = count_writes(body);
     counters.retain(|counter| writes[&counter.variable] == 1);
     counters
 }
