@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use septum_lang::{CodeInfo, Descriptor, Layout, Scalar};
 
+use super::variant::Variant;
 use crate::backend::LoadedKernel;
 use crate::names::Name;
 use crate::status::KernelFailures;
@@ -12,6 +13,7 @@ use crate::status::KernelFailures;
 #[derive(Debug, Clone)]
 pub struct Kernel {
     pub(super) inner: Arc<KernelInner>,
+    pub(super) variant: Variant,
 }
 
 #[derive(Debug)]

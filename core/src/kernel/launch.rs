@@ -30,6 +30,7 @@ impl Stream {
     /// The kernel is [safe](Kernel::is_safe). Or with these arguments it stays inside its spans,
     /// writes only those that it declares `OUT` or `INOUT`, and has no data race.
     pub unsafe fn launch(&self, kernel: &Kernel, grid: Grid, arguments: &[Arg<'_>]) -> Result<()> {
+        let variant = kernel.variant;
         let kernel = &*kernel.inner;
         self.check_launch(kernel, grid, arguments)?;
 
@@ -57,7 +58,7 @@ impl Stream {
                 spans: SmallVec::new(),
                 counts: SmallVec::new(),
             };
-            packer.pack_header(pack_word(blocks, kernel.block_size));
+            packer.pack_header(pack_word(blocks, kernel.block_size) | variant.shape_bits());
             packer.pack_arguments(arguments)?;
             if let Some(log) = &print_log {
                 packer.pack_log(log);
@@ -65,7 +66,7 @@ impl Stream {
         }
 
         // An empty launch is checked like any other, but not queued.
-        if blocks == 0 {
+        if blocks == 0 || variant.is_idle {
             return self.shared().check_usable();
         }
         let work = Work::Device {

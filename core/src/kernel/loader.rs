@@ -1,8 +1,9 @@
 //! Loading kernels onto a device, once for each set of constants.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use septum_lang::{Descriptor, Param, ParamKind, Scalar};
+use septum_lang::{Descriptor, LoopForm, LoopInfo, Param, ParamKind, Scalar};
 
 use super::cache::KernelKey;
 use super::catalog::Catalog;
@@ -10,7 +11,9 @@ use super::constants::Constants;
 use super::error::LoadError;
 use super::handle::{Kernel, KernelInner, ParamInfo};
 use super::module::Module;
+use super::variant::{Variant, configured_form};
 use crate::names::Name;
+use crate::options::Form;
 use crate::status::KernelFailures;
 use crate::{Device, Error, Result};
 
@@ -56,7 +59,8 @@ impl Device {
             index,
             constants: constants.of_module(&module),
         };
-        kernels.get_or_load(&key, || self.load(&module, index, &key.constants))
+        let kernel = kernels.get_or_load(&key, || self.load(&module, index, &key.constants))?;
+        Ok(kernel.with_row_pass(constants))
     }
 
     fn load(
@@ -96,6 +100,22 @@ impl Device {
             self.shared.kernels.native.lock().insert(name.clone());
         }
 
+        let form = configured_form(self.options(), &name);
+        for own_loop in &info.loops {
+            match form {
+                Form::Lanes | Form::Scalar if own_loop.form != LoopForm::Scalar => {
+                    let form = if form == Form::Lanes {
+                        "runs in lanes"
+                    } else {
+                        "is scalar"
+                    };
+                    let LoopInfo { file, line, .. } = own_loop;
+                    tracing::info!("`{name}`, {file}:{line}: the loop {form}, as configured");
+                }
+                _ => tracing::info!("`{name}`, {own_loop}"),
+            }
+        }
+
         let argument_count = params
             .iter()
             .filter(|param| param.constant.is_none())
@@ -112,18 +132,13 @@ impl Device {
             params,
             argument_count,
         });
-        Ok(Kernel { inner })
+        let variant = Variant::default();
+        Ok(Kernel { inner, variant }.with_form(form))
     }
 
     /// The block size that the kernel's signature or `rtc.launch` asks for.
     fn requested_block_size(&self, kernel: &str, descriptor: &Descriptor) -> Result<Option<u32>> {
-        // Keys that come from environment variables are in lower case.
-        let sizes = &self.options().rtc.launch;
-        let configured = sizes
-            .get(kernel)
-            .or_else(|| sizes.get(&kernel.to_lowercase()))
-            .copied();
-
+        let configured = setting_of(&self.options().rtc.launch, kernel).copied();
         if let Some(configured) = configured
             && let Some(fixed) = descriptor.block_size
             && configured != fixed
@@ -136,6 +151,14 @@ impl Device {
         }
         Ok(descriptor.block_size.or(configured))
     }
+}
+
+/// What a table of the configuration has for a kernel.
+pub(super) fn setting_of<'t, T>(table: &'t BTreeMap<String, T>, kernel: &str) -> Option<&'t T> {
+    // Keys that come from environment variables are in lower case.
+    table
+        .get(kernel)
+        .or_else(|| table.get(&kernel.to_lowercase()))
 }
 
 /// The value of a `CONSTANT` parameter, or `None` for a parameter of another kind.

@@ -14,6 +14,7 @@ mod module;
 mod origin;
 mod prebuilt;
 mod print;
+mod variant;
 
 pub use argument::{Arg, Counted};
 pub(crate) use cache::KernelCache;

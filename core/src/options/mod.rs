@@ -92,6 +92,8 @@ table! {
         pub bundles: Vec<PathBuf> = Vec::new(),
         /// Block sizes, by the qualified names of kernels.
         pub launch: BTreeMap<String, u32> = BTreeMap::new(),
+        /// How the CPU runs plain loops, by the qualified names of kernels, or `*` for all.
+        pub form: BTreeMap<String, Form> = BTreeMap::new(),
         /// The disk cache.
         pub cache: Cache = Cache::default(),
     }
@@ -167,6 +169,18 @@ pub enum RtcMode {
 }
 
 impl SettingType for RtcMode {}
+
+/// How the CPU runs a kernel's plain loops and phases. All forms give the same bits.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Form {
+    /// As the compiler chooses for each loop.
+    Auto,
+    /// One item in each lane, wherever a loop can.
+    Lanes,
+    /// One item at a time.
+    Scalar,
+}
 
 /// Settings that only one backend understands.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
