@@ -5,6 +5,7 @@ const NUMBERS: &[&str] = &["i32", "u32", "i64", "u64", "f32", "f64"];
 fn main() {
     septum_build::Builder::new()
         .source("kernels/counts.c")
+        .source("kernels/exact_sums.c")
         .source("kernels/groups.c")
         .source("kernels/tables.c")
         .template("kernels/scan.c", NUMBERS)

@@ -48,6 +48,11 @@ septum_sdk::include_kernels!(mod kernels);
 /// The kernel with which the engine keeps a stage's lengths on the device.
 pub const COUNT_KERNEL: &str = "primitives.take_count";
 
+/// The kernel with which the engine makes `f64` of a step's `ExactSum`s.
+pub const ROUND_SUMS_KERNEL: &str = "primitives.round_sums";
+/// The same for `ExactSum64`.
+pub const ROUND_WIDE_SUMS_KERNEL: &str = "primitives.round_wide_sums";
+
 septum_sdk::register!(septum_sdk::StageInfo::new::<lookup::Lookup>(
     "primitives.lookup",
     "Adds `columns` of the table `from`, joined by the integer column `key`",

@@ -1,13 +1,17 @@
 //! One bare kernel as a step: its spans are bound to columns, and its values to parameters.
 
 mod error;
+mod row_order;
 mod stage;
 
-use septum_core::lang::{Descriptor, ElementType, Param, ParamKind};
+use septum_core::lang::abi::RowPass;
+use septum_core::lang::{Accumulator, Descriptor, ElementType, Param, ParamKind};
 use septum_core::{Constants, ElementInfo, Error, Result, Scalar, ScalarType};
+use septum_primitives::{ROUND_SUMS_KERNEL, ROUND_WIDE_SUMS_KERNEL};
 use septum_sdk::{Need, Setup, Stage, with_type};
 
 use self::error::KernelStepError;
+use self::row_order::{RowOrder, with_pass};
 use self::stage::{Argument, Binding, InitialValues, KernelStage};
 use crate::definition::Step;
 
@@ -70,10 +74,12 @@ impl BareKernel {
         Ok(())
     }
 
-    /// Only a uniform may hold structs, since its fields come from parameters.
+    /// Only a uniform may hold structs, since its fields come from parameters. Exact sums become
+    /// numbers.
     fn check_spans(&self) -> Result<()> {
         for param in &self.descriptor.params {
-            if param.element.scalar().is_none() && param.kind != ParamKind::Uniform {
+            let has_numbers = param.element.scalar().is_some() || accumulator(param).is_some();
+            if !has_numbers && param.kind != ParamKind::Uniform {
                 return Err(Error::from(KernelStepError::SpanOfStructs {
                     kernel: self.name.clone(),
                     parameter: param.name.clone(),
@@ -95,7 +101,9 @@ impl BareKernel {
     pub fn keys(&self) -> Vec<String> {
         let mut keys = Vec::new();
         for param in &self.descriptor.params {
-            if let ElementType::Struct(layout) = &param.element {
+            if let ElementType::Struct(layout) = &param.element
+                && accumulator(param).is_none()
+            {
                 for field in &layout.fields {
                     keys.push(field_key(param, &field.name));
                 }
@@ -134,7 +142,13 @@ impl BareKernel {
             setup.replayable();
         }
 
+        let mut row_order = None;
+        if let Some(counter) = &self.counter {
+            row_order = Some(RowOrder::new(setup, &self.name, &constants, counter)?);
+            constants = with_pass(&constants, counter, RowPass::Place);
+        }
         Ok(Box::new(KernelStage {
+            row_order,
             kernel: setup.host().kernel(&self.name, &constants)?,
             arguments,
             rows: rows.map(|rows| rows as usize),
@@ -142,6 +156,9 @@ impl BareKernel {
     }
 
     fn bind(&self, setup: &mut Setup<'_>, param: &Param, unwritten: Unwritten) -> Result<Binding> {
+        if let Some(accumulator) = accumulator(param) {
+            return self.bind_sums(setup, param, accumulator);
+        }
         let Some(ty) = param.element.scalar() else {
             return bind_uniform_struct(setup, param);
         };
@@ -192,14 +209,43 @@ impl BareKernel {
         ty: ScalarType,
         initial: InitialValues,
     ) -> Result<Binding> {
-        // To the host, an empty name is the step's own table.
-        let table = self.new_table.as_deref().unwrap_or("");
         Ok(Binding::Output {
-            output: setup.host().output(table, column, ty)?,
+            output: setup.host().output(self.output_table(), column, ty)?,
             ty,
             initial,
         })
     }
+
+    fn bind_sums(
+        &self,
+        setup: &mut Setup<'_>,
+        param: &Param,
+        accumulator: Accumulator,
+    ) -> Result<Binding> {
+        let given = setup.optional::<String>(&param.name)?;
+        let column = given.as_ref().unwrap_or(&param.name);
+        let rounding_kernel = match accumulator {
+            Accumulator::OfF32 => ROUND_SUMS_KERNEL,
+            Accumulator::OfF64 => ROUND_WIDE_SUMS_KERNEL,
+        };
+        Ok(Binding::Sums {
+            output: setup
+                .host()
+                .output(self.output_table(), column, ScalarType::F64)?,
+            element: ElementInfo::new(param.element.layout(), param.element.size_bytes()),
+            rounding_kernel: setup.host().kernel(rounding_kernel, &Constants::new())?,
+        })
+    }
+
+    /// To the host, an empty name is the step's own table.
+    fn output_table(&self) -> &str {
+        self.new_table.as_deref().unwrap_or("")
+    }
+}
+
+/// The kind of exact sums that the kernel adds to in this span, if it does.
+fn accumulator(param: &Param) -> Option<Accumulator> {
+    Accumulator::of(&param.element).filter(|_| param.kind.writes())
 }
 
 /// Whether what was given for a uniform is its values, and not the name of a column.
