@@ -134,8 +134,12 @@ impl KernelRegistry for Checker {
         };
 
         let info = combined_info(&plain.info, &instrumented.info);
+        let params = &module.kernels()[index].params;
         let kernel = CheckedKernel {
             name: module.kernel_name(index),
+            counter: params
+                .iter()
+                .position(|param| info.counter.as_ref() == Some(&param.name)),
             descriptor: module.kernels()[index].clone(),
             has_log: !info.prints.is_empty(),
             // SAFETY: a CPU device loaded it, which lives as long as this device.

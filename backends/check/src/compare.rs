@@ -16,6 +16,7 @@ pub(crate) struct Difference<'a> {
 /// The first difference that the kernel's signature does not allow.
 pub(crate) fn first_difference<'a>(
     kernel: &'a Descriptor,
+    ignored_slot: Option<usize>,
     expected: &Outputs,
     found: &Outputs,
 ) -> Option<Difference<'a>> {
@@ -24,7 +25,8 @@ pub(crate) fn first_difference<'a>(
         // A struct may hold floats.
         let may_round_differently =
             kernel.exactness == Exactness::Inexact && scalar_type.is_none_or(ScalarType::is_float);
-        if param.is_unordered || may_round_differently || expected[slot] == found[slot] {
+        let is_free = param.is_unordered || ignored_slot == Some(slot);
+        if is_free || may_round_differently || expected[slot] == found[slot] {
             continue;
         }
 

@@ -27,8 +27,6 @@ const SEPTUM_SHARED: u32 = 7;
 
 /// An index that no thread of a block has. It ends the loop of a `PHASE`.
 const NO_MORE_THREADS: u16 = u16::MAX;
-/// The elements of a shared array are known only by their size. Larger ones must be structs.
-const MAX_SCALAR_BYTES: usize = 8;
 
 thread_local! {
     static SANITIZER: RefCell<Option<Sanitizer>> = const { RefCell::new(None) };
@@ -173,6 +171,9 @@ impl Sanitizer {
         if turn == 0 || turn == block_size {
             self.thread.phase += 1;
         }
+        if matches!(self.thread.group, Group::Item(_)) {
+            self.thread.group = Group::Grid;
+        }
         self.thread.index = if turn < block_size {
             Some(self.thread_for_turn(turn, block_size) as u16)
         } else {
@@ -207,7 +208,7 @@ impl Sanitizer {
             with_margins: start - size_bytes..start + 2 * size_bytes,
             len,
             element_bytes,
-            is_struct: element_bytes > MAX_SCALAR_BYTES,
+            is_tracked_by_byte: true,
         }));
     }
 

@@ -8,7 +8,9 @@ use corosensei::stack::DefaultStack;
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand_pcg::Pcg64;
 use septum_core::backend::{Launch, LoadedKernel};
-use septum_core::lang::abi::{CpuEntry, PRINT_LOG_WORDS, SHAPE_WORD, STACK_BYTES, STATUS_WORD};
+use septum_core::lang::abi::{
+    CpuEntry, PRINT_LOG_WORDS, ROW_PASS_SHIFT, RowPass, SHAPE_WORD, STACK_BYTES, STATUS_WORD,
+};
 use septum_core::lang::{CodeInfo, Descriptor};
 use septum_cpu::{WORKER_STACK_BYTES, entry_point};
 
@@ -37,6 +39,8 @@ pub(crate) struct CheckedKernel {
     pub descriptor: Descriptor,
     /// Whether the last span of a launch is the log of `printf`.
     pub has_log: bool,
+    /// The parameter from which it can take rows in a fixed order.
+    pub counter: Option<usize>,
     pub instrumented: Code,
     pub plain: Code,
     pub reference: Option<ReferenceKernel>,
@@ -103,8 +107,13 @@ impl CheckedLaunch {
         let instrumented = self.run_instrumented(&inputs, shape)?;
         let plain = self.run_plain(&inputs)?;
 
-        // The outputs of a launch that failed or was skipped are undefined.
-        if !status.is_skipped() && !status.has_failed_in(&instrumented.status_table) {
+        // The outputs of a launch that failed or was skipped are undefined. Those of one that only
+        // notes its rows are in any order, and the next launch writes them again.
+        let only_notes_rows = RowPass::of_launch(&words) == Some(RowPass::Note);
+        if !status.is_skipped()
+            && !status.has_failed_in(&instrumented.status_table)
+            && !only_notes_rows
+        {
             let conditions = format!(
                 "with one lane and shuffled blocks of {} threads",
                 shape.block_size
@@ -156,8 +165,15 @@ impl CheckedLaunch {
         shape: GridShape,
     ) -> Result<RunResult, CheckError> {
         let mut copy = SandboxedLaunch::new(inputs)?;
-        copy.words[SHAPE_WORD] = shape.to_word();
-        let regions = copy.regions();
+        let row_pass = RowPass::of_launch(&copy.words).map_or(0, |pass| pass as u64);
+        copy.words[SHAPE_WORD] = shape.to_word() | row_pass << ROW_PASS_SHIFT;
+        // Rows that do not fit are all written to the first, and the next launch is watched anyway.
+        let only_notes_rows = row_pass == RowPass::Note as u64;
+        let regions = if only_notes_rows {
+            Vec::new()
+        } else {
+            copy.regions()
+        };
 
         let exit = self.run_isolated(INSTRUMENTED_STACK_BYTES, |report| {
             let mut random = self.random.clone();
@@ -280,7 +296,11 @@ impl CheckedLaunch {
         kind: FindingKind,
         conditions: &str,
     ) -> Result<(), CheckError> {
-        let Some(difference) = first_difference(&self.kernel.descriptor, plain, other) else {
+        // What a ledger holds at the end depends on how many items take their rows together.
+        let has_ledger = RowPass::of_launch(self.launch.words()).is_some();
+        let ledger = self.kernel.counter.filter(|_| has_ledger);
+        let Some(difference) = first_difference(&self.kernel.descriptor, ledger, plain, other)
+        else {
             return Ok(());
         };
         let message = format!(
@@ -389,7 +409,7 @@ impl<'a> SandboxedLaunch<'a> {
                 with_margins: self.sandbox.with_margins(slot),
                 len: argument.bytes.len() / element_bytes,
                 element_bytes,
-                is_struct: param.element.scalar().is_none(),
+                is_tracked_by_byte: param.element.scalar().is_none(),
             });
         }
         regions

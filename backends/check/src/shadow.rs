@@ -31,9 +31,15 @@ pub(crate) struct GpuThread {
 }
 
 impl GpuThread {
-    /// Whether a GPU could run the two at the same time.
-    fn is_concurrent_with(self, other: Self) -> bool {
-        self.group != other.group || (self.phase == other.phase && self.index != other.index)
+    /// Whether a GPU could have the two at work on one `region` at the same time.
+    fn is_concurrent_with(self, other: Self, region: RegionKind) -> bool {
+        let is_same_phase = self.phase == other.phase;
+        if self.group == other.group {
+            is_same_phase && self.index != other.index
+        } else {
+            // Items that see one shared array are in one block, so its barriers order them.
+            is_same_phase || region != RegionKind::SharedArray
+        }
     }
 }
 
@@ -111,13 +117,13 @@ impl History {
     }
 
     /// An earlier access that races with `access`.
-    fn find_race(&self, access: Access) -> Option<Access> {
+    fn find_race(&self, access: Access, region: RegionKind) -> Option<Access> {
         for kind in AccessKind::ALL {
             if !kind.conflicts_with(access.kind) {
                 continue;
             }
             for thread in self.threads(kind) {
-                if thread.is_concurrent_with(access.thread) {
+                if thread.is_concurrent_with(access.thread, region) {
                     return Some(Access { thread, kind });
                 }
             }
@@ -130,9 +136,9 @@ impl History {
         has(AccessKind::Write) || has(AccessKind::AtomicWrite)
     }
 
-    fn record(&mut self, access: Access) {
+    fn record(&mut self, access: Access, region: RegionKind) {
         let [first, second] = &mut self.threads[access.kind as usize];
-        if first.is_some_and(|first| first.is_concurrent_with(access.thread)) {
+        if first.is_some_and(|first| first.is_concurrent_with(access.thread, region)) {
             *second = Some(access.thread);
         } else {
             *first = Some(access.thread);
@@ -158,8 +164,8 @@ pub(crate) struct Region {
     pub with_margins: Range<usize>,
     pub len: usize,
     pub element_bytes: usize,
-    /// Threads may each own a field of a struct, so structs are tracked by the byte.
-    pub is_struct: bool,
+    /// Threads may each own a field of a struct, or see a shared array as smaller numbers.
+    pub is_tracked_by_byte: bool,
 }
 
 /// What is wrong with an access.
@@ -252,11 +258,11 @@ impl ShadowRegion {
         if kind != RegionKind::ReadOnlyArgument {
             for index in self.history_indices(&addresses) {
                 let history = self.history(index);
-                if let Some(earlier) = history.find_race(access) {
+                if let Some(earlier) = history.find_race(access, kind) {
                     return Err(Violation::Race { earlier });
                 }
                 was_written |= history.has_write();
-                history.record(access);
+                history.record(access, kind);
             }
         }
         if was_written || access.kind == AccessKind::Write || kind == RegionKind::SharedArray {
@@ -276,7 +282,7 @@ impl ShadowRegion {
     /// The histories that cover some addresses inside the region.
     fn history_indices(&self, addresses: &Range<usize>) -> Range<usize> {
         let region = &self.region;
-        let unit_bytes = if region.is_struct {
+        let unit_bytes = if region.is_tracked_by_byte {
             1
         } else {
             region.element_bytes
