@@ -10,7 +10,7 @@ STRUCT(Axes,
        /* What a step of one cell along the axis adds to the cell's number. */
        FIELD(u32, stride, 3));
 
-FUNCTION vu32 hash_bits(vu32 bits) {
+FUNCTION u32 hash_bits(u32 bits) {
     bits *= 0x9e3779b1u;
     bits = (bits ^ (bits >> 15)) * 0x85ebca6bu;
     return bits ^ (bits >> 13);
@@ -21,14 +21,15 @@ FUNCTION vu32 hash_bits(vu32 bits) {
  *
  * The scale is a power of two and the steps are a whole number. So only the last product rounds,
  * by under 2^-11 of a cell, however far out the point is. */
-FUNCTION vu32 cell_along(IN_UNIFORM const Axes *axes, u32 axis, vf32 x) {
+FUNCTION u32 cell_along(IN_UNIFORM const Axes *axes, u32 axis, f32 x) {
     f32 steps = axes->steps[axis];
-    vmask is_near = abs_vf32(x) < axes->hash_from[axis];
-    vf32 scaled = SELECT(is_near, x, 0.0f) * axes->scale[axis];
-    vi32 whole = CONVERT(vi32, scaled);
-    vi32 fraction = CONVERT(vi32, (scaled - CONVERT(vf32, whole)) * steps + steps);
-    vu32 cell = (vu32)whole * (u32)steps + (vu32)fraction;
-    return SELECT(is_near, cell, hash_bits(vf32_to_bits(x))) * axes->stride[axis];
+    bool is_near = abs_f32(x) < axes->hash_from[axis];
+    f32 scaled = (is_near ? x : 0.0f) * axes->scale[axis];
+    i32 whole = (i32)scaled;
+    i32 fraction = (i32)((scaled - (f32)whole) * steps + steps);
+    u32 cell = (u32)whole * (u32)steps + (u32)fraction;
+    if (!is_near) cell = hash_bits(f32_to_bits(x));
+    return cell * axes->stride[axis];
 }
 
 /* Each row's cell. `y` and `z` may be empty, and `cell_mask` is the number of cells less one.
@@ -36,31 +37,26 @@ FUNCTION vu32 cell_along(IN_UNIFORM const Axes *axes, u32 axis, vf32 x) {
 KERNEL(find_cells, IN(f32, x), IN(f32, y), IN(f32, z), IN(u32, batches), UNIFORM(Axes, axes),
        VALUE(u32, cell_mask), VALUE(f32, min_large), OUT(u32, cells, LEN(x)), INOUT(u32, has_large),
        ERROR(coordinate, "a coordinate in that row is not finite")) {
-    FOR_EACH_LANES(i, LEN(x)) {
-        vmask live = LIVE(i);
-        vf32 xs = LOAD(x, i, live);
-        vf32 ys = SPLAT(vf32, 0.0f);
-        vf32 zs = SPLAT(vf32, 0.0f);
-        vu32 cell = cell_along(axes, 0u, xs);
+    FOR_EACH(row, LEN(x)) {
+        f32 own_x = x[row];
+        f32 own_y = 0.0f;
+        f32 own_z = 0.0f;
+        u32 cell = cell_along(axes, 0u, own_x);
         if (LEN(y) != 0u) {
-            ys = LOAD(y, i, live);
-            cell += cell_along(axes, 1u, ys);
+            own_y = y[row];
+            cell += cell_along(axes, 1u, own_y);
         }
         if (LEN(z) != 0u) {
-            zs = LOAD(z, i, live);
-            cell += cell_along(axes, 2u, zs);
+            own_z = z[row];
+            cell += cell_along(axes, 2u, own_z);
         }
-        if (LEN(batches) != 0u) cell += hash_bits(LOAD(batches, i, live));
-        STORE(cells, i, cell & cell_mask, live);
+        if (LEN(batches) != 0u) cell += hash_bits(batches[row]);
+        cells[row] = cell & cell_mask;
 
         /* An infinity or a NaN is never small. */
-        vmask is_small =
-            (abs_vf32(xs) < min_large) & (abs_vf32(ys) < min_large) & (abs_vf32(zs) < min_large);
-        if (ALL(is_small)) continue;
+        if (abs_f32(own_x) < min_large && abs_f32(own_y) < min_large && abs_f32(own_z) < min_large) continue;
         set_flag(has_large);
-        FOR_EACH_LANE(lane, NOT(IS_FINITE(xs) & IS_FINITE(ys) & IS_FINITE(zs))) {
-            FAIL(coordinate, i + lane);
-        }
+        if (!isfinite(own_x) || !isfinite(own_y) || !isfinite(own_z)) FAIL(coordinate, row);
     }
 }
 
@@ -116,12 +112,13 @@ FUNCTION vf32 gather_rows(GLOBAL const f32 *column, GLOBAL const u32 *rows, u32 
     return GATHER(column, LOAD(rows, first, live), live);
 }
 
-/* A step of `order_points`: copies one axis's column to `coords`, and adds its part of `cell`. */
+/* A step of `order_points`: copies one axis's value to `coords`, and adds its part of `cell`. */
 #define ORDER_AXIS(axis, column, dim)                                                              \
     if (LEN(column) != 0u) {                                                                       \
-        vf32 values = gather_rows(column, rows, LEN(rows), i);                                     \
-        STORE(coords + COLUMN_START(dim, LEN(x)), i, values, live);                                \
-        cell += cell_along(axes, axis, values);                                                    \
+        PREFETCH(column, later_row);                                                               \
+        f32 value = column[row];                                                                   \
+        coords[COLUMN_START(dim, LEN(x)) + position] = value;                                      \
+        cell += cell_along(axes, axis, value);                                                     \
     }
 
 /* Puts the points in the order of their positions. Computing a cell again is faster than gathering
@@ -131,18 +128,19 @@ KERNEL(order_points, UNCHECKED, IN(f32, x), IN(f32, y), IN(f32, z), IN(u32, batc
        VALUE(u32, cell_mask), IN(u32, rows, LEN(x)), VALUE(u32, x_dim), VALUE(u32, y_dim),
        VALUE(u32, z_dim), OUT(f32, coords), OUT(u32, cells, LEN(x)),
        OUT(u32, sorted_batches, LEN(batches))) {
-    FOR_EACH_LANES(i, LEN(x)) {
-        vmask live = LIVE(i);
-        vu32 cell = SPLAT(vu32, 0u);
+    FOR_EACH(position, LEN(x)) {
+        u32 row = rows[position];
+        u32 later_row = rows[MIN(position + PREFETCH_DISTANCE, LEN(rows) - 1u)];
+        u32 cell = 0u;
         ORDER_AXIS(0u, x, x_dim)
         ORDER_AXIS(1u, y, y_dim)
         ORDER_AXIS(2u, z, z_dim)
         if (LEN(batches) != 0u) {
-            prefetch_rows(batches, rows, LEN(rows), i);
-            vu32 batch = GATHER(batches, LOAD(rows, i, live), live);
-            STORE(sorted_batches, i, batch, live);
+            PREFETCH(batches, later_row);
+            u32 batch = batches[row];
+            sorted_batches[position] = batch;
             cell += hash_bits(batch);
         }
-        STORE(cells, i, cell & cell_mask, live);
+        cells[position] = cell & cell_mask;
     }
 }

@@ -15,7 +15,7 @@
 #define BATCH_OF(i) (LEN(batches) != 0u ? batches[i] : 0u)
 
 /* How many rows ahead a loop prefetches its random accesses. */
-#define PREFETCH_DISTANCE 24u
+#define PREFETCH_DISTANCE 128u
 
 /* The fields of an f32. */
 #define SIGN_BIT 0x80000000u
