@@ -81,7 +81,7 @@ fn main() {
     }
 
     type Compile = fn(&Module) -> Result<Completion, Failed>;
-    let compilers: [(&str, Compile); 3] = [
+    let compilers: [(&str, Compile); 4] = [
         ("nvrtc", with_nvrtc),
         ("opencl_c_1_2", |module| {
             with_clang(
@@ -92,6 +92,13 @@ fn main() {
         }),
         ("clang", |module| {
             with_clang(module, Target::Cpu, &["-xc", "-Wno-psabi"])
+        }),
+        ("clang_for_neon", |module| {
+            with_clang(
+                module,
+                Target::Cpu,
+                &["-xc", "-Wno-psabi", "--target=aarch64-linux-gnu"],
+            )
         }),
     ];
 

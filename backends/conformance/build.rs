@@ -2,6 +2,8 @@
 
 fn main() {
     septum_build::kernels(&[
+        "kernels/blocks.c",
+        "kernels/exact_sums.c",
         "kernels/faults.c",
         "kernels/language.c",
         "kernels/native.c",

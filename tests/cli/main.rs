@@ -25,4 +25,5 @@ mod run;
 mod sandbox;
 mod shards;
 mod spellings;
+mod threads;
 mod workflows;

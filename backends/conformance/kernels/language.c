@@ -156,3 +156,23 @@ KERNEL(evaluate, VALUE(u32, which), IN(f32, x), IN(f32, y, LEN(x)),
     }
     FOR_EACH(i, LEN(x)) alone[i] = EVALUATE(f32, x[i], y[i]);
 }
+
+/* What a vendor's compiler is known to simplify wrongly. `zero` has -0 and 0, and `least` -32768. */
+KERNEL(tempt_the_optimiser, IN(f32, zero), IN(i16, least), OUT(u32, out)) {
+    FOR_EACH(i, 1u) {
+        f32 negative = zero[0], positive = zero[1];
+        out[0] = f32_to_bits(negative < 0.0f ? negative : 0.0f);
+        out[1] = f32_to_bits(MIN(0.0f, negative));
+        out[2] = f32_to_bits(positive <= -0.0f ? positive : -0.0f);
+        f32 smallest = 0.0f;
+        if (negative < smallest) smallest = negative;
+        out[3] = f32_to_bits(smallest);
+        out[4] = (u32)(i16)-least[0];
+        out[5] = (i16)(least[0] * -1) < 5;
+        out[6] = f32_to_bits((f32)(negative <= positive)) == 1u;
+    }
+}
+
+KERNEL(divide_one, IN(u32, x), OUT(u32, out, LEN(x))) {
+    FOR_EACH(i, LEN(x)) out[i] = 1u / (x[i] | 1u);
+}

@@ -3,7 +3,7 @@
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64;
 use septum_core::lang::Source;
-use septum_core::options::RtcMode;
+use septum_core::options::{Form, RtcMode};
 use septum_core::{Constants, Grid, Module, Origin, Result, args, device_struct};
 
 use crate::case::test_cases;
@@ -20,6 +20,8 @@ test_cases! {
     a_length_may_be_counted_on_the_device,
     absent_groups_have_empty_views,
     a_native_variant_agrees_with_the_portable_one,
+    zeros_short_integers_and_truth_values_keep_their_bits,
+    one_over_one_is_one_in_a_long_loop,
     templates_work_in_cpp: Cpp,
 }
 
@@ -307,5 +309,37 @@ fn templates_work_in_cpp(fixture: &Fixture) -> Result<()> {
     let cube = fixture.device.kernel("cpp.cube")?;
     launch(&a, &cube, Grid::items(2), args![&x])?;
     assert_eq!(a.read(&x)?, [8, 27]);
+    Ok(())
+}
+
+fn zeros_short_integers_and_truth_values_keep_their_bits(fixture: &Fixture) -> Result<()> {
+    let [a] = fixture.streams()?;
+    let zeros = a.upload("zero", &[-0.0_f32, 0.0])?;
+    let least = a.upload("least", &[i16::MIN])?;
+    let out = a.alloc::<u32>("out", 7)?;
+    fixture.launch(
+        &a,
+        "tempt_the_optimiser",
+        Grid::items(1),
+        args![&zeros, &least, &out],
+    )?;
+    assert_eq!(a.read(&out)?, [0, 0, 0, 0, 0xffff_8000, 1, 0]);
+    Ok(())
+}
+
+fn one_over_one_is_one_in_a_long_loop(fixture: &Fixture) -> Result<()> {
+    let [a] = fixture.streams()?;
+    let x = a.upload("x", &[1, u32::MAX].repeat(100))?;
+    let out = a.alloc::<u32>("out", x.len())?;
+    let kernel = fixture.device.kernel("conformance.divide_one")?;
+    for form in [Form::Scalar, Form::Lanes] {
+        launch(
+            &a,
+            &kernel.with_form(form),
+            Grid::items(x.len()),
+            args![&x, &out],
+        )?;
+        assert_eq!(a.read(&out)?, [1, 0].repeat(100), "{form:?}");
+    }
     Ok(())
 }

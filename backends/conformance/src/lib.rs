@@ -35,10 +35,13 @@
 //! septum_conformance::run(trials);
 //! ```
 
+mod blocks;
 mod case;
 mod errors;
+mod exact_sums;
 mod faults;
 mod fixture;
+mod forms;
 mod graphs;
 mod language;
 mod libm;
@@ -67,6 +70,9 @@ pub fn trials(target: &Target) -> Vec<Trial> {
         ("threads", threads::TESTS),
         ("graphs", graphs::TESTS),
         ("language", language::TESTS),
+        ("blocks", blocks::TESTS),
+        ("exact_sums", exact_sums::TESTS),
+        ("forms", forms::TESTS),
         ("maths", maths::TESTS),
         ("libm", libm::TESTS),
         ("random", random::TESTS),

@@ -3,6 +3,7 @@
 use std::fmt::LowerHex;
 
 use septum_core::lang::{FaultKind, Interpreter, Source, Stopped};
+use septum_core::options::Form;
 use septum_core::{
     Device, Error, ErrorKind, Grid, Kernel, Module, Origin, Result, Stream, catch_panic,
 };
@@ -16,6 +17,8 @@ pub(super) struct Comparison {
     pub kernel: RandomKernel,
     /// Whether it faults in the interpreter.
     pub has_fault: bool,
+    /// Whether it has run in lanes too.
+    pub is_widened: bool,
     /// How the device differs, if it does.
     pub mismatch: Option<String>,
 }
@@ -38,6 +41,7 @@ pub(super) fn compare(
         return Ok(vec![Comparison {
             kernel: kernel.clone(),
             has_fault: false,
+            is_widened: false,
             mismatch: Some(format!("it does not compile: {refusal}")),
         }]);
     }
@@ -69,11 +73,17 @@ impl Compiled {
         let text = source_text(kernels, dialect);
         let interpreter = Source::from_text(&format!("{plugin}.c"), &text)?.interpreter()?;
 
-        let mut builds = vec![Build {
-            description: "the device",
-            kernels: load(device, &plugin, &text, kernels)?,
+        let loaded = load(device, &plugin, &text, kernels)?;
+        let in_form = |description, form| Build {
+            description,
+            kernels: loaded.iter().map(|kernel| kernel.with_form(form)).collect(),
             launch: Stream::launch_safe,
-        }];
+        };
+        let mut builds = vec![in_form("the device", Form::Scalar)];
+        if loaded.iter().any(|kernel| kernel.info().has_forms()) {
+            builds.push(in_form("lanes", Form::Lanes));
+            builds.push(in_form("the compiler's choice of forms", Form::Auto));
+        }
         if dialect == Dialect::PlainC {
             let native_text = format!("#pragma septum native\n{text}");
             builds.push(Build {
@@ -137,6 +147,7 @@ impl Compiled {
         Ok(Comparison {
             kernel: kernel.clone(),
             has_fault: stopped.is_some(),
+            is_widened: self.builds[0].kernels[position].info().has_forms(),
             mismatch: (!mismatches.is_empty()).then(|| mismatches.join("\n")),
         })
     }

@@ -9,7 +9,7 @@ use septum_core::{Arg, Buffer, Grid, Kernel, Result, Stream, args};
 /// It is no multiple of any number of lanes, and enough for the CPU device to use several threads.
 pub(super) const ITEMS: u32 = 135;
 /// The width of a two-dimensional loop. It divides [`ITEMS`].
-pub(super) const PLANE_WIDTH: u32 = 15;
+pub(super) const PLANE_WIDTH: u32 = 27;
 pub(super) const DOUBLES_LEN: u32 = 37;
 pub(super) const INTS_LEN: u32 = 64;
 pub(super) const BYTES_LEN: u32 = 141;

@@ -50,6 +50,7 @@ fn plain_c_kernels_match_the_c_compiler(fixture: &Fixture) -> Result<()> {
 struct Tally {
     compared: u64,
     faulted: u64,
+    widened: u64,
     mismatches: Vec<Comparison>,
 }
 
@@ -74,8 +75,8 @@ fn run(fixture: &Fixture, dialect: Dialect) -> Result<()> {
     let tally = tally.into_inner();
     if count > DEFAULT_KERNEL_COUNT {
         println!(
-            "{} kernels compared, {} of them with a fault",
-            tally.compared, tally.faulted
+            "{} kernels compared, {} of them with a fault, and {} in lanes too",
+            tally.compared, tally.faulted, tally.widened
         );
     }
     assert!(tally.mismatches.is_empty(), "{}", report(tally));
@@ -140,6 +141,7 @@ fn work(
         for comparison in comparisons {
             tally.compared += 1;
             tally.faulted += u64::from(comparison.has_fault);
+            tally.widened += u64::from(comparison.is_widened);
             if comparison.mismatch.is_some() {
                 tally.mismatches.push(comparison);
             }

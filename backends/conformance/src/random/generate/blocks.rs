@@ -107,7 +107,7 @@ impl Generator {
 
     /// One or two phases, under control flow on which all threads agree.
     fn between_phases(&mut self, block: &Block) {
-        match self.below(6) {
+        match self.below(8) {
             0 => {
                 let rounds = self.pick(&["2u", "b % 3u", "lookup[b % LEN(lookup)] % 3u"]);
                 self.write(format!("for (u32 turn = 0u; turn < {rounds}; turn++) {{"));
@@ -131,8 +131,21 @@ impl Generator {
                 self.write("votes = votes * 2u + BLOCK_ANY(flag);");
                 self.phase(block);
             }
+            4 | 5 => {
+                self.collective(block);
+                self.phase(block);
+            }
             _ => self.phase(block),
         }
+    }
+
+    fn collective(&mut self, block: &Block) {
+        let group = self.pick(&["WARP", "BLOCK"]);
+        let call = match self.pick(&["SUM", "MIN", "MAX", "SCAN", "SHUFFLE"]) {
+            "SHUFFLE" => format!("{group}_SHUFFLE(OWN(kept), THREAD ^ {}u)", self.below(64)),
+            operation => format!("{group}_{operation}(OWN(kept))"),
+        };
+        self.write(format!("OWN(kept) = ({}){call};", block.kept_type.name()));
     }
 
     fn open_phase(&mut self) {
@@ -143,9 +156,23 @@ impl Generator {
     }
 
     fn phase(&mut self, block: &Block) {
-        self.open_phase();
+        // The same as a CUDA programmer writes it. The loop keeps it one statement, which each
+        // thread runs whole.
+        let is_bare = self.one_in(3);
+        if is_bare {
+            self.write(
+                "do {
+                     const u32 t = THREAD, i = b * BLOCK_SIZE + t;",
+            );
+        } else {
+            self.open_phase();
+        }
         self.in_scope(|generator| generator.phase_body(block));
-        self.write("}");
+        self.write(if is_bare {
+            "} while (0);\nBARRIER();"
+        } else {
+            "}"
+        });
     }
 
     fn phase_body(&mut self, block: &Block) {
