@@ -35,7 +35,7 @@ fn an_index_that_is_proved_has_no_check() {
         "FOR_EACH(i, LEN(x)) { f32 a[8] = {1}; y[i] = a[v & 7] + a[(u32)v % 8] + a[MIN(MAX(v, 0), 7)]; }",
         "SHARED(f32, s, 64); FOR_EACH_BLOCK(b, 1) PHASE(t) if (t < LEN(y)) y[t] = s[63 - t];",
         "FOR_EACH_LANES(i, LEN(x)) STORE(y, i, LOAD(x, i, LIVE(i)), LIVE(i));",
-        "f32 s = BLOCK_SUM(1.0f) + WARP_MAX(v) + BLOCK_SCAN(v) + WARP_SHUFFLE(v, v); if (THREAD < LEN(y)) y[THREAD] = s;",
+        "f32 s = BLOCK_SUM(1.0f) + WARP_MAX(v) + BLOCK_SCAN(v) + WARP_SHUFFLE(v, v); u32 t = THREAD; if (t < LEN(y)) y[t] = s;",
         "FOR_EACH(i, LEN(x)) y[i] = 100 / (i + 1) + sinf(x[i]) + pow(x[i], 2.0) + fmodf(x[i], 3);",
     ];
     for body in bodies {
