@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashSet;
 
-use super::{mentions, reads_any, written_from_outside};
+use super::{mentions, names, reads_any, written_from_outside};
 use crate::ir::{
     Block, Module, Statement, StatementKind, Storage, VariableId, any_statement,
     for_each_statement_mut,
@@ -42,8 +42,7 @@ pub(super) fn sink_declarations(module: &Module, block: &mut Block) {
 
 fn is_used_only_by_blocks(block: &[Statement], variable: VariableId) -> bool {
     block.iter().all(|statement| {
-        let mut is_named = false;
-        statement.variables(&mut |id| is_named |= id == variable);
+        let is_named = names(statement, &|id| id == variable);
         let is_fresh_in = |inner: &Block| {
             if statement.is_block_loop() {
                 !mentions(inner, &|id| id == variable) || !remembers_earlier_blocks(inner)

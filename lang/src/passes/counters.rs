@@ -5,7 +5,7 @@
 
 use indexmap::IndexSet;
 
-use super::read_in;
+use super::{names, read_in};
 use crate::ParamKind;
 use crate::ir::{
     AtomicOp, Module, PlaceKind, Statement, StatementKind, Storage, Type, VariableId,
@@ -49,11 +49,7 @@ pub(super) fn find(
 }
 
 fn only_items_take_rows(block: &[Statement], counter: VariableId) -> bool {
-    let names_counter = |statement: &Statement| {
-        let mut found = false;
-        statement.variables(&mut |id| found |= id == counter);
-        found
-    };
+    let names_counter = |statement: &Statement| names(statement, &|id| id == counter);
     let misuses_counter =
         |statement: &Statement| names_counter(statement) && !takes_rows(statement);
 

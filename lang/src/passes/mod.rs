@@ -299,11 +299,14 @@ fn written_from_outside(block: &[Statement]) -> FxHashSet<VariableId> {
 
 /// Whether `block` names a variable for which `test` holds, at any depth.
 fn mentions(block: &[Statement], test: &impl Fn(VariableId) -> bool) -> bool {
-    any_statement(block, &|statement| {
-        let mut found = false;
-        statement.variables(&mut |id| found |= test(id));
-        found
-    })
+    any_statement(block, &|statement| names(statement, test))
+}
+
+/// Whether `statement` itself, without the blocks in it, names a variable for which `test` holds.
+fn names(statement: &Statement, test: &impl Fn(VariableId) -> bool) -> bool {
+    let mut found = false;
+    statement.variables(&mut |id| found |= test(id));
+    found
 }
 
 fn reads_any(expr: &Expr, variables: &FxHashSet<VariableId>) -> bool {
