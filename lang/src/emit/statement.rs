@@ -334,7 +334,8 @@ impl Emitter<'_> {
             .iter()
             .map(|count| self.expr(count))
             .collect();
-        let (index, count) = (&indices[0], &counts[0]);
+        let index = &indices[0];
+        let count = &counts[0];
         let (head, text) = match range {
             Range::Items { .. } => (
                 format!("SEPTUM_LOOP(u32, {index}, {count}, 1u)"),

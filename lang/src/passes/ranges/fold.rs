@@ -174,7 +174,8 @@ impl Analysis<'_> {
             }
             ExprKind::Select { condition, yes, no } => {
                 let choice = self.fold(condition).and_then(Facts::value);
-                let (yes_facts, no_facts) = (self.fold(yes), self.fold(no));
+                let yes_facts = self.fold(yes);
+                let no_facts = self.fold(no);
                 match choice {
                     Some(0) => {
                         *expr = no.take();
