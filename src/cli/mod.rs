@@ -85,6 +85,7 @@ enum Command {
 /// The exit code is 0 for success, 1 for a failure or a finding, and 2 for wrong arguments or
 /// configuration.
 pub fn main() -> ExitCode {
+    septum_core::backend::fit_malloc_to_limits();
     let Cli { command, global } = Cli::parse();
     logging::init(global.log_level());
     silence_caught_panics();

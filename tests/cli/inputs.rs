@@ -274,6 +274,19 @@ fn an_input_past_the_memory_is_an_error_and_the_run_goes_on() {
         );
     }
     assert_eq!(s.read("out/points.points.csv"), CLUSTERS);
+
+    // Whatever allocation a limit falls on, the small ones after it must still succeed.
+    s.sh("head -n 4000000 medium.csv > small.csv && gzip -1 -k small.csv");
+    for limit_kib in (200_000..300_000).step_by(7_000) {
+        let ran = s.shell(&format!(
+            "ulimit -v {limit_kib}; septum {CLUE} small.csv.gz medium.csv points.csv \
+             -o at-{limit_kib} --keep-going --threads 2"
+        ));
+        assert!(
+            ran.code == Some(1) && ran.err.contains("2 of 3"),
+            "{limit_kib} KiB: {ran:?}"
+        );
+    }
 }
 
 #[test]

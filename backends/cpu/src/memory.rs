@@ -4,6 +4,7 @@ use std::io;
 use std::ptr::null_mut;
 
 use septum_core::Result;
+use septum_core::backend::allocate_within_limits;
 use septum_core::options::ByteSize;
 
 use crate::error::DeviceError;
@@ -24,15 +25,20 @@ pub(crate) fn allocate(size_bytes: usize) -> Result<u64> {
     let length = mapping_bytes(size_bytes);
     let protection = libc::PROT_READ | libc::PROT_WRITE;
     let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
-    // SAFETY: a new anonymous mapping touches nothing that exists.
-    let address = unsafe { libc::mmap(null_mut(), length, protection, flags, -1, 0) };
-    if address == libc::MAP_FAILED {
-        let error = DeviceError::OutOfMemory {
+    let map = || {
+        // SAFETY: a new anonymous mapping touches nothing that exists.
+        let address = unsafe { libc::mmap(null_mut(), length, protection, flags, -1, 0) };
+        if address == libc::MAP_FAILED {
+            return Err(io::Error::last_os_error());
+        }
+        Ok(address)
+    };
+    let address = allocate_within_limits(length as u64, map)
+        .unwrap_or_else(|| Err(io::ErrorKind::OutOfMemory.into()))
+        .map_err(|source| DeviceError::OutOfMemory {
             size: ByteSize(size_bytes as u64),
-            source: io::Error::last_os_error(),
-        };
-        return Err(error.into());
-    }
+            source,
+        })?;
 
     #[cfg(target_os = "linux")]
     // SAFETY: this is advice about our own mapping.

@@ -7,6 +7,7 @@
 //! A backend registers a [`Factory`] with [`register_backend!`](crate::register_backend), and
 //! passes the suite in `septum-conformance`.
 
+mod address_space;
 mod command;
 mod error;
 mod factory;
@@ -18,6 +19,7 @@ use std::any::Any;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use address_space::{allocate_within_limits, fit_malloc_to_limits};
 pub use async_trait::async_trait;
 pub(crate) use command::ALIGN_BYTES;
 pub use command::{Allocation, Binding, Command, KernelId, Launch, Region, Space, Words, fill};

@@ -9,7 +9,7 @@ use std::path::Path;
 use flate2::bufread::GzDecoder;
 
 use crate::error::Result;
-use crate::limits::{MAX_LINE_BYTES, check_memory, check_size};
+use crate::limits::{MAX_LINE_BYTES, check_size, reserve};
 use crate::{FileType, Format, FormatError, ReadOptions};
 
 const GZIP_SIGNATURE: &[u8] = b"\x1f\x8b";
@@ -165,14 +165,4 @@ pub(crate) fn format_of(start: &[u8], path: &Path) -> Result<Format> {
         start,
         FileType::of_path(path).map(|file_type| file_type.format),
     )
-}
-
-/// Makes room for `more_bytes`, or fails where growing the vector would end the process.
-pub(crate) fn reserve(bytes: &mut Vec<u8>, more_bytes: usize) -> Result<()> {
-    check_memory(bytes.len() as u64, more_bytes as u64)?;
-    bytes
-        .try_reserve_exact(more_bytes)
-        .map_err(|_| FormatError::OutOfMemory {
-            needed_bytes: more_bytes as u64,
-        })
 }

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use arrow_array::Array;
 use arrow_array::cast::AsArray;
 use arrow_schema::DataType;
+use septum_core::backend::{allocate_within_limits, host_memory_bytes};
 
 use crate::error::Result;
 use crate::{FormatError, ReadOptions};
@@ -49,18 +50,33 @@ pub(crate) fn check_columns(columns: usize) -> Result<()> {
 /// An allocation that fails inside Arrow ends the process, and so does the kernel when a cgroup is
 /// full. So this is asked first.
 pub(crate) fn check_memory(held_bytes: u64, more_bytes: u64) -> Result<()> {
-    /// Below this it is not the file that exhausts the memory.
+    /// Below this a trial allocation says nothing, since the heap has it already.
     const SMALL_BYTES: u64 = 1 << 20;
-    static LIMIT_BYTES: LazyLock<u64> = LazyLock::new(septum_core::backend::host_memory_bytes);
 
-    if more_bytes < SMALL_BYTES {
-        return Ok(());
-    }
-    let mut probe = Vec::<u8>::new();
-    let can_allocate =
-        usize::try_from(more_bytes).is_ok_and(|size| probe.try_reserve_exact(size).is_ok());
-    std::hint::black_box(probe);
-    if !can_allocate || held_bytes.saturating_add(more_bytes) > *LIMIT_BYTES {
+    let try_allocating = || {
+        let mut trial = Vec::<u8>::new();
+        let fits = more_bytes < SMALL_BYTES
+            || usize::try_from(more_bytes).is_ok_and(|size| trial.try_reserve_exact(size).is_ok());
+        std::hint::black_box(trial);
+        fits
+    };
+    allocate(held_bytes, more_bytes, try_allocating)
+}
+
+/// Makes room for `more_bytes`, or fails where growing the vector would end the process.
+pub(crate) fn reserve(bytes: &mut Vec<u8>, more_bytes: usize) -> Result<()> {
+    allocate(bytes.len() as u64, more_bytes as u64, || {
+        bytes.try_reserve_exact(more_bytes).is_ok()
+    })
+}
+
+/// Calls `try_allocating` if `more_bytes` are within the limits of the process and its cgroup.
+fn allocate(held_bytes: u64, more_bytes: u64, try_allocating: impl FnOnce() -> bool) -> Result<()> {
+    static LIMIT_BYTES: LazyLock<u64> = LazyLock::new(host_memory_bytes);
+
+    let is_allocated = held_bytes.saturating_add(more_bytes) <= *LIMIT_BYTES
+        && allocate_within_limits(more_bytes, try_allocating) == Some(true);
+    if !is_allocated {
         return Err(FormatError::OutOfMemory {
             needed_bytes: more_bytes,
         });

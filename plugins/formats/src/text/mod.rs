@@ -22,8 +22,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use self::dialect::Dialect;
 use crate::error::Result;
 use crate::{
-    FormatError, ReadOptions, Reader, Sink, TableFormat, Threads, contents, limits,
-    register_format, stored,
+    FormatError, ReadOptions, Reader, Sink, TableFormat, Threads, limits, register_format, stored,
 };
 
 pub(crate) const LINE_TOO_LONG: &str =
@@ -99,7 +98,7 @@ fn decode(bytes: Bytes) -> Result<Bytes> {
         return Ok(bytes);
     }
     let mut text = Vec::new();
-    contents::reserve(&mut text, bytes.len() + 1)?;
+    limits::reserve(&mut text, bytes.len() + 1)?;
     DecodeReaderBytesBuilder::new()
         .utf8_passthru(true)
         .strip_bom(true)
