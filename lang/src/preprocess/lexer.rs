@@ -99,9 +99,18 @@ impl<'a> Lexer<'a> {
         }
     }
 
+    /// Passes over the bytes for which `test` holds, up to the first splice. Most of a text is read
+    /// this way, which costs much less than [`Self::peek`] for each byte.
+    fn advance_unspliced(&mut self, test: impl Fn(u8) -> bool) {
+        let rest = &self.text.as_bytes()[self.position..];
+        let run = rest.iter().take_while(|&&byte| test(byte) && byte != b'\\');
+        self.position += run.count();
+    }
+
     fn advance_while(&mut self, test: impl Fn(u8) -> bool) {
         while self.peek(0).is_some_and(&test) {
             self.advance(1);
+            self.advance_unspliced(&test);
         }
     }
 
@@ -113,9 +122,10 @@ impl<'a> Lexer<'a> {
                     self.is_at_line_start = true;
                     self.advance(1);
                 }
-                Some(b' ' | b'\t' | b'\x0b' | b'\x0c') => self.advance(1),
+                Some(b' ') => self.advance_while(|c| c == b' '),
+                Some(b'\t' | b'\x0b' | b'\x0c') => self.advance(1),
                 // A no-break space, as text that was pasted from a page has.
-                Some(0xc2) if self.peek(1) == Some(0xa0) => self.advance(2),
+                Some(0xc2) if self.is_at_no_break_space() => self.advance(2),
                 Some(b'/') if self.peek(1) == Some(b'/') => self.advance_while(|c| c != b'\n'),
                 Some(b'/') if self.peek(1) == Some(b'*') => {
                     let opening = self.position;
@@ -129,6 +139,18 @@ impl<'a> Lexer<'a> {
                 _ => return,
             }
         }
+    }
+
+    fn is_at_no_break_space(&self) -> bool {
+        self.peek(0) == Some(0xc2) && self.peek(1) == Some(0xa0)
+    }
+
+    fn name(&mut self) -> TokenKind {
+        while self.peek(0).is_some_and(is_name_byte) && !self.is_at_no_break_space() {
+            self.advance(1);
+            self.advance_unspliced(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+        }
+        TokenKind::Name
     }
 
     fn number(&mut self) -> TokenKind {
@@ -162,6 +184,10 @@ impl<'a> Lexer<'a> {
     }
 
     fn punctuator(&mut self, first: u8) -> TokenKind {
+        if matches!(first, b'(' | b')' | b',' | b';' | b'[' | b']' | b'{' | b'}') {
+            self.advance(1);
+            return TokenKind::Punctuator;
+        }
         let len = match (first, self.peek(1), self.peek(2)) {
             (b'/', Some(b'*'), _) => {
                 self.position = self.text.len();
@@ -176,7 +202,7 @@ impl<'a> Lexer<'a> {
             _ => 1,
         };
         self.advance(len);
-        if b"+-*/%&|^<>=!~?:;,.()[]{}#".contains(&first) {
+        if b"+-*/%&|^<>=!~?:.#".contains(&first) {
             TokenKind::Punctuator
         } else {
             TokenKind::Other
@@ -198,19 +224,12 @@ impl Iterator for Lexer<'_> {
             b'.' if self.peek(1).is_some_and(|next| next.is_ascii_digit()) => self.number(),
             b'"' => self.quoted(b'"', TokenKind::String),
             b'\'' => self.quoted(b'\'', TokenKind::Character),
-            byte if is_name_byte(byte) => {
-                while self.peek(0).is_some_and(is_name_byte)
-                    && (self.peek(0), self.peek(1)) != (Some(0xc2), Some(0xa0))
-                {
-                    self.advance(1);
-                }
-                TokenKind::Name
-            }
+            byte if is_name_byte(byte) => self.name(),
             byte => self.punctuator(byte),
         };
 
         let spelling = &self.text[start..self.position];
-        let text = if spelling.contains('\n') {
+        let text = if spelling.bytes().any(|byte| byte == b'\n') {
             spelling.replace(SPLICE, "").into()
         } else {
             spelling.into()
