@@ -1,9 +1,8 @@
 //! Loading kernels onto a device, once for each set of constants.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use septum_lang::{Descriptor, LoopForm, LoopInfo, Param, ParamKind, Scalar};
+use septum_lang::{Descriptor, Param, ParamKind, Scalar};
 
 use super::cache::KernelKey;
 use super::catalog::Catalog;
@@ -11,9 +10,8 @@ use super::constants::Constants;
 use super::error::LoadError;
 use super::handle::{Kernel, KernelInner, ParamInfo};
 use super::module::Module;
-use super::variant::{Variant, configured_form};
+use super::variant::{Variant, configured_form, log_forms, setting_of};
 use crate::names::Name;
-use crate::options::Form;
 use crate::status::KernelFailures;
 use crate::{Device, Error, Result};
 
@@ -101,20 +99,7 @@ impl Device {
         }
 
         let form = configured_form(self.options(), &name);
-        for own_loop in &info.loops {
-            match form {
-                Form::Lanes | Form::Scalar if own_loop.form != LoopForm::Scalar => {
-                    let form = if form == Form::Lanes {
-                        "runs in lanes"
-                    } else {
-                        "is scalar"
-                    };
-                    let LoopInfo { file, line, .. } = own_loop;
-                    tracing::info!("`{name}`, {file}:{line}: the loop {form}, as configured");
-                }
-                _ => tracing::info!("`{name}`, {own_loop}"),
-            }
-        }
+        log_forms(&name, &info.loops, form);
 
         let argument_count = params
             .iter()
@@ -151,14 +136,6 @@ impl Device {
         }
         Ok(descriptor.block_size.or(configured))
     }
-}
-
-/// What a table of the configuration has for a kernel.
-pub(super) fn setting_of<'t, T>(table: &'t BTreeMap<String, T>, kernel: &str) -> Option<&'t T> {
-    // Keys that come from environment variables are in lower case.
-    table
-        .get(kernel)
-        .or_else(|| table.get(&kernel.to_lowercase()))
 }
 
 /// The value of a `CONSTANT` parameter, or `None` for a parameter of another kind.

@@ -1,6 +1,9 @@
 //! The choices that a kernel's code takes from each launch, so that they need no compiler.
 
+use std::collections::BTreeMap;
+
 use septum_lang::abi::{self, FORM_SHIFT, ROW_PASS_SHIFT, RowPass};
+use septum_lang::{LoopForm, LoopInfo};
 
 use super::constants::Constants;
 use super::handle::Kernel;
@@ -80,6 +83,30 @@ pub(super) fn configured_form(options: &Options, kernel: &str) -> Form {
     } else {
         Form::Auto
     };
-    let configured = super::loader::setting_of(forms, kernel).or(forms.get(EVERY_KERNEL));
+    let configured = setting_of(forms, kernel).or(forms.get(EVERY_KERNEL));
     configured.copied().unwrap_or(default)
+}
+
+/// What a table of the configuration has for a kernel.
+pub(super) fn setting_of<'t, T>(table: &'t BTreeMap<String, T>, kernel: &str) -> Option<&'t T> {
+    // Keys that come from environment variables are in lower case.
+    table
+        .get(kernel)
+        .or_else(|| table.get(&kernel.to_lowercase()))
+}
+
+/// Tells which form each of a kernel's loops has, and why.
+pub(super) fn log_forms(kernel: &str, loops: &[LoopInfo], configured: Form) {
+    for own_loop in loops {
+        let outcome = match configured {
+            Form::Lanes if own_loop.form != LoopForm::Scalar => "runs in lanes",
+            Form::Scalar if own_loop.form != LoopForm::Scalar => "is scalar",
+            _ => {
+                tracing::info!("`{kernel}`, {own_loop}");
+                continue;
+            }
+        };
+        let LoopInfo { file, line, .. } = own_loop;
+        tracing::info!("`{kernel}`, {file}:{line}: the loop {outcome}, as configured");
+    }
 }

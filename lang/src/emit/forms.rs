@@ -21,8 +21,8 @@ impl Emitter<'_> {
         }
     }
 
-    pub(super) fn store_trials(&mut self) {
-        for number in 0..self.function.trial_count {
+    pub(super) fn store_trials(&mut self, count: usize) {
+        for number in 0..count {
             self.unmarked_line(&format!("SEPTUM_STORE_TRIAL({number});"));
         }
     }
@@ -39,9 +39,9 @@ impl Emitter<'_> {
         self.function.faults.loop_number += u32::from(!is_phase);
         self.open(&head);
 
-        let trial = self.function.trial_count;
+        let trial = self.function.next_trial;
         if is_timed {
-            self.function.trial_count += 1;
+            self.function.next_trial += 1;
             // The threads of a block may have different tasks, so a phase is timed whole.
             let items = if is_phase {
                 "septum_block_size"

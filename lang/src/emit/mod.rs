@@ -92,8 +92,8 @@ struct FunctionState<'a> {
     faults: Faults,
     /// Set inside a widened loop.
     part: Option<Part>,
-    /// How many timed loops have been written.
-    trial_count: usize,
+    /// The number of the next timed loop.
+    next_trial: usize,
     copies: &'a [PrivateCopy],
     /// The span from which the kernel takes rows.
     counter: Option<VariableId>,
@@ -161,6 +161,7 @@ impl<'a> Emitter<'a> {
         let can_fault = any_statement(body, &Statement::is_fault);
         let forms = || lowered.decisions.iter().map(|decision| decision.form);
         let has_forms = forms().any(|form| form != LoopForm::Scalar);
+        let timed_loops = forms().filter(|form| *form == LoopForm::Timed).count();
         self.start_function(frame, kernel.span);
         self.function.can_fault = can_fault;
         self.function.copies = &lowered.copies;
@@ -196,7 +197,7 @@ impl<'a> Emitter<'a> {
             self.line("SeptumFault septum_fault = {0};");
         }
         self.top_variables(frame, descriptor.block_size.unwrap_or(abi::MAX_BLOCK_SIZE));
-        self.load_trials(forms().filter(|form| *form == LoopForm::Timed).count());
+        self.load_trials(timed_loops);
         lowered.copies.iter().for_each(|copy| self.start_copy(copy));
         self.block(body);
         self.span = kernel.span;
@@ -204,7 +205,7 @@ impl<'a> Emitter<'a> {
             .copies
             .iter()
             .for_each(|copy| self.finish_copy(copy));
-        self.store_trials();
+        self.store_trials(timed_loops);
         if can_fault {
             self.report_fault();
         }
