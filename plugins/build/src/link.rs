@@ -1,8 +1,10 @@
 //! Links each source's prebuilt code into the crate.
 
 use std::collections::BTreeSet;
+use std::panic::resume_unwind;
+use std::thread::{self, ScopedJoinHandle};
 
-use septum_lang::{CodeInfo, Isa, Source, Target, Translation, entry_symbol};
+use septum_lang::{CodeInfo, Isa, Source, Target, Translated, Translation, entry_symbol};
 
 use crate::compile::compile;
 use crate::error::BuildError;
@@ -32,14 +34,19 @@ pub(crate) fn compile_all<'a>(
             source.text(),
             source.signatures()
         );
-        for &isa in isas {
-            let prefix = symbol_prefix(package, index, isa);
-            let mut translation = Translation::new(Target::Cpu, &prefix);
-            translation.isa = isa;
-            let translated = source.translate(&translation)?;
-            warnings.extend(translated.warnings.iter().map(ToString::to_string));
-            compile(package, source, &translated.text, isa, &prefix)?;
+        // The instruction sets are compiled side by side, since other crates wait for this one.
+        let built: Vec<Result<Built, BuildError>> = thread::scope(|scope| {
+            let start = |&isa| scope.spawn(move || build(package, source, index, isa));
+            let threads: Vec<_> = isas.iter().map(start).collect();
+            let join = |thread: ScopedJoinHandle<'_, _>| {
+                thread.join().unwrap_or_else(|panic| resume_unwind(panic))
+            };
+            threads.into_iter().map(join).collect()
+        });
 
+        for (isa, built) in isas.iter().zip(built) {
+            let Built { prefix, translated } = built?;
+            warnings.extend(translated.warnings.iter().map(ToString::to_string));
             let info = CodeInfo::list_to_json(&translated.kernels);
             let symbols: Vec<String> = source
                 .kernels()
@@ -56,6 +63,29 @@ pub(crate) fn compile_all<'a>(
         println!("cargo::warning={line}");
     }
     Ok(code + "}\n")
+}
+
+/// A source that has been compiled for one instruction set.
+struct Built {
+    /// That of its symbols.
+    prefix: String,
+    translated: Translated,
+}
+
+fn build(
+    package: &Package,
+    source: &Source,
+    source_index: usize,
+    isa: Isa,
+) -> Result<Built, BuildError> {
+    let prefix = symbol_prefix(package, source_index, isa);
+    let mut translation = Translation::new(Target::Cpu, &prefix);
+    translation.isa = isa;
+    let translated = source.translate(&translation)?;
+    if !package.is_only_checked {
+        compile(package, source, &translated.text, isa, &prefix)?;
+    }
+    Ok(Built { prefix, translated })
 }
 
 /// It has the package's version, since two versions of a plugin may meet in one program.

@@ -5,10 +5,15 @@ use std::{env, fs};
 
 use crate::error::BuildError;
 
+/// If it is set, kernels are checked but not compiled, which is enough for `cargo check`.
+const CHECK_ONLY_VARIABLE: &str = "SEPTUM_CHECK_ONLY";
+
 pub(crate) struct Package {
     pub name: String,
     pub version: String,
     pub is_x86_64: bool,
+    /// Whether the crate will not be linked.
+    pub is_only_checked: bool,
     out_dir: PathBuf,
 }
 
@@ -16,7 +21,9 @@ impl Package {
     pub fn from_env() -> Result<Self, BuildError> {
         let read =
             |variable| env::var_os(variable).ok_or(BuildError::NotInBuildScript { variable });
+        println!("cargo::rerun-if-env-changed={CHECK_ONLY_VARIABLE}");
         Ok(Self {
+            is_only_checked: env::var_os(CHECK_ONLY_VARIABLE).is_some(),
             out_dir: read("OUT_DIR")?.into(),
             name: read("CARGO_PKG_NAME")?.display().to_string(),
             version: read("CARGO_PKG_VERSION")?.display().to_string(),
