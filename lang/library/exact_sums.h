@@ -53,9 +53,11 @@ static void septum_EXACT_ADD_ExactSum64(ExactSum64 *sum, f64 x) {
     i64 low = (i64)(digits << shift & limb_mask);
     i64 middle = (i64)(digits >> (F64_LIMB_BITS - shift) & limb_mask);
     i64 high = (i64)(digits >> (2u * F64_LIMB_BITS - shift));
-    ATOMIC_ADD(&sum->limbs[limb], is_negative ? -low : low);
-    ATOMIC_ADD(&sum->limbs[limb + 1u], is_negative ? -middle : middle);
-    ATOMIC_ADD(&sum->limbs[limb + 2u], is_negative ? -high : high);
+    /* All ones for a negative term. A branch would be mispredicted where weights have both signs. */
+    i64 sign = -(i64)is_negative;
+    ATOMIC_ADD(&sum->limbs[limb], (low ^ sign) - sign);
+    ATOMIC_ADD(&sum->limbs[limb + 1u], (middle ^ sign) - sign);
+    ATOMIC_ADD(&sum->limbs[limb + 2u], (high ^ sign) - sign);
 }
 
 #define MERGE(name, accumulator)                                                               \

@@ -3,13 +3,15 @@
 /* Clearing and merging a word costs about this much less than an atomic. */
 #define SEPTUM_WORDS_FOR_AN_ATOMIC 8u
 
+/* The copy is only as long as it must be, since each page of the stack is probed. */
 #define SEPTUM_START_COPY(element, capacity, span, type, neutral)                              \
     typedef type septum_word_##span __attribute__((may_alias));                                \
-    element septum_copy_##span[capacity] __attribute__((aligned(64)));                         \
     const u64 septum_words_##span = (u64)septum_len_##span * (sizeof(element) / sizeof(type)); \
     const bool septum_has_copy_##span =                                                        \
         septum_len_##span <= capacity &&                                                       \
         septum_words_##span <= (u64)(septum_last - septum_first) * septum_block_size * SEPTUM_WORDS_FOR_AN_ATOMIC; \
+    element septum_copy_##span[septum_has_copy_##span ? septum_len_##span + 1u : 1u]           \
+        __attribute__((aligned(64)));                                                          \
     for (u64 septum_i = 0u; septum_has_copy_##span && septum_i < septum_words_##span; septum_i++) \
         ((septum_word_##span *)septum_copy_##span)[septum_i] = neutral
 

@@ -154,6 +154,9 @@ pub type CpuEntry = unsafe extern "C" fn(words: *const u64, first: u32, last: u3
 /// `PER_THREAD` and `SHARED` live on it.
 pub const STACK_BYTES: usize = 8 << 20;
 
+/// The stack has this much more, for a thread's own copies of histograms.
+pub const PRIVATE_COPIES_BYTES: usize = 2 << 20;
+
 /// The ticket that names the record at `index`. It is not 0, which stands for none.
 pub fn ticket_of(index: usize) -> u32 {
     (TICKET_MODULUS + index * RECORD_WORDS / TICKET_STRIDE_WORDS) as u32

@@ -7,11 +7,11 @@
 use std::cell::Cell;
 
 use corosensei::stack::DefaultStack;
-use septum_core::lang::abi::STACK_BYTES;
+use septum_core::lang::abi::{PRIVATE_COPIES_BYTES, STACK_BYTES};
 
 /// The size of the stack on which the CPU device runs a kernel: the [`STACK_BYTES`] that a kernel
-/// is promised, and room for the frames around it and for thread-local data.
-pub const WORKER_STACK_BYTES: usize = STACK_BYTES + (256 << 10);
+/// is promised, and room for its copies, for the frames around it and for thread-local data.
+pub const WORKER_STACK_BYTES: usize = STACK_BYTES + PRIVATE_COPIES_BYTES + (256 << 10);
 /// What a kernel's own variables may take. The rest is for the C compiler's temporaries.
 pub(crate) const VARIABLES_BYTES: usize = STACK_BYTES - (256 << 10);
 

@@ -6,12 +6,10 @@
 use indexmap::IndexMap;
 
 use super::read_in;
+use crate::abi::PRIVATE_COPIES_BYTES;
 use crate::ir::{
     AtomicOp, Module, Number, Statement, StatementKind, Storage, VariableId, for_each_statement,
 };
-
-/// All of a kernel's copies together. The stack has this much room beyond what a kernel may use.
-const TOTAL_BYTES: u64 = 128 << 10;
 
 pub(crate) struct PrivateCopy {
     pub span: VariableId,
@@ -55,7 +53,7 @@ pub(super) fn find(module: &Module, body: &[Statement]) -> Vec<PrivateCopy> {
         is_span && *own_use != Use::Other && !read.contains(id)
     });
 
-    let share_bytes = TOTAL_BYTES / uses.len().max(1) as u64;
+    let share_bytes = PRIVATE_COPIES_BYTES as u64 / uses.len().max(1) as u64;
     let copy = |(span, own_use): (VariableId, Use)| {
         let Use::Gathering(op, number) = own_use else {
             return None;
