@@ -158,6 +158,25 @@ fn selections_counts_and_runs_match_plain_loops(device: &Device) -> Result<()> {
     )
 }
 
+/// From about a million rows on, the flags are packed into words.
+fn long_selections_match_plain_loops(device: &Device) -> Result<()> {
+    let mut random = Pcg64::seed_from_u64(5);
+    let toolkit = Toolkit::new(device, Compact::new)?;
+    for len in [1 << 20, (1 << 20) + 31] {
+        // Stretches with no row, with all rows, and with some.
+        let flag = |row: usize| [128, 0, random.random_range(0..3)][row / 1000 % 3];
+        let keep: Vec<u8> = (0..len).rev().map(flag).collect();
+        toolkit.run(&device.stream("test")?, |compact, session| {
+            let cx = session.context();
+            let expected = (0..len as u32).filter(|&row| keep[row as usize] != 0);
+            let kept = compact.select(cx, &cx.upload("keep", &keep)?)?;
+            assert!(kept.exact()?.read()?.into_iter().eq(expected));
+            Ok(())
+        })?;
+    }
+    Ok(())
+}
+
 fn groups_are_numbered_by_their_first_row(device: &Device) -> Result<()> {
     for_lengths(device, Groups::new, |groups, cx, len, random| {
         let mut random_column = |limit: i64| -> Vec<i64> {
@@ -285,6 +304,7 @@ fn main() {
             float_sums_follow_a_fixed_tree,
             sorts_are_stable,
             selections_counts_and_runs_match_plain_loops,
+            long_selections_match_plain_loops,
             groups_are_numbered_by_their_first_row,
             a_gather_checks_its_indices,
             long_scans_match_plain_loops,

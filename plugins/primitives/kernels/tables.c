@@ -41,6 +41,31 @@ KERNEL(list_marked, IN(u32, offsets), OUT(u32, indices)) {
     }
 }
 
+/* A long table is compacted a word of flags at a time, which leaves little to scan. */
+#define ROWS_IN_A_WORD 32u
+
+/* Packs the flags into words, and counts those of each. Both have a last word with none. */
+KERNEL(pack_kept, IN(u8, keep), OUT(u32, words), OUT(u32, counts, LEN(words))) {
+    FOR_EACH(word, LEN(words)) {
+        u32 first = word * ROWS_IN_A_WORD;
+        u32 end = MIN(first + ROWS_IN_A_WORD, LEN(keep));
+        u32 bits = 0u;
+        for (u32 row = first; row < end; row++) bits |= (u32)(keep[row] != 0) << (row - first);
+        words[word] = bits;
+        counts[word] = __builtin_popcount(bits);
+    }
+}
+
+/* Writes the indices of the rows whose bits are set. `offsets` is the exclusive scan of the counts. */
+KERNEL(list_packed, IN(u32, words), IN(u32, offsets, LEN(words)), OUT(u32, indices)) {
+    FOR_EACH(word, LEN(words)) {
+        u32 position = offsets[word];
+        for (u32 bits = words[word]; bits != 0u; bits &= bits - 1u) {
+            indices[position++] = word * ROWS_IN_A_WORD + __builtin_ctz(bits);
+        }
+    }
+}
+
 /* Raises `first_inverted` from 0 to the inverted index of the first infinity or NaN among as many
  * values as `rows` has elements. It tests the bits, because fast maths may assume that a float is
  * finite. A value's last word is its most significant. */
