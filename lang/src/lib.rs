@@ -14,6 +14,7 @@ mod diagnostic;
 mod emit;
 mod error;
 mod exact_sum;
+mod expression;
 mod files;
 mod flags;
 mod interpret;
@@ -37,6 +38,7 @@ pub use descriptor::{
 pub use emit::{Target, entry_symbol};
 pub use error::{Error, did_you_mean};
 pub use exact_sum::Accumulator;
+pub use expression::{Expression, Mention, Variable};
 pub use flags::{SplitFlags, split_macro_flags};
 pub use interpret::{Argument, Interpreter, Stopped};
 pub use isa::{EXACT_C_FLAGS, Isa, inexact_macro, language_flags};

@@ -9,7 +9,7 @@ use crate::ir::{
     self, Block, Expr, FunctionId, Initial, StatementKind, Storage, Type, VariableId, can_complete,
 };
 use crate::parse::ast::{self, Derived, Name, TypeName};
-use crate::{ElementType, Param};
+use crate::{ElementType, Param, ScalarType};
 
 /// A helper's body is checked when it is first needed, so most of the library never is.
 pub(super) struct Helper<'a> {
@@ -70,6 +70,35 @@ impl<'a> Checker<'a> {
         let checked = self.in_function(body, |checker| checker.helper_definition(syntax))?;
         self.helpers[index].progress = Progress::Done(checked);
         Ok(checked)
+    }
+
+    /// The type of the expression that is the whole body of `syntax`, after the items `earlier`.
+    pub fn type_of_only_statement(
+        &mut self,
+        earlier: &'a [ast::Item],
+        syntax: &ast::Function,
+    ) -> Result<ScalarType> {
+        self.declare_items(earlier)?;
+        let (Some(Derived::Function(params)), [statement]) =
+            (syntax.declarator.steps.last(), syntax.body.as_slice())
+        else {
+            return Err(error(syntax.end, "this is not one expression"));
+        };
+        let no_number = || error(statement.span, "this does not give a number");
+        let ast::StatementKind::Expr(expr) = &statement.kind else {
+            return Err(no_number());
+        };
+
+        let value = self.in_function(Body::default(), |checker| {
+            for param in params {
+                checker.param(param)?;
+            }
+            checker.value(expr)
+        })?;
+        match value.ty {
+            Type::Number(number) => Ok(number.scalar().unwrap_or(ScalarType::U8)),
+            _ => Err(no_number()),
+        }
     }
 
     fn in_function<T>(

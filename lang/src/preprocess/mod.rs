@@ -19,7 +19,7 @@ use smol_str::SmolStr;
 
 pub(crate) use condition::evaluate;
 pub(crate) use headers::{header_defining, is_septum_header, library_file};
-pub(crate) use lexer::{Lexer, Token, TokenKind, directive_lines};
+pub(crate) use lexer::{Lexer, Token, TokenKind, directive_lines, spell};
 
 use self::directive::Conditional;
 use self::macros::{Expansion, Macro};
