@@ -50,6 +50,7 @@ use septum_cpu as _;
 use septum_cuda as _;
 #[cfg(feature = "opencl")]
 use septum_opencl as _;
+use septum_tables as _;
 #[cfg(feature = "tracker")]
 use septum_tracker as _;
 pub use {septum_config as config, septum_primitives as primitives, septum_workflow as workflow};

@@ -77,19 +77,15 @@ pub(super) fn main(args: &Args, global: &Global) -> Result<()> {
 
 /// The distinct units that the workflow needs for all its inputs.
 fn collect_units(runner: &Runner) -> Result<Vec<Unit>> {
-    let builder = runner.engine()?;
     let mut units: Vec<Unit> = Vec::new();
     for input in runner.inputs() {
-        let kernels = builder
-            .kernels(runner.open(input)?.schema(), runner.parameters())
-            .map_err(|error| error.context(input.name()))?;
-
-        for (name, constants) in kernels {
-            let (module, _) = runner.workflow().registry().kernels().find(&name)?;
+        for (module, constants) in runner.kernels(input)? {
             let constants = constants.of_module(&module);
-            let is_known = units
-                .iter()
-                .any(|unit| unit.module.id() == module.id() && unit.constants == constants);
+            let is_known = units.iter().any(|unit| {
+                unit.constants == constants
+                    && unit.module.plugin() == module.plugin()
+                    && unit.module.source().text() == module.source().text()
+            });
             if !is_known {
                 units.push(Unit { module, constants });
             }

@@ -73,11 +73,17 @@ pub(super) fn main(args: &Args, global: &Global) -> Result<()> {
         .iter()
         .map(|(name, value)| format!(" -p {name}={value}"))
         .collect();
+    // A generator may also make a side table, which its parameter `table` then names.
+    let side_tables = workflow.side_tables();
+    let is_side_table = |name: &&str| side_tables.iter().any(|(own, _)| own == name);
+    let place = match parameters.text("table").filter(is_side_table) {
+        Some(name) => format!("--table {name}={}", path.display()),
+        None => path.display().to_string(),
+    };
     global.say(format_args!(
-        "wrote {}; try `septum run {} {}{flags}`",
+        "wrote {}; try `septum run {} {place}{flags}`",
         print::counted(table.rows(), "row"),
         workflow.name(),
-        path.display()
     ));
     Ok(())
 }

@@ -27,7 +27,7 @@ pub(super) struct Args {
     /// Set a parameter of the workflow
     #[arg(short = 'p', long = "param", value_name = "NAME=VALUE")]
     pub parameters: Vec<String>,
-    /// Bind a side table, such as a calibration
+    /// Bind a side table, such as a calibration. PATH may have {dir}, {stem} and {COLUMN}
     #[arg(long = "table", value_name = "NAME=PATH")]
     pub tables: Vec<String>,
     /// Name the columns of inputs that have no header

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use septum_core::{Device, Result, ScalarType};
 pub use septum_formats::{Decimal, FileType, Format, ReadOptions};
-use septum_formats::{Request, TableFile, Threads, Values};
+use septum_formats::{OneThread, Request, TableFile, Threads, Values};
 use septum_sdk::{Column, Need, Table};
 
 use crate::wanted::column_from_bytes;
@@ -58,6 +58,44 @@ impl Source {
         match &self.storage {
             Storage::File(file) => Some(file),
             Storage::Memory(_) => None,
+        }
+    }
+
+    /// The table, if it is in memory.
+    pub(crate) fn table(&self) -> Option<&Table> {
+        match &self.storage {
+            Storage::Memory(table) => Some(table),
+            Storage::File(_) => None,
+        }
+    }
+
+    /// The same file with a row for each item of its lists, if it has lists.
+    pub(crate) fn with_item_rows(&self) -> Option<Self> {
+        self.file()?.with_item_rows().map(Self::from)
+    }
+
+    /// Whether a step needs a column of lists.
+    pub(crate) fn has_needed_lists(&self, wanted: &[Wanted]) -> bool {
+        self.file().is_some_and(|file| {
+            let is_needed_list = |own: &Wanted| own.need.is_some() && file.has_lists(own.position);
+            wanted.iter().any(is_needed_list)
+        })
+    }
+
+    /// The column at `position` as it is stored. No device is needed.
+    pub(crate) fn stored_column(&self, position: usize) -> Result<Column> {
+        let file = match &self.storage {
+            Storage::File(file) => file,
+            Storage::Memory(table) => return table.column(self.schema.name(position)).cloned(),
+        };
+        let need = None;
+        match file
+            .read(&[Request { position, need }], &OneThread)?
+            .1
+            .pop()
+        {
+            Some(Values::Stored(column)) => Ok(column.into()),
+            _ => unreachable!("a request with no need gets what is stored"),
         }
     }
 

@@ -21,15 +21,20 @@ mod engine;
 pub mod files;
 mod host;
 mod kernel_step;
+mod only_value;
 pub mod output;
+mod placement;
 mod plan;
 pub mod runner;
 mod schema;
+mod side_tables;
 mod wanted;
 mod workflow;
 
 use engine::RunHints;
-pub use engine::{Engine, EngineBuilder, Outputs, Panel, Prepared, Submitted};
+pub use engine::{
+    Call, Engine, EngineBuilder, Marks, Outputs, Panel, Prepared, SideTable, Submitted,
+};
 use host::catching;
 pub use host::{Registered, Registry, Session, Toolkit};
 pub use kernel_step::Unwritten;

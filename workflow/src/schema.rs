@@ -4,17 +4,19 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use septum_core::{ErrorDetail, ErrorKind, ScalarType};
-use septum_sdk::Table;
+use septum_sdk::{Table, TextKind};
 
 /// The names of a table's columns, each with its type if it is known to be plain numbers. A text
 /// file leaves that open. Clones share it.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Schema(Arc<Columns>);
 
-#[derive(Debug, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 struct Columns {
     names: Vec<String>,
     types: Vec<Option<ScalarType>>,
+    /// For each that is text, whatever reading it has shown of its type.
+    text_kinds: Vec<Option<TextKind>>,
     /// The positions of each name, in lower case. A table may have 100,000 columns.
     positions: HashMap<String, Vec<usize>>,
 }
@@ -68,9 +70,20 @@ impl Schema {
 
     /// This schema, with the column at `position` known to be of type `ty`.
     pub(crate) fn with_type(&self, position: usize, ty: ScalarType) -> Self {
-        let mut types = self.0.types.clone();
-        types[position] = Some(ty);
-        self.names().zip(types).collect()
+        let mut columns = Columns::clone(&self.0);
+        columns.types[position] = Some(ty);
+        Self(Arc::new(columns))
+    }
+
+    /// The same for text that no other type can hold.
+    pub(crate) fn with_only_type(&self, position: usize, ty: ScalarType) -> Self {
+        let mut schema = self.with_type(position, ty);
+        Arc::make_mut(&mut schema.0).text_kinds[position] = Some(TextKind::LongIntegers);
+        schema
+    }
+
+    pub(crate) fn text_kind(&self, position: usize) -> Option<TextKind> {
+        self.0.text_kinds[position]
     }
 
     /// Whether a column is called `name`, in any letter case.
@@ -122,6 +135,9 @@ impl<S: Into<String>> FromIterator<(S, Option<ScalarType>)> for Schema {
             positions.push(position);
             columns.names.push(name);
             columns.types.push(ty);
+            columns
+                .text_kinds
+                .push(ty.is_none().then_some(TextKind::Numbers));
         }
         Self(Arc::new(columns))
     }

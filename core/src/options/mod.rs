@@ -52,6 +52,8 @@ table! {
         #[serde(deserialize_with = "parse::one_or_many")]
         #[schemars(with = "schema::OneOrMany")]
         pub plugins: Vec<PathBuf> = Vec::new(),
+        /// The backend of some steps of a workflow, by their names. `*` stands for any text.
+        pub placement: BTreeMap<String, String> = BTreeMap::new(),
         /// Run-time compilation.
         pub rtc: Rtc = Rtc::default(),
         /// The arenas' limits.

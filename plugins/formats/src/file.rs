@@ -4,22 +4,29 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use arrow_schema::{Field, FieldRef};
+use arrow_array::RecordBatch;
+use arrow_schema::{DataType, Field, FieldRef};
 use septum_core::{Result, ScalarType, bail};
 use sha2::{Digest, Sha256};
 
 use crate::error::catch_panic;
 use crate::folder::{self, Partition};
+use crate::lists::{self, EVENT_COLUMN};
 use crate::numbers::DecimalHint;
 use crate::{FormatError, Listing, ReadOptions, Reader, contents, limits, numbers, stored};
 
 /// A table whose columns are known. [`TableFile::read`] decodes those that are wanted.
+#[derive(Clone)]
 pub struct TableFile {
     pub(crate) name: String,
     pub(crate) options: ReadOptions,
     /// Those of the members' readers, and then those of their partitions.
     pub(crate) fields: Vec<FieldRef>,
-    pub(crate) members: Vec<Member>,
+    pub(crate) members: Arc<[Member]>,
+    /// Whether a read of lists gives a row for each item.
+    pub(crate) has_item_rows: bool,
+    /// The position of the column that septum makes of the numbers of the rows.
+    pub(crate) row_numbers: Option<usize>,
     sha256: Option<String>,
 }
 
@@ -110,9 +117,66 @@ impl TableFile {
             name,
             options: options.clone(),
             fields,
-            members,
+            members: members.into(),
+            has_item_rows: false,
+            row_numbers: None,
             sha256,
         })
+    }
+
+    /// A table in memory, which is read like a file. Messages call it `name`.
+    pub fn from_batch(name: &str, batch: RecordBatch) -> Self {
+        let member = Member {
+            name: name.to_owned(),
+            reader: Box::new(batch),
+            partitions: Vec::new(),
+            size_bytes: 0,
+            sha256: None,
+        };
+        Self {
+            name: name.to_owned(),
+            options: ReadOptions::default(),
+            fields: member.fields(),
+            members: Arc::new([member]),
+            has_item_rows: false,
+            row_numbers: None,
+            sha256: None,
+        }
+    }
+
+    /// The same table with a row for each item of its lists, if it has lists.
+    ///
+    /// That holds for a read in which a step needs a column of lists. The row's other values are then
+    /// repeated. Unless the table has a column `event`, it gets one with the numbers of its rows.
+    pub fn with_item_rows(&self) -> Option<Self> {
+        if !(0..self.fields.len()).any(|position| self.has_lists(position)) {
+            return None;
+        }
+        let mut file = self.clone();
+        file.has_item_rows = true;
+        if !self
+            .columns()
+            .any(|(name, _)| name.eq_ignore_ascii_case(EVENT_COLUMN))
+        {
+            file.row_numbers = Some(file.fields.len());
+            let field = Field::new(EVENT_COLUMN, DataType::Int64, false);
+            file.fields.push(Arc::new(field));
+        }
+        Some(file)
+    }
+
+    /// Whether the column at `position` has a list in each row.
+    pub fn has_lists(&self, position: usize) -> bool {
+        lists::item_field(self.fields[position].data_type()).is_some()
+    }
+
+    /// The field of the column at `position` with the type of its items, if it has lists.
+    pub(crate) fn item_field(&self, position: usize) -> FieldRef {
+        let field = &self.fields[position];
+        match lists::item_field(field.data_type()) {
+            Some(item) => Arc::new(Field::clone(item).with_name(field.name())),
+            None => field.clone(),
+        }
     }
 
     /// What messages call it.
@@ -128,9 +192,11 @@ impl TableFile {
     /// Each column's name, and the type that holds its values exactly if it has numbers. A text
     /// file leaves that open.
     pub fn columns(&self) -> impl ExactSizeIterator<Item = (&str, Option<ScalarType>)> {
-        self.fields
-            .iter()
-            .map(|field| (field.name().trim(), numbers::number_type(field.data_type())))
+        self.fields.iter().map(|field| {
+            let item = lists::item_field(field.data_type()).filter(|_| self.has_item_rows);
+            let data_type = item.unwrap_or(field).data_type();
+            (field.name().trim(), numbers::number_type(data_type))
+        })
     }
 }
 

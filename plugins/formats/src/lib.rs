@@ -8,6 +8,7 @@
 
 #![forbid(unsafe_code)]
 
+mod columns;
 mod contents;
 mod error;
 mod file;
@@ -17,6 +18,7 @@ mod format;
 #[cfg(feature = "arrow")]
 mod ipc;
 mod limits;
+mod lists;
 mod npy;
 mod numbers;
 mod options;
@@ -30,6 +32,7 @@ mod text;
 mod threads;
 mod write;
 
+pub use columns::{MixedTypes, concatenate, repeated_labels, table_from_batch};
 pub use contents::Stamp;
 pub use error::{FormatError, is_catching_panics};
 pub use file::TableFile;
@@ -40,5 +43,5 @@ pub use options::{Decimal, ReadOptions};
 pub use read::{Request, Values};
 pub use stored::StoredColumn;
 pub use threads::{OneThread, Threads};
-pub use write::write;
+pub use write::{table_to_batch, write};
 pub use {arrow_array, arrow_schema, bytes, inventory};

@@ -8,13 +8,15 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use arrow_array::cast::AsArray;
-use arrow_array::{ArrayRef, BinaryArray, RecordBatch};
+use arrow_array::{ArrayRef, BinaryArray, Int64Array, RecordBatch};
 use arrow_buffer::Buffer;
+use arrow_schema::{Field, FieldRef};
 use septum_core::{Error, Result, ScalarType};
 use septum_sdk::Need;
 
 use crate::error::catch_panic;
 use crate::file::Member;
+use crate::lists::{Expansion, Items};
 use crate::numbers::{self, BadCell, Converted, DecimalMarks, Evidence};
 use crate::{FormatError, StoredColumn, TableFile, Threads, limits, stored};
 
@@ -49,10 +51,15 @@ pub enum Values {
 enum Piece {
     Numbers(Converted),
     Stored(ArrayRef),
+    /// Those of its rows, which are known when the batches before it are.
+    RowNumbers,
 }
 
 struct Batch {
+    /// As the file has them.
     rows: usize,
+    /// If its pieces have a value for each item of its lists.
+    expansion: Option<Expansion>,
     /// One for each request.
     pieces: Vec<Piece>,
 }
@@ -80,6 +87,10 @@ struct Reading<'a> {
     requests: &'a [Request],
     /// The positions that the readers are asked for, which ascend.
     positions: Vec<usize>,
+    /// The column whose lists decide the rows, if any do.
+    leading_lists: Option<usize>,
+    /// For each request, the field of the values that it gets.
+    fields: Vec<FieldRef>,
     /// How many columns the readers have. The others are partitions.
     stored_columns: usize,
     rows: AtomicU64,
@@ -112,8 +123,29 @@ impl TableFile {
                 None => first_row += part.rows(),
             }
         }
-        Ok((first_row, reading.join(&rows)?))
+        let values_per_column = rows.batches().map(Batch::len).sum();
+        limits::check_rows(values_per_column as u64).map_err(|error| error.in_file(&self.name))?;
+        Ok((values_per_column, reading.join(&rows)?))
     }
+}
+
+impl Batch {
+    /// How many values each piece has.
+    fn len(&self) -> usize {
+        self.expansion
+            .as_ref()
+            .map_or(self.rows, |expansion| expansion.rows().len())
+    }
+
+    /// The row that the value at `index` of a piece is from.
+    fn row_of(&self, index: usize) -> usize {
+        row_of(self.expansion.as_ref(), index)
+    }
+}
+
+fn row_of(expansion: Option<&Expansion>, index: usize) -> usize {
+    let row = expansion.and_then(|expansion| expansion.rows().get(index));
+    row.map_or(index, |&row| row as usize)
 }
 
 impl Part<'_> {
@@ -148,9 +180,23 @@ impl<'a> Reading<'a> {
         limits::check_size(unpacked_bytes, &file.options)?;
         // A decoder holds a page or a buffer beside the column that it makes of it.
         limits::check_memory(file_bytes, unpacked_bytes.saturating_mul(2))?;
+
+        let is_needed_list = |request: &&Request| {
+            file.has_item_rows && request.need.is_some() && file.has_lists(request.position)
+        };
+        let leading_lists = requests
+            .iter()
+            .find(is_needed_list)
+            .map(|request| request.position);
+        let field_of = |request: &Request| match leading_lists {
+            Some(_) => file.item_field(request.position),
+            None => file.fields[request.position].clone(),
+        };
         Ok(Self {
             file,
             requests,
+            leading_lists,
+            fields: requests.iter().map(field_of).collect(),
             positions,
             stored_columns,
             rows: AtomicU64::new(0),
@@ -191,10 +237,7 @@ impl<'a> Reading<'a> {
         let mut sink = |batch: RecordBatch| {
             self.check_limits(&batch)?;
             match self.convert(member, &batch) {
-                Ok(pieces) => part.batches.push(Batch {
-                    rows: batch.num_rows(),
-                    pieces,
-                }),
+                Ok(converted) => part.batches.push(converted),
                 Err((position, cell)) => {
                     let cell = BadCell {
                         row: first_row + cell.row,
@@ -242,32 +285,25 @@ impl<'a> Reading<'a> {
     }
 
     /// A piece for each request, or else the position of the column with the first bad cell.
-    fn convert(
-        &self,
-        member: &Member,
-        batch: &RecordBatch,
-    ) -> Result<Vec<Piece>, (usize, BadCell)> {
+    fn convert(&self, member: &Member, batch: &RecordBatch) -> Result<Batch, (usize, BadCell)> {
+        let expansion = match self.leading_lists {
+            Some(position) => {
+                let expansion = self.expansion(position, &self.array(member, batch, position));
+                Some(expansion.map_err(|error| (position, error.into()))?)
+            }
+            None => None,
+        };
+
         let mut pieces = Vec::with_capacity(self.requests.len());
         let mut first_bad: Option<(usize, BadCell)> = None;
-        for &Request { position, need } in self.requests {
-            let array: ArrayRef = match position.checked_sub(self.stored_columns) {
-                None => batch
-                    .column(self.positions.partition_point(|&other| other < position))
-                    .clone(),
-                Some(partition) => {
-                    let value = member.partitions[partition].value.as_deref();
-                    Arc::new(BinaryArray::from_iter(std::iter::repeat_n(
-                        value,
-                        batch.num_rows(),
-                    )))
-                }
-            };
-            let Some(need) = need else {
-                pieces.push(Piece::Stored(array));
+        for (&Request { position, need }, field) in self.requests.iter().zip(&self.fields) {
+            if Some(position) == self.file.row_numbers {
+                pieces.push(Piece::RowNumbers);
                 continue;
-            };
-            match numbers::convert(&self.file.fields[position], &array, need) {
-                Ok(converted) => pieces.push(Piece::Numbers(converted)),
+            }
+            let array = self.array(member, batch, position);
+            match to_piece(field, array, need, expansion.as_ref()) {
+                Ok(piece) => pieces.push(piece),
                 Err(cell)
                     if first_bad
                         .as_ref()
@@ -278,37 +314,76 @@ impl<'a> Reading<'a> {
                 Err(_) => {}
             }
         }
-        first_bad.map_or(Ok(pieces), Err)
+        match first_bad {
+            Some(bad) => Err(bad),
+            None => Ok(Batch {
+                rows: batch.num_rows(),
+                expansion,
+                pieces,
+            }),
+        }
+    }
+
+    /// What `batch` has of the column at `position`, which may be a partition.
+    fn array(&self, member: &Member, batch: &RecordBatch, position: usize) -> ArrayRef {
+        let Some(partition) = position.checked_sub(self.stored_columns) else {
+            let index = self.positions.partition_point(|&other| other < position);
+            return batch.column(index).clone();
+        };
+        let value = member.partitions[partition].value.as_deref();
+        let values = std::iter::repeat_n(value, batch.num_rows());
+        Arc::new(BinaryArray::from_iter(values))
+    }
+
+    fn expansion(&self, position: usize, lists: &ArrayRef) -> Result<Expansion, FormatError> {
+        let lengths = Items::of(lists)?.lengths;
+        // Each request gets a value for each item, and so does the expansion itself.
+        let items = lengths.iter().sum::<usize>() as u64;
+        let more_bytes = items * (self.requests.len() as u64 + 1) * size_of::<u64>() as u64;
+        let held_bytes = self.held_bytes.fetch_add(more_bytes, Relaxed);
+        limits::check_memory(held_bytes, more_bytes)?;
+        Ok(Expansion::new(self.file.fields[position].name(), lengths))
     }
 
     /// Puts the pieces together, and judges what only a whole column or file can show.
     fn join(&self, rows: &Rows<'_>) -> Result<Vec<Values>> {
-        let batches = || rows.parts.iter().flat_map(|part| &part.batches);
         let mut marks = DecimalMarks::default();
         let mut columns = Vec::new();
         for (index, &Request { position, need }) in self.requests.iter().enumerate() {
-            let field = &self.file.fields[position];
+            let field = &self.fields[index];
+            let refuse = |cell: BadCell| rows.refuse_value(position, cell.row, &cell.message);
             let mut evidence = Evidence::default();
             let mut pieces = Vec::new();
             let mut arrays = Vec::new();
             let mut first_row = 0;
-            for batch in batches() {
-                match &batch.pieces[index] {
+            let mut first_value = 0;
+            for batch in rows.batches() {
+                let numbered;
+                let mut piece = &batch.pieces[index];
+                if let Piece::RowNumbers = piece {
+                    let numbers = (0..batch.len()).map(|at| (first_row + batch.row_of(at)) as i64);
+                    let array = Arc::new(Int64Array::from_iter_values(numbers));
+                    numbered = to_piece(field, array, need, None).map_err(refuse)?;
+                    piece = &numbered;
+                }
+                match piece {
                     Piece::Stored(array) => arrays.push(array.clone()),
                     Piece::Numbers(converted) => {
-                        evidence.append(&converted.evidence, first_row);
+                        evidence.append(&converted.evidence, first_value);
                         pieces.push(converted.bytes.clone());
                     }
+                    Piece::RowNumbers => unreachable!("they have just been made"),
                 }
                 first_row += batch.rows;
+                first_value += batch.len();
             }
             columns.push(match need {
-                None => Values::Stored(self.join_stored(position, &arrays, rows)?),
+                None => Values::Stored(self.join_stored(position, field, &arrays, rows)?),
                 Some(need) => {
                     let ty = evidence.column_type(field, need);
                     marks.add(position, field, &evidence);
                     Values::Numbers {
-                        ty: ty.map_err(|cell| rows.refuse(position, cell.row, &cell.message))?,
+                        ty: ty.map_err(refuse)?,
                         pieces,
                         were_integers: evidence.has_only_integers(field),
                     }
@@ -316,7 +391,7 @@ impl<'a> Reading<'a> {
             });
         }
         match marks.doubt() {
-            Some((position, cell)) => Err(rows.refuse(position, cell.row, &cell.message)),
+            Some((position, cell)) => Err(rows.refuse_value(position, cell.row, &cell.message)),
             None => Ok(columns),
         }
     }
@@ -324,10 +399,10 @@ impl<'a> Reading<'a> {
     fn join_stored(
         &self,
         position: usize,
+        field: &FieldRef,
         arrays: &[ArrayRef],
         rows: &Rows<'_>,
     ) -> Result<StoredColumn> {
-        let field = &self.file.fields[position];
         let held_bytes = self.held_bytes.load(Relaxed);
         let mut column = catch_panic(|| StoredColumn::join(field, arrays, held_bytes))
             .map_err(|error| error.in_file(&self.file.name))?;
@@ -351,11 +426,35 @@ impl<'a> Reading<'a> {
                 }
                 .in_file(&self.file.name)
             });
-            let in_cell =
-                || Some(rows.refuse(position, row?, &format!("the cell {}", stored::NOT_UTF8)));
+            let in_cell = || {
+                Some(rows.refuse_value(position, row?, &format!("the cell {}", stored::NOT_UTF8)))
+            };
             column.not_utf8 = in_header.or_else(in_cell);
         }
         Ok(column)
+    }
+}
+
+/// What a request with `need` gets of `array`. The row of an error is one of `array`.
+fn to_piece(
+    field: &Field,
+    array: ArrayRef,
+    need: Option<Need>,
+    expansion: Option<&Expansion>,
+) -> Result<Piece, BadCell> {
+    let array = match expansion {
+        Some(expansion) => expansion.apply(&array)?,
+        None => array,
+    };
+    let Some(need) = need else {
+        return Ok(Piece::Stored(array));
+    };
+    match numbers::convert(field, &array, need) {
+        Ok(converted) => Ok(Piece::Numbers(converted)),
+        Err(cell) => Err(BadCell {
+            row: row_of(expansion, cell.row),
+            ..cell
+        }),
     }
 }
 
@@ -366,6 +465,24 @@ struct Rows<'a> {
 }
 
 impl Rows<'_> {
+    fn batches(&self) -> impl Iterator<Item = &Batch> {
+        self.parts.iter().flat_map(|part| &part.batches)
+    }
+
+    /// An error about the value at `index` of a whole column that has been read.
+    fn refuse_value(&self, position: usize, mut index: usize, message: &str) -> Error {
+        let mut row = 0;
+        for batch in self.batches() {
+            if index < batch.len() {
+                row += batch.row_of(index);
+                break;
+            }
+            index -= batch.len();
+            row += batch.rows;
+        }
+        self.refuse(position, row, message)
+    }
+
     /// An error about the cell in the column at `position`, and in `row` of the whole table.
     fn refuse(&self, position: usize, row: usize, message: &str) -> Error {
         let mut row_in_part = row;

@@ -8,13 +8,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef};
+use arrow_array::{Array, ArrayRef, UInt32Array};
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use arrow_schema::{DataType, Field, FieldRef};
 use septum_core::{Error, ErrorKind};
 use septum_sdk::{Carried, Cell, Column, Need};
 
-use crate::error::Result;
+use crate::error::{Result, catch_panic};
 use crate::numbers::{self, BadCell, DecimalHint, DecimalMarks, Evidence};
 use crate::{FormatError, limits};
 
@@ -251,6 +251,20 @@ impl Carried for StoredColumn {
             Some((_, cell)) => Err(refuse(cell)),
             None => Ok(Column::from_bytes(ty, &converted.bytes)),
         }
+    }
+
+    fn take(&self, rows: &[u32]) -> septum_core::Result<Column> {
+        let share = rows.len() as f64 / self.array.len().max(1) as f64;
+        limits::check_memory(
+            0,
+            (share * limits::expanded_bytes(&self.array) as f64) as u64,
+        )?;
+        let rows = UInt32Array::from(rows.to_vec());
+        let array = catch_panic(|| Ok(arrow_select::take::take(&self.array, &rows, None)?))?;
+        Ok(Column::from(Self {
+            array,
+            ..self.clone()
+        }))
     }
 }
 

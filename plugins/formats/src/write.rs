@@ -17,7 +17,7 @@ use septum_sdk::{Carried, Column, Need, Table};
 
 use crate::error::catch_panic;
 use crate::text::formula;
-use crate::{FileType, Format, FormatError, StoredColumn, Threads, limits, numbers, stored};
+use crate::{FileType, FormatError, StoredColumn, Threads, limits, numbers, stored};
 
 /// Writes a table as a file of this type.
 pub fn write(
@@ -27,7 +27,7 @@ pub fn write(
     threads: &dyn Threads,
 ) -> Result<()> {
     let format = file_type.format;
-    let batch = to_batch(table, format)?;
+    let batch = to_batch(table, format.is_text())?;
     let write = |out: &mut (dyn Write + Send)| catch_panic(|| format.write(&batch, out, threads));
     if file_type.is_gzipped {
         let mut packed = GzEncoder::new(out, Compression::fast());
@@ -39,7 +39,12 @@ pub fn write(
     Ok(())
 }
 
-fn to_batch(table: &Table, format: Format) -> Result<RecordBatch> {
+/// A copy of a table in Arrow's layout, as a binary file would have it.
+pub fn table_to_batch(table: &Table) -> Result<RecordBatch> {
+    to_batch(table, false)
+}
+
+fn to_batch(table: &Table, is_for_text: bool) -> Result<RecordBatch> {
     // The copies of the columns, and as much again for the format's own buffers.
     let row_bytes: usize = table
         .columns()
@@ -51,7 +56,7 @@ fn to_batch(table: &Table, format: Format) -> Result<RecordBatch> {
     let mut fields = Vec::new();
     let mut arrays = Vec::new();
     for (name, column) in table.columns() {
-        if !format.is_text() && !names.insert(name) {
+        if !is_for_text && !names.insert(name) {
             bail!(
                 InvalidInput,
                 "two columns are called `{name}`, which only a text file allows"
@@ -60,7 +65,7 @@ fn to_batch(table: &Table, format: Format) -> Result<RecordBatch> {
         let plain_field =
             |array: &ArrayRef| Field::new(name, array.data_type().clone(), array.null_count() > 0);
         let (field, array) = match column.carried::<StoredColumn>() {
-            Some(cells) if stored::is_text(&cells.field) && !format.is_text() => {
+            Some(cells) if stored::is_text(&cells.field) && !is_for_text => {
                 let array = with_type_inferred(cells)?;
                 (plain_field(&array), array)
             }
@@ -81,7 +86,7 @@ fn to_batch(table: &Table, format: Format) -> Result<RecordBatch> {
     Ok(batch.map_err(FormatError::from)?)
 }
 
-fn to_array(column: &Column) -> Result<ArrayRef> {
+pub(crate) fn to_array(column: &Column) -> Result<ArrayRef> {
     let Some(ty) = column.ty() else {
         let mut strings = Vec::with_capacity(column.len());
         column.visit(0..column.len(), |_, cell| {

@@ -66,26 +66,20 @@ KERNEL(find_groups, IN(i64, values), IN(u32, groups), IN(u32, table),
     }
 }
 
-/* For each key, the row of `values` that has it. `table` is from `enter_groups` with no groups.
- *
- * `first_error` starts as 0, and gets the inverted index of the first key that is missing. With
- * `find_duplicates` the keys are the values, and it gets the first that an earlier row has too.
+/* For each key, the first row of `values` that has it, or NO_ROW. `table` is from `enter_groups`.
  *
  * With `signs_differ`, one side is signed and the other is not. Equal bits are then different
  * numbers if the top bit is set. */
-KERNEL(find_keys, IN(i64, keys), IN(i64, values), IN(u32, table), VALUE(u32, find_duplicates),
-       VALUE(u32, signs_differ), OUT(u32, rows, LEN(keys)), INOUT(u32, first_error)) {
+KERNEL(find_keys, IN(i64, keys), IN(u32, key_groups), IN(i64, values), IN(u32, groups),
+       IN(u32, table), VALUE(u32, signs_differ), OUT(u32, rows, LEN(keys))) {
     FOR_EACH(i, LEN(keys)) {
-        u32 slot = first_slot(keys[i], 0u, LEN(table));
+        i64 key = keys[i];
+        u32 group = LEN(key_groups) != 0u ? key_groups[i] : 0u;
+        u32 slot = first_slot(key, group, LEN(table));
         u32 row;
-        while (row = table[slot], row != NO_ROW && values[row] != keys[i]) {
+        while (row = table[slot], row != NO_ROW && !HAS_KEY(row, key, group)) {
             slot = NEXT_SLOT(slot);
         }
-        if (signs_differ && keys[i] < 0) row = NO_ROW;
-        rows[i] = row;
-
-        if ((find_duplicates ? row != i : row == NO_ROW) && ~i > ATOMIC_LOAD(&first_error[0])) {
-            ATOMIC_MAX(&first_error[0], ~i);
-        }
+        rows[i] = signs_differ && key < 0 ? NO_ROW : row;
     }
 }

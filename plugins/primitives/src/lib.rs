@@ -16,6 +16,7 @@
 //! | [`Gather`] | the values at some indices |
 //! | [`Histogram`] | how often each key occurs, or an offset table |
 //! | [`Groups`] | one number for the rows that agree in some columns |
+//! | [`HashTable`] | the row that has a key |
 //! | [`Finite`] | the first infinity or NaN |
 
 #![deny(unsafe_code)]
@@ -24,8 +25,8 @@ mod compact;
 mod finite;
 mod gather;
 mod groups;
+mod hash_table;
 mod histogram;
-mod lookup;
 mod reduce;
 mod reduce_by_key;
 #[expect(unsafe_code, reason = "its kernels are `UNCHECKED`")]
@@ -37,6 +38,7 @@ pub use compact::{Compact, Selection};
 pub use finite::Finite;
 pub use gather::Gather;
 pub use groups::Groups;
+pub use hash_table::{HashTable, Keys};
 pub use histogram::Histogram;
 pub use reduce::{Operation, Reduce, Summable};
 pub use reduce_by_key::{ReduceByKey, Runs};
@@ -52,9 +54,3 @@ pub const COUNT_KERNEL: &str = "primitives.take_count";
 pub const ROUND_SUMS_KERNEL: &str = "primitives.round_sums";
 /// The same for `ExactSum64`.
 pub const ROUND_WIDE_SUMS_KERNEL: &str = "primitives.round_wide_sums";
-
-septum_sdk::register!(septum_sdk::StageInfo::new::<lookup::Lookup>(
-    "primitives.lookup",
-    "Adds `columns` of the table `from`, joined by the integer column `key`",
-    lookup::PARAMETERS,
-));

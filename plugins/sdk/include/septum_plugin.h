@@ -1,6 +1,6 @@
 /* A septum plugin as a shared library. It exports one function, `septum_plugin`.
  *
- *  * Each struct with a `size` only ever grows at the end, and the others never change. So a plugin
+ * Each struct with a `size` only ever grows at the end, and the others never change. So a plugin
  * that was built against this header loads in every later septum, whose `host_version` may be
  * higher. A plugin that uses a function from a later header tests the `size` of septum's table
  * first. Strings are UTF-8 and end in a NUL. Nothing may unwind or longjmp into septum. */
@@ -17,16 +17,14 @@ extern "C" {
 
 #define SEPTUM_PLUGIN_VERSION 1
 
+/* septum_host.h has the same two types, so that one file can include both. */
+#ifndef SEPTUM_COMMON_TYPES
+#define SEPTUM_COMMON_TYPES
+
 /* What every call gives. When a call into septum fails, septum keeps the message: just pass the
  * status on. */
 typedef int32_t SeptumStatus;
 enum { SEPTUM_OK, SEPTUM_BAD_PARAMETER, SEPTUM_BAD_INPUT, SEPTUM_FAILED };
-
-#define SEPTUM_TRY(call)                         \
-    do {                                         \
-        SeptumStatus septum_status = (call);     \
-        if (septum_status) return septum_status; \
-    } while (0)
 
 /* The type of an element. Rust plugins also pass the layouts of structs here. */
 typedef uint64_t SeptumType;
@@ -34,6 +32,14 @@ enum {
     SEPTUM_I8, SEPTUM_U8, SEPTUM_I16, SEPTUM_U16, SEPTUM_I32, SEPTUM_U32, SEPTUM_I64, SEPTUM_U64,
     SEPTUM_F32, SEPTUM_F64
 };
+
+#endif
+
+#define SEPTUM_TRY(call)                         \
+    do {                                         \
+        SeptumStatus septum_status = (call);     \
+        if (septum_status) return septum_status; \
+    } while (0)
 
 /* Device memory, by number. It lives until it is released or the run ends. */
 typedef uint32_t SeptumSpan;
@@ -106,6 +112,29 @@ struct SeptumSetup {
      * may then record them once, and replay them for later inputs of about that size without
      * calling `run`. The stage takes sizes from SeptumLength, and its kernels from LEN. */
     void (*replayable)(const SeptumSetup *);
+
+    /* 0: the column is no text. 1: it is, and gives numbers of whichever type is asked for. 2: the
+     * same, but as f64 it would round some integers. */
+    uint32_t (*text_kind)(const SeptumSetup *, const char *name);
+    /* Adds a kernel source that the stage has written for this step. `*plugin` is the PLUGIN that its
+     * kernels are asked for with, and is valid until `prepare` returns. */
+    SeptumStatus (*add_source)(const SeptumSetup *, const char *text, const char **plugin);
+    /* Declares an array that depends on these inputs and on the step's parameters alone, such as a
+     * hash table. If all are columns of side tables, septum keeps it as long as those tables. `name`
+     * tells it from the stage's others. See `kept` in SeptumRun. */
+    SeptumStatus (*derived)(const SeptumSetup *, const char *name, const uint32_t *inputs,
+                            size_t count, uint32_t *derived);
+    /* Promises an output of u32: the numbers of some rows of the step's table. They become the table
+     * `into`, or take the place of the step's own if that is empty. All columns follow. */
+    SeptumStatus (*select_rows)(const SeptumSetup *, const char *into, uint32_t *output);
+    /* Declares that a promised table holds totals, in the order of the columns `keys`. When outputs
+     * are merged, its rows with equal keys are added. */
+    SeptumStatus (*aggregate)(const SeptumSetup *, const char *table, const char *const *keys,
+                              size_t count);
+    /* If outputs are merged, sets `*is_wanted` and promises an output of f64 for a column of such a
+     * table: for each row, equally many terms whose exact sum is the total. */
+    SeptumStatus (*sum_terms)(const SeptumSetup *, const char *table, const char *column,
+                              uint32_t *is_wanted, uint32_t *output);
 };
 
 /* One run of a stage. Commands go to one stream, in order. It is valid during `run`, on that
@@ -184,6 +213,12 @@ struct SeptumRun {
 
     /* Whether the kernel cannot leave its spans: it is neither UNCHECKED nor native here. */
     uint32_t (*is_checked)(const SeptumRun *, uint32_t kernel);
+
+    /* Sets `*is_kept`, and if that is not 0 gives a derived array, which must not be written.
+     * Otherwise make the array, and offer it to `keep`. It must not be written after that. */
+    SeptumStatus (*kept)(const SeptumRun *, uint32_t derived, uint32_t *is_kept, SeptumSpan *span,
+                         size_t *len);
+    SeptumStatus (*keep)(const SeptumRun *, uint32_t derived, SeptumSpan span);
 };
 
 typedef struct {

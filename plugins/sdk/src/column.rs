@@ -35,6 +35,9 @@ pub trait Carried: Any + Debug + Send + Sync {
 
     /// The values as plain numbers, or an error that names the first row that has none.
     fn to_numbers(&self, need: Need) -> Result<Column>;
+
+    /// The values of `rows`, each of which it has.
+    fn take(&self, rows: &[u32]) -> Result<Column>;
 }
 
 #[derive(Debug, Clone)]
@@ -233,6 +236,31 @@ impl Column {
         }
     }
 
+    /// A column on the host with the values of `rows`, in that order.
+    pub fn take(&self, rows: &[u32]) -> Result<Self> {
+        let len = self.len();
+        if let Some(&row) = rows.iter().find(|&&row| row as usize >= len) {
+            return Err(NoSuchRow { row, len }.into());
+        }
+        match &self.data {
+            Data::Carried(values) => values.take(rows),
+            Data::Strings(strings) => {
+                let mut taken = Strings::default();
+                for &row in rows {
+                    taken.push(strings.get(row as usize));
+                }
+                Ok(taken.into())
+            }
+            Data::Heap { ty, .. } | Data::Arena { ty, .. } | Data::Device { ty, .. } => self
+                .with_bytes(|bytes| {
+                    with_type!(*ty, T => {
+                        let values: &[T] = bytemuck::cast_slice(bytes);
+                        Vec::from_iter(rows.iter().map(|&row| values[row as usize])).into()
+                    })
+                }),
+        }
+    }
+
     /// Converts every value into `to`, which is as long. An error names the row, from 1.
     fn convert_into<T: Numeric>(&self, to: &mut [T]) -> Result<()> {
         self.visit(0..to.len(), |row, cell| {
@@ -349,6 +377,19 @@ struct WrongLength {
 }
 
 impl ErrorDetail for WrongLength {
+    fn kind(&self) -> ErrorKind {
+        ErrorKind::InvalidArgument
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot take the row at index {row} from a column of {len}")]
+struct NoSuchRow {
+    row: u32,
+    len: usize,
+}
+
+impl ErrorDetail for NoSuchRow {
     fn kind(&self) -> ErrorKind {
         ErrorKind::InvalidArgument
     }

@@ -6,8 +6,8 @@
 
 use septum_core::{Constants, ElementInfo, Grid, Result, Scalar, ScalarType};
 
-use crate::Need;
 pub use crate::register::Linked;
+use crate::{Need, TextKind};
 
 /// Answers a stage while it is prepared. Inputs and outputs are numbered from 0 in the order of
 /// asking.
@@ -43,6 +43,24 @@ pub unsafe trait SetupHost {
 
     /// See [`Setup::replayable`](crate::Setup::replayable).
     fn replayable(&mut self);
+
+    /// See [`Setup::text_kind`](crate::Setup::text_kind).
+    fn text_kind(&self, name: &str) -> Option<TextKind>;
+
+    /// See [`Setup::add_source`](crate::Setup::add_source).
+    fn add_source(&mut self, text: &str) -> Result<String>;
+
+    /// See [`Setup::derived`](crate::Setup::derived). The arrays are numbered like the inputs.
+    fn derived(&mut self, name: &str, inputs: &[u32]) -> Result<u32>;
+
+    /// See [`Setup::select_rows`](crate::Setup::select_rows). It gives the number of an output.
+    fn select_rows(&mut self, into: &str) -> Result<u32>;
+
+    /// See [`Setup::aggregate`](crate::Setup::aggregate).
+    fn aggregate(&mut self, table: &str, keys: &[String]) -> Result<()>;
+
+    /// See [`Setup::sum_terms`](crate::Setup::sum_terms).
+    fn sum_terms(&mut self, table: &str, column: &str) -> Result<Option<u32>>;
 }
 
 /// The number of a span. It stays valid until it is released, or the run ends.
@@ -170,4 +188,10 @@ pub unsafe trait RunHost {
 
     /// See [`Context::expect_zeros`](crate::Context::expect_zeros). `values` is as long as the span.
     fn expect_zeros(&self, span: SpanId, values: &mut [u32]) -> Result<()>;
+
+    /// The derived array with this number and its length, if it has been kept. It must not be written.
+    fn kept(&self, derived: u32) -> Result<Option<(SpanId, usize)>>;
+
+    /// Offers `span` as the derived array with this number. The host may wait for its values.
+    fn keep(&self, derived: u32, span: SpanId) -> Result<()>;
 }

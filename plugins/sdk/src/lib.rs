@@ -12,6 +12,7 @@ mod argument;
 mod column;
 mod context;
 mod convert;
+mod derived;
 mod export;
 mod generator;
 pub mod host;
@@ -33,6 +34,7 @@ pub use argument::{Argument, CountedSpan, SpanArgument};
 pub use column::{Carried, Column, Storage, are_finite};
 pub use context::Context;
 pub use convert::{Cell, Numeric};
+pub use derived::{Derived, InputId};
 pub use generator::Generator;
 pub use length::{Counter, Length};
 pub use need::Need;
@@ -42,9 +44,9 @@ pub use register::BuiltinWorkflow;
 pub use rust_kernel::{InOut, Whole};
 pub use septum_core::{
     Constants, Element, Error, ErrorDetail, ErrorKind, Grid, Number, Result, ScalarType, bail,
-    device_struct,
+    device_struct, lang,
 };
-pub use setup::{Input, KernelRef, Key, KeyOutput, Output, Setup};
+pub use setup::{Input, KernelRef, Key, KeyOutput, Output, Setup, TextKind};
 pub use shared_bytes::SharedBytes;
 pub use span::Span;
 pub use stage::{PrepareStage, Stage, StageInfo};

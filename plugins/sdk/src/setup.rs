@@ -109,6 +109,14 @@ impl<'a> Setup<'a> {
         self.host.column(name).flatten()
     }
 
+    /// What the column holds if it is text, which gives numbers of whichever type is asked for.
+    ///
+    /// [`Setup::column_type`] may still say that one input has only integers there. A result should not
+    /// depend on that, since it is a matter of spelling.
+    pub fn text_kind(&self, name: &str) -> Option<TextKind> {
+        self.host.text_kind(name)
+    }
+
     /// The names of the columns in the step's table.
     pub fn column_names(&self) -> Vec<String> {
         self.host.column_names()
@@ -199,6 +207,39 @@ impl<'a> Setup<'a> {
         try_map(names, |name| self.output_in(table, name))
     }
 
+    /// Promises a selection: the numbers of some rows of the step's table, in any order.
+    ///
+    /// They become the table `into`, or take the place of the step's own if that is empty. All columns
+    /// follow, and the engine gathers those that are used.
+    pub fn select_rows(&mut self, into: &str) -> Result<Output<u32>> {
+        Ok(Output {
+            index: self.host.select_rows(into)?,
+            marker: PhantomData,
+        })
+    }
+
+    /// Declares that a table which the stage has promised holds totals, in the order of the columns
+    /// `keys`. When the outputs of several inputs are merged, its rows with equal keys are added.
+    pub fn aggregate(&mut self, table: &str, keys: &[String]) -> Result<()> {
+        self.host.aggregate(table, keys)
+    }
+
+    /// If outputs are merged, promises what a column of `f64` in an [aggregate](Setup::aggregate) was
+    /// rounded from: for each row, equally many terms whose exact sum is the total.
+    pub fn sum_terms(&mut self, table: &str, column: &str) -> Result<Option<Output<f64>>> {
+        let index = self.host.sum_terms(table, column)?;
+        Ok(index.map(|index| Output {
+            index,
+            marker: PhantomData,
+        }))
+    }
+
+    /// Adds a kernel source that the stage has written for this step. Gives the `plugin` that its
+    /// kernels are asked for with.
+    pub fn add_source(&mut self, text: &str) -> Result<String> {
+        self.host.add_source(text)
+    }
+
     /// Asks for the kernel `plugin.name`, which has no constants.
     pub fn kernel(&mut self, name: &str) -> Result<KernelRef> {
         self.kernel_with(name, &Constants::new())
@@ -239,4 +280,13 @@ pub(crate) fn try_map<T, U, const N: usize>(
     Ok(mapped
         .try_into()
         .unwrap_or_else(|_| unreachable!("collecting keeps the length")))
+}
+
+/// What is known of a column of text. The numbers are those of `text_kind` in C.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum TextKind {
+    /// It may have any numbers.
+    Numbers = 1,
+    /// It has been asked for as `f64`, which would round some of its integers.
+    LongIntegers = 2,
 }

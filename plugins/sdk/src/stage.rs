@@ -53,6 +53,7 @@ pub struct StageInfo {
     parameters: &'static [&'static str],
     prepare: &'static PrepareStage,
     continues: bool,
+    expressions: &'static [&'static str],
 }
 
 impl StageInfo {
@@ -82,6 +83,7 @@ impl StageInfo {
             parameters,
             prepare,
             continues: false,
+            expressions: &[],
         }
     }
 
@@ -96,6 +98,21 @@ impl StageInfo {
             continues: true,
             ..self
         }
+    }
+
+    /// This stage as one whose `parameters` are expressions. A parameter of the workflow that one of
+    /// them names then counts as used.
+    #[must_use]
+    pub const fn with_expressions(self, parameters: &'static [&'static str]) -> Self {
+        Self {
+            expressions: parameters,
+            ..self
+        }
+    }
+
+    /// The parameters that are [expressions](StageInfo::with_expressions).
+    pub fn expressions(&self) -> &'static [&'static str] {
+        self.expressions
     }
 
     /// Whether it was made [`continuing`](StageInfo::continuing).

@@ -32,14 +32,20 @@ const MIN_LAYERS: u32 = 3;
 const FIELD_RANGE_TESLA: RangeInclusive<f32> = 1e-3..=1e3;
 const POSITIVE_RANGE: RangeInclusive<f32> = 1e-9..=1e9;
 
-/// The positive parameters that kernels take as constants of the same names.
-const POSITIVE_CONSTANTS: &[&str] = &[
-    "z0_max",
-    "scattering",
-    "cell_chi2",
-    "road_chi2",
-    "z0_resolution",
-    "vertex_gap",
+// The defaults of the stages, which `tracker.toml` shows to the users of the whole workflow.
+const DEFAULT_LAYERS: u32 = 4;
+const DEFAULT_PT_MIN_GEV: f32 = 0.3;
+const DEFAULT_RESOLUTION_MM: f32 = 0.006;
+const DEFAULT_VERTEX_TRACKS: u32 = 3;
+
+/// The positive parameters that kernels take as constants of the same names, with their defaults.
+const POSITIVE_CONSTANTS: &[(&str, f32)] = &[
+    ("z0_max", 200.0),
+    ("scattering", 1.15e-3),
+    ("cell_chi2", 16.0),
+    ("road_chi2", 10.0),
+    ("z0_resolution", 0.028),
+    ("vertex_gap", 0.3),
 ];
 
 pub(crate) struct Settings {
@@ -54,7 +60,7 @@ pub(crate) struct Settings {
 
 impl Settings {
     pub fn new(setup: &Setup<'_>) -> Result<Self> {
-        let layers = setup.required::<u32>("layers")?;
+        let layers = setup.optional("layers")?.unwrap_or(DEFAULT_LAYERS);
         let field = setup.required::<f32>("field")?;
         if !(MIN_LAYERS..=MAX_LAYERS).contains(&layers) {
             let error = ParameterError::LayerCount {
@@ -69,19 +75,22 @@ impl Settings {
         }
 
         let k_per_gev = CURVATURE_PER_TESLA as f32 * field;
-        let vertex_tracks = setup.required::<u32>("vertex_tracks")?.max(1);
+        let vertex_tracks = setup
+            .optional("vertex_tracks")?
+            .unwrap_or(DEFAULT_VERTEX_TRACKS)
+            .max(1);
         let mut constants = Constants::new()
             .with("layers", layers)
             .with("k_per_gev", k_per_gev)
             .with("vertex_tracks", vertex_tracks);
-        for &name in POSITIVE_CONSTANTS {
-            constants = constants.with(name, positive(setup, name)?);
+        for &(name, default) in POSITIVE_CONSTANTS {
+            constants = constants.with(name, positive(setup, name, default)?);
         }
 
         Ok(Self {
             layers: layers as usize,
-            resolution: positive(setup, "resolution")?,
-            pt_min: positive(setup, "pt_min")?,
+            resolution: positive(setup, "resolution", DEFAULT_RESOLUTION_MM)?,
+            pt_min: positive(setup, "pt_min", DEFAULT_PT_MIN_GEV)?,
             constants,
         })
     }
@@ -110,8 +119,8 @@ impl Settings {
     }
 }
 
-fn positive(setup: &Setup<'_>, parameter: &'static str) -> Result<f32> {
-    let value = setup.required::<f32>(parameter)?;
+fn positive(setup: &Setup<'_>, parameter: &'static str, default: f32) -> Result<f32> {
+    let value = setup.optional(parameter)?.unwrap_or(default);
     if !POSITIVE_RANGE.contains(&value) {
         return Err(ParameterError::NotPositive { parameter, value }.into());
     }

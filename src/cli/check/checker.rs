@@ -186,6 +186,7 @@ impl<'a> Checker<'a> {
         let mut options = self.options.clone();
         options.backend = "check".into();
         options.device = Options::default().device;
+        options.placement.clear();
         options.ordering = Ordering::Strict;
 
         options.debug.printf &= settings.prints;

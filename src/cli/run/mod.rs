@@ -35,7 +35,7 @@ pub(super) struct Args {
     #[arg(long, hide_possible_values = true)]
     #[arg(value_parser = Suggest::new(str::parse::<FileType>, &format_names()))]
     format: Option<FileType>,
-    /// Copy these input columns to the output, or all of them with --keep all
+    /// Copy these input columns to the outputs, or all of them with --keep all
     #[arg(long, value_name = "A,B,…", value_delimiter = ',')]
     keep: Vec<String>,
     /// Replace files that do not seem to be old outputs of this run
@@ -59,6 +59,9 @@ pub(super) struct Args {
     /// Write a timeline for Perfetto, with a lane for each stream
     #[arg(long, value_name = "FILE", help_heading = "Measuring")]
     trace: Option<PathBuf>,
+    /// Write one output for all inputs: rows are joined, and histograms and groups are added
+    #[arg(long, help_heading = "Many inputs")]
+    merge: bool,
     /// Skip inputs whose outputs are finished and still up to date
     #[arg(long, requires = "output", help_heading = "Many inputs")]
     resume: bool,
@@ -95,7 +98,7 @@ pub(super) fn main(args: &Args, global: &Global) -> Result<()> {
     let mut progress = Progress::new();
     progress.shows_bar = !global.quiet;
     progress.previews_rows =
-        !global.quiet && options.output.is_none() && runner.inputs().len() == 1;
+        !global.quiet && options.output.is_none() && (runner.inputs().len() == 1 || options.merge);
 
     // The bar must be cleared whether or not the run failed.
     let result = runner.run(&options, &device_options, &progress);
@@ -131,7 +134,8 @@ fn device_options(config: &Config, shard: Option<Shard>) -> Options {
 fn run_options(args: &Args, runner: &Runner) -> Result<RunOptions> {
     // Without `-o`, a single table goes to standard output, unless that is a terminal.
     let tables = runner.workflow().output_names(runner.parameters())?;
-    let is_one_table = runner.inputs().len() == 1 && tables.len() == 1 && !runner.is_sample();
+    let is_one_result = runner.inputs().len() == 1 || args.merge;
+    let is_one_table = is_one_result && tables.len() == 1 && !runner.is_sample();
     let is_piped = is_one_table && !std::io::stdout().is_terminal();
 
     let mut options = RunOptions::default();
@@ -149,6 +153,7 @@ fn run_options(args: &Args, runner: &Runner) -> Result<RunOptions> {
         [all] if all == "all" => Keep::All,
         names => Keep::Columns(names.iter().map(|name| name.trim().to_owned()).collect()),
     };
+    options.merge = args.merge;
     options.force = args.force;
     options.resume = args.resume;
     options.keep_going = args.keep_going;

@@ -37,11 +37,12 @@ pub(super) fn summary(
         ));
     }
     lines.push(device_line(runner, report));
+    lines.extend(placement_lines(report));
     lines.extend(report.notes.iter().cloned());
     lines.extend(ignored_files_line(report));
     lines.push(counts_line(&finished));
     lines.push(time_line(options, report));
-    lines.extend(outputs_line(options, &finished));
+    lines.extend(outputs_line(options, report, &finished));
     lines.join("\n")
 }
 
@@ -68,11 +69,12 @@ fn ignored_files_line(report: &Report) -> Option<String> {
     Some(format!("no inputs, by their extensions: {names}"))
 }
 
-fn outputs_line(options: &RunOptions, finished: &[&Finished]) -> Option<String> {
+fn outputs_line(options: &RunOptions, report: &Report, finished: &[&Finished]) -> Option<String> {
     let written: Vec<String> = finished
         .iter()
         .filter(|input| !input.was_skipped)
         .flat_map(|input| &input.outputs)
+        .chain(&report.merged)
         .map(|file| file.path.clone())
         .collect();
 
@@ -106,6 +108,18 @@ fn device_line(runner: &Runner, report: &Report) -> String {
         line += &format!(", shard {}/{}", report.shard.index(), report.shard.count());
     }
     line
+}
+
+/// The steps that ran on each other backend.
+fn placement_lines(report: &Report) -> Vec<String> {
+    let mut steps_by_backend: IndexMap<&str, Vec<&str>> = IndexMap::new();
+    for (step, backend) in &report.placement {
+        if *backend != report.device.info().backend {
+            steps_by_backend.entry(backend).or_default().push(step);
+        }
+    }
+    let line = |(backend, steps): (&str, Vec<&str>)| format!("on {backend}: {}", steps.join(", "));
+    steps_by_backend.into_iter().map(line).collect()
 }
 
 fn counts_line(finished: &[&Finished]) -> String {

@@ -24,7 +24,7 @@ pub(crate) const VERSION: u32 = 1;
 pub(crate) const INPUT_TABLE: &str = "input";
 
 /// The name of the output of a workflow that declares none.
-const DEFAULT_OUTPUT: &str = "rows";
+pub(crate) const DEFAULT_OUTPUT: &str = "rows";
 
 /// A chain of steps over tables.
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -43,7 +43,7 @@ pub(crate) struct Definition {
     /// What a run may set: each a default value, or a table with `default`, `required` and `help`.
     #[serde(default)]
     pub parameters: IndexMap<String, Located<DeclaredParameter>>,
-    /// Side tables, which are the same for all inputs.
+    /// Side tables: conditions, and further tables of an event.
     #[serde(default)]
     pub tables: IndexMap<String, Located<SideTable>>,
     /// The steps, in order.
@@ -77,7 +77,8 @@ pub(crate) struct Details {
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct SideTable {
-    /// The file to read when a run names none, from this file's folder.
+    #[doc = "The file to read when a run names none, from this file's folder. `{dir}`, `{stem}` \
+             and `{COLUMN}` stand for the input's folder, its name, and a column's one value."]
     pub path: Option<String>,
     /// What the table holds.
     #[serde(default)]
@@ -90,21 +91,23 @@ pub(crate) struct SideTable {
 pub(crate) struct Step {
     /// What messages and timers call the step.
     pub name: Option<String>,
-    /// The stage to run.
+    /// The stage to run, or `"$NAME"` for the one that a parameter names.
     pub stage: Option<Located<String>>,
     /// The kernel to launch over the table's rows.
     pub kernel: Option<Located<String>>,
+    /// The workflow to run: a built-in one, or a file from this file's folder.
+    pub workflow: Option<Located<String>>,
     /// The table that the step reads and adds columns to: `input` if not given.
     pub table: Option<Located<String>>,
     /// The step is left out unless this is true.
     pub when: Option<Located<Value>>,
     /// `cpu` places the step on the CPU device, wherever the rest runs.
     #[serde(default)]
-    pub backend: Placement,
+    pub backend: StepBackend,
     /// Values and columns by parameter. `"$NAME"` stands for a parameter of the workflow.
     #[serde(default)]
     pub with: IndexMap<String, Located<Value>>,
-    /// A new table for a kernel's outputs.
+    /// A new table for a kernel's outputs, or the name for a workflow's.
     pub into: Option<Located<String>>,
     /// The length of that table, or with `count` the first guess of it.
     pub rows: Option<Located<Value>>,
@@ -115,7 +118,7 @@ pub(crate) struct Step {
 // The device that a step runs on.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Placement {
+pub(crate) enum StepBackend {
     /// The configured device.
     #[default]
     Default,
@@ -136,6 +139,19 @@ pub(crate) struct Output {
     /// Figures for the summary: each counts the rows whose columns have these values.
     #[serde(default)]
     pub counts: IndexMap<String, IndexMap<String, i64>>,
+    #[serde(skip)]
+    pub origin: OutputOrigin,
+}
+
+/// Why a workflow has an output.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub(crate) enum OutputOrigin {
+    #[default]
+    Declared,
+    /// It declares none, so this one has the table of its last step.
+    LastStep,
+    /// It declares none, and its last step is a workflow with an output of this name.
+    LastWorkflow(String),
 }
 
 // An entry of `[[plots]]`.
@@ -175,27 +191,6 @@ pub(crate) struct Sample {
     /// Parameters of the workflow that suit the sample.
     #[serde(default)]
     pub parameters: IndexMap<String, Value>,
-}
-
-impl Definition {
-    /// Gives a workflow that declares no output one, with the rows of its last step's table.
-    pub fn add_default_output(&mut self) {
-        if !self.outputs.is_empty() {
-            return;
-        }
-        let Some(last_step) = self.steps.last() else {
-            return;
-        };
-
-        let named_table = last_step.into.as_deref().or(last_step.table.as_deref());
-        let table = named_table.map_or(INPUT_TABLE, String::as_str);
-        let output = Output {
-            table: Some(table.to_owned()),
-            ..Output::default()
-        };
-        self.outputs
-            .insert(DEFAULT_OUTPUT.to_owned(), last_step.locate(output));
-    }
 }
 
 /// An entry of `[parameters]`: either a table of [`Details`], or just the default value.

@@ -10,6 +10,11 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use septum_sdk::Parameters;
 use serde::Deserialize;
 
+/// A string that starts with `$` and has one of these is an expression, and not one name.
+const OPERATOR_CHARACTERS: &[char] = &[
+    ' ', '(', '+', '*', '/', '%', '<', '>', '=', '!', '&', '|', '?',
+];
+
 /// A number, a string, a boolean or a list; or a table of them, for the fields of a struct.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(transparent)]
@@ -58,8 +63,8 @@ fn render(
     match value {
         toml::Value::String(string) => match string.strip_prefix('$') {
             Some(escaped) if escaped.starts_with('$') => Some(escaped.to_owned()),
-            Some(name) => substitute(name),
-            None => Some(string.clone()),
+            Some(name) if !name.contains(OPERATOR_CHARACTERS) => substitute(name),
+            _ => Some(string.clone()),
         },
         toml::Value::Array(items) => {
             let mut strings = Vec::new();

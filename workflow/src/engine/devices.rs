@@ -1,55 +1,64 @@
 //! The devices that an engine's steps run on.
 
+use std::sync::OnceLock;
+
 use septum_core::lang::split_macro_flags;
 use septum_core::{Device, Options, Result};
 
-use crate::Workflow;
-use crate::definition::Placement;
-
-const CPU_BACKEND: &str = "cpu";
+use crate::placement::{Placement, Placements};
 
 pub(super) struct Devices {
     /// The one that the engine was built for.
     pub main: Device,
-    /// For steps with `backend = "cpu"`. It is opened only if the workflow has such a step, and if
-    /// `main` is another device.
-    cpu: Option<Device>,
+    others: Vec<OtherDevice>,
+}
+
+struct OtherDevice {
+    backend: String,
+    /// It is opened when a plan first places a step there.
+    opened: OnceLock<Result<Device>>,
 }
 
 impl Devices {
-    pub fn open(main: &Device, workflow: &Workflow) -> Result<Self> {
-        let steps = &workflow.definition().steps;
-        let has_cpu_step = steps.iter().any(|step| step.backend == Placement::Cpu);
-
-        let cpu = if has_cpu_step && !main.info().is_cpu_device {
-            Some(Device::open(&cpu_options(main.options()))?)
-        } else {
-            None
+    pub fn new(main: &Device, placements: &Placements) -> Self {
+        let unopened = |backend: &String| OtherDevice {
+            backend: backend.clone(),
+            opened: OnceLock::new(),
         };
-        Ok(Self {
+        Self {
             main: main.clone(),
-            cpu,
-        })
-    }
-
-    pub fn get(&self, placement: Placement) -> &Device {
-        match (placement, &self.cpu) {
-            (Placement::Cpu, Some(cpu)) => cpu,
-            _ => &self.main,
+            others: placements.other_backends.iter().map(unopened).collect(),
         }
     }
 
-    /// The main device, and then the CPU device if it is open.
+    pub fn open(&self, placement: Placement) -> Result<&Device> {
+        let Some(index) = placement.index.checked_sub(1) else {
+            return Ok(&self.main);
+        };
+        let OtherDevice { backend, opened } = &self.others[index];
+        let open = || Device::open(&options_for(backend, self.main.options()));
+        opened.get_or_init(open).as_ref().map_err(Clone::clone)
+    }
+
+    /// The device of a step whose plan is loaded.
+    pub fn get(&self, placement: Placement) -> &Device {
+        self.open(placement)
+            .expect("loading the plan has opened it")
+    }
+
+    /// The main device, and then the others that are open.
     pub fn iter(&self) -> impl Iterator<Item = &Device> {
-        std::iter::once(&self.main).chain(&self.cpu)
+        let others = self.others.iter();
+        let open = others.filter_map(|other| other.opened.get()?.as_ref().ok());
+        std::iter::once(&self.main).chain(open)
     }
 }
 
 /// The main device's options, without those that only suit its backend and its compiler.
-fn cpu_options(main: &Options) -> Options {
+fn options_for(backend: &str, main: &Options) -> Options {
     let defaults = Options::default();
     let mut options = main.clone();
-    options.backend = CPU_BACKEND.into();
+    options.backend = backend.into();
     options.device = defaults.device;
     options.rtc.flags = split_macro_flags(&main.rtc.flags).macros;
     options.rtc.arch = defaults.rtc.arch;

@@ -1,13 +1,12 @@
-//! Takes columns out of a run, and makes its output tables of them.
+//! Takes columns out of a run.
 
 use septum_core::{Buffer, HostBuffer, Result, ScalarType, Stream};
-use septum_sdk::{Column, Table, with_type};
+use septum_sdk::{Column, with_type};
 
 use super::error::EngineError;
 use super::executor::Executor;
-use super::outputs::Outputs;
 use super::schedule::StreamId;
-use crate::plan::{ColumnLocation, Plan, PlannedOutput, SlotId, TableId};
+use crate::plan::SlotId;
 use crate::wanted::column_from_bytes;
 
 /// A column with a count is downloaded whole if it has at most this size. For a larger one, the wait
@@ -43,7 +42,7 @@ impl Executor<'_> {
             let column = self.column(slot, rows)?;
 
             let is_converted = self.attempt.loaded.schedules.slots[slot].is_converted;
-            if self.attempt.engine.outputs_on_device && !is_converted {
+            if self.attempt.outputs_on_device && !is_converted {
                 let mut buffer = column.buffer;
                 if !column.is_own {
                     buffer = copy_on_device(&buffer, &self.streams[stream])?;
@@ -97,37 +96,6 @@ impl Executor<'_> {
                 Err(EngineError::NotMade { column }.into())
             }
         }
-    }
-
-    /// The outputs, once the streams have finished.
-    pub fn collect_outputs(&mut self) -> Result<Outputs> {
-        Outputs::new(self.plan, |output| self.output_table(output))
-    }
-
-    fn output_table(&mut self, output: &PlannedOutput) -> Result<Table> {
-        let mut table = Table::with_rows(self.tables.rows(output.table, &self.streams)?);
-        for &column in &output.columns {
-            let values = match column.location {
-                ColumnLocation::Host(position) => self.carried_column(column.table, position)?,
-                ColumnLocation::Slot(slot) => self.downloaded_column(slot)?,
-            };
-            table.push(self.plan.column_name(column), values)?;
-        }
-        Ok(table)
-    }
-
-    /// A column of the input or of a side table that goes to an output as it is.
-    fn carried_column(&self, table: TableId, position: usize) -> Result<Column> {
-        let attempt = self.attempt;
-        let column = if table == Plan::INPUT {
-            let mut columns = attempt.loaded.wanted.iter().zip(attempt.input);
-            columns
-                .find(|(wanted, _)| wanted.position == position && wanted.need.is_none())
-                .map(|(_, column)| column.clone())
-        } else {
-            attempt.engine.side_tables[table - Plan::FIRST_SIDE_TABLE].carried_column(position)
-        };
-        column.ok_or_else(|| EngineError::CarriedColumnNotRead { position }.into())
     }
 }
 

@@ -10,15 +10,17 @@ use crate::plan::PlanFailure;
 pub(crate) enum PrepareError {
     /// The workflow does not fit the input's columns, or its parameters.
     Plan(PlanFailure),
-    /// A kernel or a side table could not be loaded, which has nothing to do with the input.
+    /// A device, a kernel or a side table of all inputs could not be loaded.
     Load(Error),
+    /// One of this input's own side tables could not be found or loaded.
+    OwnTable(Error),
 }
 
 impl From<PrepareError> for Error {
     fn from(error: PrepareError) -> Self {
         match error {
             PrepareError::Plan(failure) => failure.error,
-            PrepareError::Load(error) => error,
+            PrepareError::Load(error) | PrepareError::OwnTable(error) => error,
         }
     }
 }
@@ -39,6 +41,11 @@ pub(super) enum EngineError {
     NotMade { column: String },
     #[error("column {} was not read", position + 1)]
     CarriedColumnNotRead { position: usize },
+    #[error(
+        "the column `{column}` cannot be kept: no output has the rows of `input`, and it has more \
+         than one value"
+    )]
+    NowhereToKeep { column: String },
     #[error("there is no output `{name}`{suggestion}")]
     UnknownOutput { name: String, suggestion: String },
     #[error("cannot start a thread: {source}")]
@@ -53,7 +60,9 @@ impl ErrorDetail for EngineError {
             Self::OutputNotMade { .. } | Self::OutputLength { .. } | Self::NotMade { .. } => {
                 ErrorKind::Plugin
             }
-            Self::CarriedColumnNotRead { .. } => ErrorKind::InvalidArgument,
+            Self::CarriedColumnNotRead { .. } | Self::NowhereToKeep { .. } => {
+                ErrorKind::InvalidArgument
+            }
             Self::UnknownOutput { .. } => ErrorKind::NotFound,
             Self::SpawnWorker { .. } => ErrorKind::Unavailable,
             Self::WorkerEnded => ErrorKind::Backend,

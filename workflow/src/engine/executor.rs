@@ -6,6 +6,7 @@ use std::ops::Range;
 use septum_core::{Buffer, Error, ErrorKind, Event, Reservation, Result, ScalarType, Stream};
 use septum_sdk::{Column, Context};
 
+use super::bindings::Bindings;
 use super::download::Downloaded;
 use super::error::EngineError;
 use super::history::{Learned, Mode};
@@ -26,6 +27,7 @@ const MIN_OVERLAPPED_ROWS: usize = 1 << 18;
 pub(super) struct Attempt<'a> {
     pub engine: &'a EngineInner,
     pub loaded: &'a LoadedPlan,
+    pub bindings: &'a Bindings,
     pub rows: usize,
     /// One column for each that the plan wants.
     pub input: &'a [Column],
@@ -33,6 +35,7 @@ pub(super) struct Attempt<'a> {
     pub learned: &'a Learned,
     pub is_on_one_thread: bool,
     pub is_exempt_from_timers: bool,
+    pub outputs_on_device: bool,
 }
 
 pub(super) struct Outcome {
@@ -107,8 +110,8 @@ impl<'a> Executor<'a> {
 
         let mut tables = TableLengths::new(plan.tables.len());
         tables.set_known(Plan::INPUT, attempt.rows);
-        for (table, side_table) in (Plan::FIRST_SIDE_TABLE..).zip(&engine.side_tables) {
-            tables.set_known(table, side_table.rows().unwrap_or(0));
+        for (table, &rows) in (Plan::FIRST_SIDE_TABLE..).zip(&attempt.bindings.rows) {
+            tables.set_known(table, rows);
         }
 
         let of_side_table = |buffer: &Option<Buffer<u8>>| {
@@ -122,11 +125,7 @@ impl<'a> Executor<'a> {
             plan,
             streams,
             tables,
-            on_device: loaded
-                .side_table_buffers
-                .iter()
-                .map(of_side_table)
-                .collect(),
+            on_device: attempt.bindings.buffers.iter().map(of_side_table).collect(),
             downloaded: vec![None; plan.slots.len()],
             recordings: Vec::new(),
             reservations: Vec::new(),
@@ -213,7 +212,9 @@ impl<'a> Executor<'a> {
         run: &StepRun,
         unrecorded: Option<&Stream>,
     ) -> Result<Vec<Option<OutputColumn>>> {
-        let Attempt { engine, loaded, .. } = *self.attempt;
+        let Attempt {
+            loaded, bindings, ..
+        } = *self.attempt;
         let plan = self.plan;
         let planned = &plan.steps[run.step];
 
@@ -244,13 +245,15 @@ impl<'a> Executor<'a> {
             kernels: &loaded.kernels[run.step],
             inputs: &inputs,
             outputs: &output_types,
+            derived: &bindings.derived[run.step],
             learned: self.attempt.learned.by_step.get(run.step),
             counting,
         };
 
         let stream = &self.streams[run.stream];
-        let name = engine.workflow.document().step_name(planned.file_index);
-        let _timer = stream.device().time_stage(name, &[stream])?;
+        let _timer = stream
+            .device()
+            .time_stage(&planned.origin.name, &[stream])?;
         let session = Session::new(stream, ports);
         let columns = catching(ErrorKind::Plugin, "the stage panicked", || {
             session.run(|host| planned.stage.run(Context::new(host)))
@@ -329,10 +332,7 @@ impl<'a> Executor<'a> {
             })
         });
         match culprit.map(|queued| queued.step).or(current) {
-            Some(step) => {
-                let document = self.attempt.engine.workflow.document();
-                document.in_step(self.plan.steps[step].file_index, error)
-            }
+            Some(step) => self.plan.steps[step].origin.in_all_files(error),
             None => error,
         }
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::Mutex;
-use septum_core::{Buffer, Result};
+use septum_core::Result;
 use septum_sdk::Parameters;
 
 use super::devices::Devices;
@@ -13,10 +13,11 @@ use super::error::PrepareError;
 use super::history::History;
 use super::recording::RecordingPool;
 use super::schedule::Schedules;
-use super::side_table::{BoundTable, LoadOutcome};
+use super::side_table::SideTable;
 use super::streams::StreamPool;
 use crate::host::NumberedKernel;
 use crate::plan::{Plan, PlanFailure, PlanSettings, PlannedStep};
+use crate::side_tables::SideTables;
 use crate::{Schema, Wanted, Workflow};
 
 /// How many plans an engine remembers.
@@ -26,8 +27,7 @@ pub(super) struct EngineInner {
     pub workflow: Workflow,
     pub devices: Devices,
     settings: PlanSettings,
-    /// In the order that they have in every plan.
-    pub side_tables: Vec<BoundTable>,
+    pub side_tables: SideTables,
     /// The most recently made first.
     plans: Mutex<VecDeque<Arc<LoadedPlan>>>,
     pub streams: StreamPool,
@@ -37,7 +37,7 @@ pub(super) struct EngineInner {
     pub active_runs: AtomicUsize,
 }
 
-/// A plan whose kernels and side tables are on their devices.
+/// A plan whose kernels are on their devices.
 pub(super) struct LoadedPlan {
     /// Unique in the process.
     pub id: u64,
@@ -50,8 +50,8 @@ pub(super) struct LoadedPlan {
     pub kernels: Vec<Vec<NumberedKernel>>,
     /// Whether one of them calls `printf`.
     pub prints: bool,
-    /// For each slot its buffer, if it is a column of a side table.
-    pub side_table_buffers: Vec<Option<Buffer<u8>>>,
+    /// For each side table, the columns that are read of it.
+    pub wanted_of_side_tables: Vec<Vec<Wanted>>,
     /// The columns of the input that a run reads.
     pub wanted: Vec<Wanted>,
 }
@@ -61,7 +61,7 @@ impl EngineInner {
         workflow: Workflow,
         devices: Devices,
         settings: PlanSettings,
-        side_tables: Vec<BoundTable>,
+        side_tables: SideTables,
         outputs_on_device: bool,
     ) -> Result<Self> {
         Ok(Self {
@@ -77,33 +77,26 @@ impl EngineInner {
         })
     }
 
-    /// The plan for an input's columns. Nothing is compiled or read.
-    pub fn plan(&self, schema: &Schema, parameters: &Parameters) -> Result<Plan, PlanFailure> {
-        // Reading a side table may have changed its schema.
-        let mut settings = self.settings.clone();
-        for table in &self.side_tables {
-            settings
-                .side_tables
-                .insert(table.name().to_owned(), table.schema());
-        }
-        Plan::new(&self.workflow, &settings, schema, parameters)
+    /// The plan for these [`schemas`]. Nothing is compiled or read.
+    pub fn plan(&self, schemas: &[Schema], parameters: &Parameters) -> Result<Plan, PlanFailure> {
+        Plan::new(&self.workflow, &self.settings, schemas, parameters)
     }
 
-    /// The loaded plan for an input's columns, from the cache if it is there.
+    /// The loaded plan for these [`schemas`], from the cache if it is there.
     pub fn loaded_plan(
         &self,
-        schema: &Schema,
+        schemas: &[Schema],
         parameters: &Parameters,
     ) -> Result<Arc<LoadedPlan>, PrepareError> {
-        if let Some(cached) = self.cached_plan(schema, parameters) {
+        if let Some(cached) = self.cached_plan(schemas, parameters) {
             return Ok(cached);
         }
 
         // No lock is held meanwhile: a compilation must not hold up runs with other parameters.
-        let loaded = Arc::new(self.load_plan(schema, parameters)?);
+        let loaded = Arc::new(self.load_plan(schemas, parameters)?);
 
         // Of two threads that have loaded one plan, both go on with the first, and so with one history.
-        if let Some(cached) = self.cached_plan(schema, parameters) {
+        if let Some(cached) = self.cached_plan(schemas, parameters) {
             return Ok(cached);
         }
         let mut plans = self.plans.lock();
@@ -112,30 +105,27 @@ impl EngineInner {
         Ok(loaded)
     }
 
-    fn cached_plan(&self, schema: &Schema, parameters: &Parameters) -> Option<Arc<LoadedPlan>> {
-        self.plans
-            .lock()
-            .iter()
-            .find(|loaded| loaded.plan.input_schema() == schema && loaded.parameters == *parameters)
-            .cloned()
+    fn cached_plan(&self, schemas: &[Schema], parameters: &Parameters) -> Option<Arc<LoadedPlan>> {
+        let fits = |loaded: &&Arc<LoadedPlan>| {
+            let mut pairs = loaded.plan.tables.iter().zip(schemas);
+            loaded.parameters == *parameters && pairs.all(|(table, schema)| table.schema == *schema)
+        };
+        self.plans.lock().iter().find(fits).cloned()
+    }
+
+    /// Frees what only later runs might have used, and returns whether there was any.
+    pub fn free_idle_memory(&self) -> bool {
+        let had_files = self.side_tables.drop_older_files();
+        let had_recordings = self.recordings.clear();
+        had_files || had_recordings
     }
 
     fn load_plan(
         &self,
-        schema: &Schema,
+        schemas: &[Schema],
         parameters: &Parameters,
     ) -> Result<LoadedPlan, PrepareError> {
-        let plan = self.plan(schema, parameters).map_err(PrepareError::Plan)?;
-
-        let mut side_table_buffers = vec![None; plan.slots.len()];
-        for (table, side_table) in (Plan::FIRST_SIDE_TABLE..).zip(&self.side_tables) {
-            let outcome = side_table
-                .load(&self.devices, &plan, table, &mut side_table_buffers)
-                .map_err(PrepareError::Load)?;
-            if outcome == LoadOutcome::SchemaChanged {
-                return self.load_plan(schema, parameters);
-            }
-        }
+        let plan = self.plan(schemas, parameters).map_err(PrepareError::Plan)?;
 
         let mut kernels = Vec::new();
         for step in &plan.steps {
@@ -145,6 +135,7 @@ impl EngineInner {
         let mut all_kernels = kernels.iter().flatten();
         let prints = all_kernels.any(|numbered| !numbered.kernel.info().prints.is_empty());
 
+        let side_tables = Plan::FIRST_SIDE_TABLE..schemas.len();
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         Ok(LoadedPlan {
             id: NEXT_ID.fetch_add(1, Relaxed),
@@ -153,18 +144,19 @@ impl EngineInner {
             parameters: parameters.clone(),
             kernels,
             prints,
-            side_table_buffers,
+            wanted_of_side_tables: side_tables.map(|table| plan.wanted(table)).collect(),
             wanted: plan.wanted(Plan::INPUT),
             plan,
         })
     }
 
     fn load_kernels(&self, step: &PlannedStep) -> Result<Vec<NumberedKernel>> {
-        let device = self.devices.get(step.placement);
+        let device = self.devices.open(step.placement).map_err(|error| {
+            error.context(format_args!("the placement of step `{}`", step.origin.name))
+        })?;
         let mut kernels = Vec::new();
         for planned in &step.kernels {
-            let (module, _) = self.workflow.registry().kernels().find(&planned.name)?;
-            device.register(module)?;
+            device.register(planned.module.clone())?;
             let kernel = device.kernel_with(&planned.name, &planned.constants)?;
             kernels.push(NumberedKernel {
                 number: planned.number,
@@ -173,4 +165,10 @@ impl EngineInner {
         }
         Ok(kernels)
     }
+}
+
+/// What a plan is made for: the input's schema, and then that of each side table.
+pub(super) fn schemas(input: &Schema, side_tables: &[SideTable]) -> Vec<Schema> {
+    let of_side_tables = side_tables.iter().map(SideTable::schema);
+    [input.clone()].into_iter().chain(of_side_tables).collect()
 }

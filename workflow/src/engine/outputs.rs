@@ -2,7 +2,7 @@
 
 use septum_core::lang::did_you_mean;
 use septum_core::{Error, Result};
-use septum_sdk::{Cell, Numeric, Table, with_type};
+use septum_sdk::{Cell, Column, Numeric, Table, with_type};
 
 use super::error::EngineError;
 use crate::plan::{Plan, PlannedOutput, RowCount};
@@ -12,6 +12,8 @@ use crate::plan::{Plan, PlannedOutput, RowCount};
 pub struct Outputs {
     tables: Vec<OutputTable>,
     panels: Vec<Panel>,
+    /// For each table and then each panel, if outputs are merged and it holds totals.
+    totals: Vec<Option<Totals>>,
 }
 
 #[derive(Debug, Clone)]
@@ -27,20 +29,49 @@ struct OutputTable {
 pub struct Panel {
     /// Its heading, which may be empty.
     pub title: String,
-    /// The columns `x` and `y`, and perhaps a third of groups.
+    /// The columns `x` and `y`, and perhaps a third of groups. For bars they are the edges and the
+    /// heights.
     pub rows: Table,
-    /// Whether the rows of a group are joined by a line.
-    pub lines: bool,
+    /// How the rows are drawn.
+    pub marks: Marks,
     /// Whether the rows are marked on top of the panel before.
     pub over: bool,
 }
 
+/// How the rows of a [`Panel`] are drawn.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Marks {
+    /// Each is a dot.
+    Dots,
+    /// Those of a group are also joined by a line.
+    Lines,
+    /// Each is a bin of a histogram.
+    Bars,
+}
+
+/// What merging needs to know of a table whose rows are added.
+#[derive(Debug, Clone)]
+pub(crate) struct Totals {
+    pub keys: Vec<String>,
+    /// The columns of integers that are added.
+    pub counts: Vec<String>,
+    /// Each column of sums, with what it was rounded from: equally many terms for each row.
+    pub sums: Vec<(String, Column)>,
+}
+
 impl Outputs {
-    /// The outputs and panels of `plan`, whose columns `make_table` collects.
-    pub(super) fn new(
+    /// The outputs and panels of `plan`. `collect` gives each one's columns, and its totals.
+    pub(crate) fn new(
         plan: &Plan,
-        mut make_table: impl FnMut(&PlannedOutput) -> Result<Table>,
+        mut collect: impl FnMut(&PlannedOutput) -> Result<(Table, Option<Totals>)>,
     ) -> Result<Self> {
+        let mut totals = Vec::new();
+        let mut make_table = |output| {
+            let (table, own_totals) = collect(output)?;
+            totals.push(own_totals);
+            Ok::<_, Error>(table)
+        };
+
         let mut tables = Vec::with_capacity(plan.outputs.len());
         for output in &plan.outputs {
             tables.push(OutputTable {
@@ -55,11 +86,24 @@ impl Outputs {
             panels.push(Panel {
                 title: panel.rows.name.clone(),
                 rows: make_table(&panel.rows)?,
-                lines: panel.lines,
+                marks: panel.marks,
                 over: panel.over,
             });
         }
-        Ok(Self { tables, panels })
+        Ok(Self {
+            tables,
+            panels,
+            totals,
+        })
+    }
+
+    /// Each table and then the rows of each panel, with their totals if they are added.
+    pub(crate) fn results(&self) -> impl Iterator<Item = (&Table, Option<&Totals>)> {
+        let tables = self.tables.iter().map(|output| &output.table);
+        let panel_rows = self.panels.iter().map(|panel| &panel.rows);
+        tables
+            .chain(panel_rows)
+            .zip(self.totals.iter().map(Option::as_ref))
     }
 
     /// The tables with their names, in the workflow's order.
@@ -113,9 +157,7 @@ impl Outputs {
 fn count_rows(table: &Table, count: &RowCount) -> Result<usize> {
     let mut is_match = vec![true; table.rows()];
     for condition in &count.conditions {
-        let Some((_, column)) = table.columns().nth(condition.column) else {
-            continue;
-        };
+        let column = table.column(&condition.column)?;
         if let Some(ty) = column.ty().filter(|ty| !ty.is_float()) {
             column.with_bytes(|bytes| {
                 with_type!(ty, T => {

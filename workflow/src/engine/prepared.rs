@@ -3,22 +3,26 @@
 use std::sync::Arc;
 
 use septum_core::lang::Exactness;
-use septum_core::{Device, Kernel, Result, ScalarType};
+use septum_core::{Device, ErrorKind, Kernel, Result, ScalarType};
 use septum_sdk::{Need, Parameters, Table};
 
+use super::bindings::Bindings;
 use super::error::PrepareError;
-use super::inner::{EngineInner, LoadedPlan};
+use super::inner::{EngineInner, LoadedPlan, schemas};
 use super::outputs::Outputs;
 use super::run::{self, RunHints};
+use super::side_table::SideTable;
 use crate::files::Source;
-use crate::plan::{ColumnLocation, Plan};
+use crate::plan::{OutputColumn, Plan};
 use crate::{Guess, Schema, Wanted};
 
-/// An engine for one input schema and one set of parameters, with its kernels compiled.
+/// An engine for one input schema, one set of parameters and one of side tables, with its kernels
+/// compiled.
 #[derive(Clone)]
 pub struct Prepared {
-    engine: Arc<EngineInner>,
-    loaded: Arc<LoadedPlan>,
+    pub(super) engine: Arc<EngineInner>,
+    pub(super) loaded: Arc<LoadedPlan>,
+    pub(super) bindings: Arc<Bindings>,
 }
 
 impl Prepared {
@@ -26,10 +30,55 @@ impl Prepared {
         engine: &Arc<EngineInner>,
         schema: &Schema,
         parameters: &Parameters,
+        side_tables: &[SideTable],
     ) -> Result<Self, PrepareError> {
-        Ok(Self {
-            loaded: engine.loaded_plan(schema, parameters)?,
-            engine: engine.clone(),
+        // New conditions are when the old ones tend to go, and recordings would keep their memory.
+        if side_tables.iter().any(SideTable::is_unused) {
+            engine.recordings.drop_orphans();
+        }
+
+        loop {
+            let loaded = engine.loaded_plan(&schemas(schema, side_tables), parameters)?;
+            match Bindings::load(side_tables, &loaded, &engine.devices) {
+                Ok(Some(bindings)) => {
+                    return Ok(Self {
+                        engine: engine.clone(),
+                        loaded,
+                        bindings: Arc::new(bindings),
+                    });
+                }
+                Ok(None) => {}
+                Err(error)
+                    if error.kind() == ErrorKind::OutOfMemory && engine.free_idle_memory() => {}
+                Err(error) if side_tables.iter().all(SideTable::is_lasting) => {
+                    return Err(PrepareError::Load(error));
+                }
+                Err(error) => return Err(PrepareError::OwnTable(error)),
+            }
+        }
+    }
+
+    /// The same, for an input of which more is known.
+    pub(super) fn with_schema(&self, schema: &Schema) -> Result<Self> {
+        Ok(Self::new(
+            &self.engine,
+            schema,
+            &self.loaded.parameters,
+            self.side_tables(),
+        )?)
+    }
+
+    /// In the workflow's order.
+    pub(crate) fn side_tables(&self) -> &[SideTable] {
+        &self.bindings.tables
+    }
+
+    /// The name of each step, with the backend that it runs on. A name may come again for a column
+    /// that is gathered after the step, where that column is.
+    pub(crate) fn placement(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.plan().steps.iter().map(|step| {
+            let device = self.engine.devices.get(step.placement);
+            (step.origin.name.as_str(), &*device.info().backend)
         })
     }
 
@@ -53,12 +102,11 @@ impl Prepared {
             }
             if wanted.reveals_unsigned(column, schema) {
                 let schema = schema.with_type(wanted.position, ScalarType::U64);
-                return Self::new(&self.engine, &schema, &self.loaded.parameters)?
-                    .run_with(input, hints);
+                return self.with_schema(&schema)?.run_with(input, hints);
             }
         }
 
-        run::run(&self.engine, &self.loaded, input.rows(), &columns, hints)
+        run::run(self, input.rows(), &columns, hints)
     }
 
     /// The columns that a run reads. A reader need not touch the others.
@@ -97,18 +145,20 @@ impl Prepared {
     pub fn maker(&self, output: &str, column: usize) -> Option<&str> {
         let plan = self.plan();
         let output = plan.outputs.iter().find(|planned| planned.name == output)?;
-        let ColumnLocation::Slot(slot) = output.columns.get(column)?.location else {
+        let (OutputColumn::Slot(slot) | OutputColumn::Selected { rows: slot, .. }) =
+            *output.columns.get(column)?
+        else {
             return None;
         };
         let step = &plan.steps[plan.producer(slot)?];
-        Some(self.engine.workflow.document().step_name(step.file_index))
+        Some(&step.origin.name)
     }
 
     pub(crate) fn plan(&self) -> &Plan {
         &self.loaded.plan
     }
 
-    fn device(&self) -> &Device {
+    pub(super) fn device(&self) -> &Device {
         &self.engine.devices.main
     }
 

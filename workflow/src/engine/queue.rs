@@ -1,4 +1,4 @@
-//! Runs as futures.
+//! Runs as futures, or with a callback.
 //!
 //! The engine's own worker threads do the runs, so polling a future does no work. Workers start
 //! when runs are submitted, and end when none has come for a while, or the engine is gone.
@@ -13,14 +13,13 @@ use std::{io, thread};
 use futures::channel::oneshot;
 use parking_lot::{Condvar, Mutex};
 use septum_core::lang::abi::STACK_BYTES;
-use septum_core::{Device, ErrorKind, Result};
-use septum_sdk::{Parameters, Table};
+use septum_core::{Device, ErrorKind, Result, catch_panic};
 
+use super::call::Call;
 use super::error::EngineError;
 use super::inner::EngineInner;
 use super::outputs::Outputs;
-use super::prepared::Prepared;
-use crate::{Schema, catching};
+use crate::catching;
 
 /// How long a worker waits for another run before it ends.
 const IDLE_TIMEOUT: Duration = Duration::from_millis(200);
@@ -54,11 +53,11 @@ impl Future for Submitted {
 
 /// The engine's end of the queue. Once it is dropped, the workers end when they are done.
 pub(super) struct RunQueue {
+    engine: Arc<EngineInner>,
     shared: Arc<Shared>,
 }
 
 struct Shared {
-    engine: Arc<EngineInner>,
     max_workers: usize,
     state: Mutex<QueueState>,
     /// Wakes a worker: a run is queued, or the queue is closed.
@@ -76,30 +75,50 @@ struct QueueState {
 }
 
 struct QueuedRun {
-    input: Table,
-    parameters: Parameters,
-    reply: oneshot::Sender<Result<Outputs>>,
+    /// An idle worker does not keep the engine. It would close the device while the program exits.
+    engine: Arc<EngineInner>,
+    call: Call,
+    reply: Reply,
+}
+
+/// Who gets the outputs of a run.
+pub(super) enum Reply {
+    Future(oneshot::Sender<Result<Outputs>>),
+    Callback(Box<dyn FnOnce(Result<Outputs>) + Send>),
+}
+
+impl Reply {
+    fn send(self, outputs: Result<Outputs>) {
+        match self {
+            // The future may have been dropped meanwhile, and then nobody wants the outputs.
+            Self::Future(sender) => drop(sender.send(outputs)),
+            // The worker has other runs to do, whatever a callback does.
+            Self::Callback(callback) => drop(catch_panic(|| callback(outputs))),
+        }
+    }
 }
 
 impl RunQueue {
     pub fn new(engine: Arc<EngineInner>, max_workers: usize) -> Self {
         let shared = Arc::new(Shared {
-            engine,
             max_workers,
             state: Mutex::default(),
             changed: Condvar::new(),
         });
-        Self { shared }
+        Self { engine, shared }
     }
 
-    pub fn submit(&self, input: Table, parameters: Parameters) -> Submitted {
-        let shared = &self.shared;
+    pub fn submit(&self, call: Call) -> Submitted {
         let (sender, receiver) = oneshot::channel();
-        let submitted = Submitted {
+        self.push(call, Reply::Future(sender));
+        Submitted {
             reply: receiver,
-            device: shared.engine.devices.main.clone(),
-        };
+            device: self.engine.devices.main.clone(),
+        }
+    }
 
+    pub fn push(&self, call: Call, reply: Reply) {
+        let shared = &self.shared;
         // The lock is held until the run is queued, so that a new worker finds it.
         let mut state = shared.state.lock();
         let has_idle_worker = state.idle_workers > state.runs.len();
@@ -109,19 +128,18 @@ impl RunQueue {
                 // A worker that is there already will get to this run.
                 Err(_) if state.workers > 0 => {}
                 Err(source) => {
-                    let _ = sender.send(Err(EngineError::SpawnWorker { source }.into()));
-                    return submitted;
+                    drop(state);
+                    return reply.send(Err(EngineError::SpawnWorker { source }.into()));
                 }
             }
         }
         state.runs.push_back(QueuedRun {
-            input,
-            parameters,
-            reply: sender,
+            engine: self.engine.clone(),
+            call,
+            reply,
         });
         drop(state);
         shared.changed.notify_one();
-        submitted
     }
 }
 
@@ -144,15 +162,19 @@ impl Shared {
 
     fn work(&self) {
         while let Some(run) = self.pop_or_retire() {
-            if run.reply.is_canceled() {
+            let QueuedRun {
+                engine,
+                call,
+                reply,
+            } = run;
+            if matches!(&reply, Reply::Future(sender) if sender.is_canceled()) {
                 continue;
             }
-            let outputs = catching(ErrorKind::Backend, "the run panicked", || {
-                let schema = Schema::of(&run.input);
-                Prepared::new(&self.engine, &schema, &run.parameters)?.run(&run.input)
-            });
-            // The future may have been dropped meanwhile, and then nobody wants the outputs.
-            let _ = run.reply.send(outputs);
+            let outputs = catching(ErrorKind::Backend, "the run panicked", || call.run(&engine));
+            // Whoever gets the reply may count on the input and its side tables being released.
+            drop(call);
+            drop(engine);
+            reply.send(outputs);
         }
     }
 

@@ -6,6 +6,7 @@ use std::ops::Range;
 use parking_lot::Mutex;
 use septum_core::{Buffer, Device, Graph, HostBuffer, Result};
 
+use super::side_table::WeakTable;
 use crate::host::TableLength;
 use crate::plan::StepId;
 
@@ -19,6 +20,7 @@ const MAX_IDLE_RECORDINGS: usize = 1024;
 pub(super) struct RecordingKey {
     pub plan_id: u64,
     pub first_step: StepId,
+    pub side_table_ids: Vec<u64>,
     /// The class of the input's size, and how often its capacities have changed.
     pub input_class: usize,
     pub generation: u64,
@@ -53,6 +55,8 @@ pub(super) struct Recording {
     /// One for each table that it makes.
     pub new_tables: Vec<TableLength>,
     pub size_bytes: usize,
+    /// Those that its key names.
+    pub side_tables: Vec<WeakTable>,
 }
 
 pub(super) struct RecordingPool {
@@ -102,6 +106,25 @@ impl RecordingPool {
             idle.size_bytes -= oldest.size_bytes;
             evicted.push(oldest);
         }
+    }
+
+    /// Frees the idle recordings whose side tables have been dropped.
+    pub fn drop_orphans(&self) {
+        let is_orphan = |own: &Recording| own.side_tables.iter().any(WeakTable::is_dropped);
+        let mut idle = self.idle.lock();
+        if !idle.recordings.iter().any(is_orphan) {
+            return;
+        }
+        let (orphans, others): (VecDeque<_>, _) = idle.recordings.drain(..).partition(is_orphan);
+        idle.recordings = others;
+        idle.size_bytes -= orphans
+            .iter()
+            .map(|orphan| orphan.size_bytes)
+            .sum::<usize>();
+
+        // Dropping them calls the backend.
+        drop(idle);
+        drop(orphans);
     }
 
     /// Frees all idle recordings, and returns whether there were any.

@@ -8,8 +8,9 @@ use septum_sdk::Column;
 
 use super::executor::{Attempt, execute};
 use super::history::{MAX_RECORDED_ROWS, Mode};
-use super::inner::{EngineInner, LoadedPlan};
+use super::inner::EngineInner;
 use super::outputs::Outputs;
+use super::prepared::Prepared;
 
 /// What the caller knows about one run.
 #[derive(Debug, Clone, Copy, Default)]
@@ -18,16 +19,22 @@ pub(crate) struct RunHints {
     pub in_flight: usize,
     /// Whether the run is left out of the device's timers.
     pub is_exempt_from_timers: bool,
+    /// Whether the outputs stay on their device, whatever the engine does with those of others.
+    pub outputs_on_device: bool,
 }
 
 /// Runs a plan, and waits for its outputs. `input` has one column for each that the plan wants.
 pub(super) fn run(
-    engine: &EngineInner,
-    loaded: &LoadedPlan,
+    prepared: &Prepared,
     rows: usize,
     input: &[Column],
     hints: RunHints,
 ) -> Result<Outputs> {
+    let Prepared {
+        engine,
+        loaded,
+        bindings,
+    } = prepared;
     let active = ActiveRun::begin(engine);
     let device = &engine.devices.main;
 
@@ -38,16 +45,19 @@ pub(super) fn run(
     // Timers and these options are about single commands and fresh memory.
     let is_timed = !hints.is_exempt_from_timers && device.has_timers_on();
     let debug = &device.options().debug;
-    let may_record = !is_timed && !debug.serialize && !debug.poison;
+    let may_record = bindings.note_run() && !is_timed && !debug.serialize && !debug.poison;
 
     let (mut mode, learned) = loaded.history.next_run(rows, may_record);
     // A launch that prints cannot be recorded, and a second try would print its lines again.
-    if loaded.prints {
+    // What is derived and kept must rest on no assumption.
+    if loaded.prints || bindings.has_arrays_to_derive() {
         mode = Mode::Waiting;
     }
     let mut attempt = Attempt {
         engine,
         loaded,
+        bindings,
+        outputs_on_device: engine.outputs_on_device || hints.outputs_on_device,
         rows,
         input,
         mode,
@@ -67,7 +77,7 @@ pub(super) fn run(
     };
 
     let has_assumed = mode == Mode::Recorded || first.findings.iter().any(|step| step.has_assumed);
-    let has_freed_memory = error.kind() == ErrorKind::OutOfMemory && engine.recordings.clear();
+    let has_freed_memory = error.kind() == ErrorKind::OutOfMemory && engine.free_idle_memory();
     if is_about_the_device(&error) || !(has_assumed || has_freed_memory) {
         return Err(error);
     }

@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use super::devices::Devices;
-use crate::definition::Placement;
+use crate::placement::Placement;
 use crate::plan::{Plan, SlotId, SlotSource, StepId, TableId};
 
 /// An index into [`Schedule::streams`].

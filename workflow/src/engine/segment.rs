@@ -10,6 +10,7 @@ use super::executor::{DeviceColumn, Executor};
 use super::history::{MAX_RECORDED_ROWS, size_class};
 use super::recording::{Inbox, Recording, RecordingKey, TableShape};
 use super::schedule::Segment;
+use super::side_table::SideTable;
 use super::upload::check_on_host;
 use crate::host::TableLength;
 use crate::plan::{SlotId, TableId};
@@ -91,6 +92,13 @@ impl Executor<'_> {
         RecordingKey {
             plan_id: self.attempt.loaded.id,
             first_step: segment.steps[0].step,
+            side_table_ids: self
+                .attempt
+                .bindings
+                .tables
+                .iter()
+                .map(SideTable::id)
+                .collect(),
             input_class: size_class(self.attempt.rows),
             generation: self.attempt.learned.generation,
             tables: table_rows.iter().map(shape).collect(),
@@ -230,6 +238,13 @@ impl Executor<'_> {
             new_tables: segment.new_tables.iter().map(length_of).collect(),
             size_bytes: inbox.on_device.len() + scratch_bytes,
             inbox,
+            side_tables: self
+                .attempt
+                .bindings
+                .tables
+                .iter()
+                .map(SideTable::downgrade)
+                .collect(),
         })
     }
 }

@@ -81,8 +81,7 @@ impl Executor<'_> {
         let Some(producer) = self.plan.producer(slot) else {
             return format!("column `{name}`");
         };
-        let document = self.attempt.engine.workflow.document();
-        let step = document.step_name(self.plan.steps[producer].file_index);
+        let step = &self.plan.steps[producer].origin.name;
         format!("column `{name}` from step `{step}`")
     }
 

@@ -2,8 +2,11 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use septum_core::{Error, ErrorDetail, ErrorKind, Result};
+use septum_core::{Error, ErrorDetail, ErrorKind, Module, Result};
+
+use crate::output::digest;
 
 /// A file that can be loaded as a plugin.
 pub(super) enum PluginFile {
@@ -48,6 +51,14 @@ pub(super) fn plugin_files(path: &Path) -> Result<Vec<PluginFile>> {
         .into());
     }
     Ok(files)
+}
+
+/// The module of a source that a stage has written. Its name follows from its text, so a device
+/// compiles equal ones once.
+pub(crate) fn generated_module(text: &str) -> Result<Arc<Module>> {
+    const NAME_DIGITS: usize = 12;
+    let plugin = format!("step_{:.NAME_DIGITS$}", digest(text));
+    Ok(Arc::new(Module::from_text(&plugin, text)?))
 }
 
 fn visible_files(folder: &Path) -> io::Result<Vec<PathBuf>> {

@@ -19,8 +19,9 @@ mod toolkit;
 use septum_core::{ErrorDetail, ErrorKind, Panic, Result, catch_panic};
 
 pub(crate) use capacities::Sizes;
+pub(crate) use load::generated_module;
 pub(crate) use ports::{
-    Counting, Findings, InputColumn, NumberedKernel, OutputColumn, Ports, TableLength,
+    Counting, DerivedCell, Findings, InputColumn, NumberedKernel, OutputColumn, Ports, TableLength,
     new_kernel_number,
 };
 pub use registry::{Registered, Registry};

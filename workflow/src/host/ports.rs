@@ -2,8 +2,9 @@
 
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
 
-use septum_core::{Buffer, Event, Kernel, ScalarType, Stream};
+use septum_core::{Buffer, ElementInfo, Event, Kernel, ScalarType, Stream};
 
 use super::capacities::Sizes;
 
@@ -72,6 +73,16 @@ pub(crate) struct OutputColumn {
     pub is_scratch: bool,
 }
 
+/// An array that a stage has derived from side tables. All commands that write it have finished.
+#[derive(Debug)]
+pub(crate) struct DerivedArray {
+    pub buffer: Buffer<u8>,
+    pub element: ElementInfo,
+}
+
+/// Where a derived array is kept, once a run has made it.
+pub(crate) type DerivedCell = Arc<OnceLock<DerivedArray>>;
+
 /// How a stage learns the numbers that its kernels count.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) enum Counting<'a> {
@@ -97,6 +108,8 @@ pub(crate) struct Ports<'a> {
     pub inputs: &'a [InputColumn],
     /// The types of the columns that it adds.
     pub outputs: &'a [ScalarType],
+    /// For each array that it derives, where that is kept, if it can be.
+    pub derived: &'a [Option<DerivedCell>],
     /// The capacities that earlier runs have found it to need.
     pub learned: Option<&'a Sizes>,
     pub counting: Counting<'a>,

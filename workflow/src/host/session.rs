@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 
 use super::capacities::Capacities;
 use super::counts::{Count, CountError};
-use super::ports::{Counting, Findings, OutputColumn, Ports};
+use super::ports::{Counting, DerivedCell, Findings, OutputColumn, Ports};
 use super::spans::{Memory, Spans};
 
 /// How often a stage may run before its outputs of unknown size fit.
@@ -124,6 +124,13 @@ impl<'a> Session<'a> {
         match self.ports.counting {
             Counting::OnDevice { unrecorded, .. } => unrecorded,
             Counting::OnHost => None,
+        }
+    }
+
+    fn derived_cell(&self, number: u32) -> Result<Option<&DerivedCell>> {
+        match self.ports.derived.get(number as usize) {
+            Some(cell) => Ok(cell.as_ref()),
+            None => Err(SessionError::UnknownDerived { number }.into()),
         }
     }
 
@@ -304,6 +311,26 @@ unsafe impl RunHost for Session<'_> {
     fn expect_zeros(&self, span: SpanId, values: &mut [u32]) -> Result<()> {
         self.read_flags(span, values)
     }
+
+    fn kept(&self, derived: u32) -> Result<Option<(SpanId, usize)>> {
+        let Some(array) = self.derived_cell(derived)?.and_then(|cell| cell.get()) else {
+            return Ok(None);
+        };
+        let id = self.add_span(Memory::Input(array.buffer.clone()), array.element);
+        Ok(Some((id, array.buffer.len() / array.element.size_bytes())))
+    }
+
+    fn keep(&self, derived: u32, span: SpanId) -> Result<()> {
+        let Some(cell) = self.derived_cell(derived)? else {
+            return Ok(());
+        };
+        let array = self.spans.borrow_mut().freeze(span)?;
+        // Other streams may then read it, and an array whose kernel has failed is not kept.
+        self.stream.synchronize()?;
+        // Of several runs that have made it at once, the first counts.
+        cell.get_or_init(|| array);
+        Ok(())
+    }
 }
 
 /// A stage's call that does not fit what it was prepared for.
@@ -313,6 +340,8 @@ enum SessionError {
     UnknownInput { number: u32 },
     #[error("the stage promised no output number {number} of this type when it was prepared")]
     UnknownOutput { number: u32 },
+    #[error("the stage declared no derived array number {number} when it was prepared")]
+    UnknownDerived { number: u32 },
     #[error("kernel number {number} was not asked for when this stage or toolkit was prepared")]
     UnknownKernel { number: u32 },
     #[error("cannot read the {span_bytes} bytes of `{name}` into {destination_bytes}")]

@@ -4,6 +4,8 @@ use septum_core::{Arg, Buffer, ElementInfo, ErrorDetail, ErrorKind, Result, Unif
 use septum_sdk::host::SpanId;
 use septum_sdk::with_type;
 
+use super::ports::DerivedArray;
+
 /// The spans of one session. A number is never used twice, so a stale one is an error and not
 /// another span.
 #[derive(Default)]
@@ -20,6 +22,20 @@ impl Spans {
             Some(Some(span)) => Ok(span),
             _ => Err(SpanError::Unknown { id }.into()),
         }
+    }
+
+    /// The memory of a span, which can no longer be written through it.
+    pub fn freeze(&mut self, id: SpanId) -> Result<DerivedArray> {
+        let span = self.get(id)?;
+        let array = DerivedArray {
+            buffer: span.readable()?.clone(),
+            element: span.element,
+        };
+        self.0[id as usize] = Some(SpanData {
+            memory: Memory::Input(array.buffer.clone()),
+            element: array.element,
+        });
+        Ok(array)
     }
 
     pub fn release(&mut self, id: SpanId) {

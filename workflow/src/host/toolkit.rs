@@ -1,9 +1,10 @@
 //! Runs code that was written for stages, such as the primitives, on a program's own streams.
 
-use septum_core::{Constants, Device, ErrorDetail, ErrorKind, Result, ScalarType, Stream};
+use septum_core::{Constants, Device, Error, ErrorDetail, ErrorKind, Result, ScalarType, Stream};
 use septum_sdk::host::SetupHost;
-use septum_sdk::{Need, Setup};
+use septum_sdk::{Need, Setup, TextKind};
 
+use super::load::generated_module;
 use super::ports::{NumberedKernel, Ports, new_kernel_number};
 use super::session::Session;
 
@@ -80,10 +81,7 @@ unsafe impl SetupHost for KernelLoader<'_> {
     }
 
     fn input(&mut self, name: &str, _need: Need) -> Result<u32> {
-        Err(NoColumns {
-            name: name.to_owned(),
-        }
-        .into())
+        Err(NoColumns::named(name))
     }
 
     fn guess(&mut self, _parameter: &str, _chosen: &[String], _rivals: &[String]) -> Result<()> {
@@ -91,10 +89,7 @@ unsafe impl SetupHost for KernelLoader<'_> {
     }
 
     fn output(&mut self, _table: &str, name: &str, _ty: ScalarType) -> Result<u32> {
-        Err(NoColumns {
-            name: name.to_owned(),
-        }
-        .into())
+        Err(NoColumns::named(name))
     }
 
     fn kernel(&mut self, name: &str, constants: &Constants) -> Result<u32> {
@@ -107,12 +102,45 @@ unsafe impl SetupHost for KernelLoader<'_> {
     fn note(&mut self, _text: &str) {}
 
     fn replayable(&mut self) {}
+
+    fn text_kind(&self, _name: &str) -> Option<TextKind> {
+        None
+    }
+
+    fn add_source(&mut self, text: &str) -> Result<String> {
+        let module = generated_module(text)?;
+        self.device.register(module.clone())?;
+        Ok(module.plugin().to_owned())
+    }
+
+    fn derived(&mut self, name: &str, _inputs: &[u32]) -> Result<u32> {
+        Err(NoColumns::named(name))
+    }
+
+    fn select_rows(&mut self, into: &str) -> Result<u32> {
+        Err(NoColumns::named(into))
+    }
+
+    fn aggregate(&mut self, table: &str, _keys: &[String]) -> Result<()> {
+        Err(NoColumns::named(table))
+    }
+
+    fn sum_terms(&mut self, _table: &str, column: &str) -> Result<Option<u32>> {
+        Err(NoColumns::named(column))
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
 #[error("column `{name}`: only a workflow has columns")]
 struct NoColumns {
     name: String,
+}
+
+impl NoColumns {
+    fn named(name: &str) -> Error {
+        let name = name.to_owned();
+        Self { name }.into()
+    }
 }
 
 impl ErrorDetail for NoColumns {

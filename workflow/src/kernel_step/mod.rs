@@ -99,19 +99,7 @@ impl BareKernel {
 
     /// The keys that the step's `with` may have.
     pub fn keys(&self) -> Vec<String> {
-        let mut keys = Vec::new();
-        for param in &self.descriptor.params {
-            if let ElementType::Struct(layout) = &param.element
-                && accumulator(param).is_none()
-            {
-                for field in &layout.fields {
-                    keys.push(field_key(param, &field.name));
-                }
-            } else {
-                keys.push(param.name.clone());
-            }
-        }
-        keys
+        kernel_keys(&self.descriptor)
     }
 
     /// Binds the kernel's parameters, as a plugin's stage does in [`Stage::prepare`].
@@ -241,6 +229,23 @@ impl BareKernel {
     fn output_table(&self) -> &str {
         self.new_table.as_deref().unwrap_or("")
     }
+}
+
+/// The keys that the `with` of a step with this kernel may have.
+pub(crate) fn kernel_keys(descriptor: &Descriptor) -> Vec<String> {
+    let mut keys = Vec::new();
+    for param in &descriptor.params {
+        if let ElementType::Struct(layout) = &param.element
+            && accumulator(param).is_none()
+        {
+            for field in &layout.fields {
+                keys.push(field_key(param, &field.name));
+            }
+        } else {
+            keys.push(param.name.clone());
+        }
+    }
+    keys
 }
 
 /// The kind of exact sums that the kernel adds to in this span, if it does.

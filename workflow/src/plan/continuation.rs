@@ -6,59 +6,45 @@
 
 use septum_sdk::StageInfo;
 
-use super::graph::{Plan, StepId, TableId};
-use crate::Workflow;
-use crate::workflow::Action;
+use super::graph::StepId;
+use super::view::ViewId;
 
-/// The steps that the one at `file_index` continues, the latest first.
+/// A step with a stage, earlier in the same workflow.
+pub(super) struct EarlierStage {
+    pub step: StepId,
+    pub stage: StageInfo,
+    pub view: ViewId,
+}
+
+/// The steps of `earlier` that `stage` continues, the latest first.
 ///
 /// Those are the other stages of its plugin, back to one that continues no other. If any of them
-/// work on `table`, only those count.
-pub(super) fn continued_steps(
-    workflow: &Workflow,
-    plan: &Plan,
-    file_index: usize,
-    table: TableId,
+/// work on the table `view`, only those count.
+pub(super) fn continued_stages(
+    earlier: &[EarlierStage],
+    stage: &StageInfo,
+    view: ViewId,
 ) -> Vec<StepId> {
-    let Action::Stage(stage) = workflow.action(file_index) else {
-        return Vec::new();
-    };
     if !stage.continues() || plugin_name(stage).is_none() {
         return Vec::new();
     }
 
-    let mut candidates = Vec::new();
-    for (step, planned) in plan.steps.iter().enumerate().rev() {
-        if let Action::Stage(earlier) = workflow.action(planned.file_index)
-            && plugin_name(earlier) == plugin_name(stage)
-            && earlier.name() != stage.name()
-        {
-            candidates.push(Candidate {
-                step,
-                is_on_same_table: planned.table == table,
-                continues: earlier.continues(),
-            });
-        }
-    }
-    if candidates.iter().any(|earlier| earlier.is_on_same_table) {
-        candidates.retain(|earlier| earlier.is_on_same_table);
+    let is_sibling = |other: &&EarlierStage| {
+        plugin_name(&other.stage) == plugin_name(stage) && other.stage.name() != stage.name()
+    };
+    let mut candidates: Vec<&EarlierStage> = earlier.iter().rev().filter(is_sibling).collect();
+    if candidates.iter().any(|other| other.view == view) {
+        candidates.retain(|other| other.view == view);
     }
 
     let mut continued = Vec::new();
-    for earlier in candidates {
-        continued.push(earlier.step);
-        if !earlier.continues {
+    for other in candidates {
+        continued.push(other.step);
+        if !other.stage.continues() {
             break;
         }
     }
     continued
-}
-
-/// An earlier step with another stage of the same plugin.
-struct Candidate {
-    step: StepId,
-    is_on_same_table: bool,
-    continues: bool,
 }
 
 /// The `PLUGIN` of a stage called `PLUGIN.NAME`.

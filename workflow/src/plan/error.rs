@@ -2,6 +2,7 @@
 
 use septum_core::{Error, ErrorDetail, ErrorKind};
 
+use super::merging::Obstacle;
 use crate::definition::INPUT_TABLE;
 
 /// What the planner itself rejects. Stages have errors of their own.
@@ -37,6 +38,12 @@ pub(super) enum PlanError {
          name; rename it, or name only the others in `--keep`"
     )]
     KeptColumnClash { column: String, output: String },
+    #[error("the stage has promised no table of totals `{table}`")]
+    NotPromised { table: String },
+    #[error("the stage has asked for no input number {number}")]
+    UnknownInput { number: u32 },
+    #[error("output `{output}` cannot be merged: {source}")]
+    NotMergeable { output: String, source: Obstacle },
     #[error("it is not clear what to draw; give the workflow a `[[plots]]` entry with `x` and `y`")]
     NoAxes,
 }
@@ -51,7 +58,8 @@ impl ErrorDetail for PlanError {
     }
 }
 
-/// The part of a workflow that is being planned. An index counts the entries of the file.
+/// The part of a workflow that is being planned. An index counts the entries of the file, and
+/// for steps those of nested workflows too.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Phase {
     /// Its parameters and side tables.

@@ -1,19 +1,21 @@
 //! The data of a plan: tables, slots, steps and outputs, which refer to each other by index.
 
 use std::collections::HashSet;
+use std::iter;
+use std::sync::Arc;
 
-use septum_core::{Constants, ScalarType};
-use septum_sdk::{Need, Stage};
+use septum_core::{Constants, Module, ScalarType};
+use septum_sdk::{Need, Stage, TextKind};
 
-use crate::definition::Placement;
-use crate::{Schema, Wanted};
+use super::origin::StepOrigin;
+use crate::placement::Placement;
+use crate::{Marks, Schema, Wanted};
 
 /// An index into [`Plan::tables`].
 pub(crate) type TableId = usize;
 /// An index into [`Plan::slots`].
 pub(crate) type SlotId = usize;
-/// An index into [`Plan::steps`]. It differs from the step's index in the file if `when` has left
-/// out an earlier step.
+/// An index into [`Plan::steps`].
 pub(crate) type StepId = usize;
 
 #[derive(Default)]
@@ -30,22 +32,40 @@ pub(crate) struct Plan {
     pub guesses: Vec<Guess>,
 }
 
+/// Rows that columns share.
 pub(crate) struct PlannedTable {
+    /// What messages call it.
     pub name: String,
     /// The columns that it has before the first step.
     pub schema: Schema,
-    /// The columns that steps add. A later one hides an earlier one of its name.
-    pub added: Vec<AddedColumn>,
+    pub selection: Option<Selection>,
+    pub aggregate: Option<Aggregate>,
 }
 
-pub(crate) struct AddedColumn {
-    pub name: String,
+/// The rows of a table are some of those of `parent`.
+#[derive(Clone, Copy)]
+pub(crate) struct Selection {
+    pub parent: TableId,
+    /// For each row, its number in `parent`.
+    pub rows: SlotId,
+}
+
+/// A table holds totals, in the order of the columns `keys`.
+pub(crate) struct Aggregate {
+    pub keys: Vec<String>,
+    /// There are none unless outputs are merged.
+    pub terms: Vec<SumTerms>,
+}
+
+/// What the sums in `column` were rounded from.
+#[derive(Clone)]
+pub(crate) struct SumTerms {
+    pub column: String,
     pub slot: SlotId,
-    /// If the step also read a column by this name, that column's own spelling.
-    pub updates: Option<String>,
 }
 
 /// A column in one type and on one device. Its values are made once in a run.
+#[derive(Clone)]
 pub(crate) struct Slot {
     pub name: String,
     pub ty: ScalarType,
@@ -82,8 +102,7 @@ pub(crate) enum ColumnLocation {
 }
 
 pub(crate) struct PlannedStep {
-    /// Its index among the steps of the workflow file.
-    pub file_index: usize,
+    pub origin: Arc<StepOrigin>,
     pub stage: Box<dyn Stage>,
     /// The table that gives it its number of rows.
     pub table: TableId,
@@ -96,6 +115,7 @@ pub(crate) struct PlannedStep {
     /// In the order in which the stage asked for them, like `outputs`.
     pub inputs: Vec<SlotId>,
     pub outputs: Vec<StepOutput>,
+    pub derived: Vec<PlannedDerived>,
     /// The earlier steps whose columns it reads, in ascending order.
     pub dependencies: Vec<StepId>,
 }
@@ -106,7 +126,15 @@ pub(crate) struct PlannedKernel {
     pub number: u32,
     /// Its qualified name.
     pub name: String,
+    pub module: Arc<Module>,
     pub constants: Constants,
+}
+
+/// An array that a stage derives from some of its inputs.
+pub(crate) struct PlannedDerived {
+    /// All else that its values depend on: the stage, the array's name, and the parameters.
+    pub identity: Arc<str>,
+    pub slots: Vec<SlotId>,
 }
 
 /// A column that a step adds.
@@ -121,8 +149,38 @@ pub(crate) struct PlannedOutput {
     pub name: String,
     /// The table that gives it its number of rows.
     pub table: TableId,
-    pub columns: Vec<ColumnRef>,
+    pub columns: Vec<OutputColumn>,
     pub counts: Vec<RowCount>,
+    /// Set if it is merged with those of other inputs by adding.
+    pub totals: Option<PlannedTotals>,
+}
+
+/// Where an output's values are from. `position` is in the schema of `table`, or of the input.
+#[derive(Clone, Copy)]
+pub(crate) enum OutputColumn {
+    Slot(SlotId),
+    Carried {
+        table: TableId,
+        position: usize,
+    },
+    /// The slot `rows` says which are carried.
+    Selected {
+        table: TableId,
+        position: usize,
+        rows: SlotId,
+    },
+    /// It is left out unless it has one value.
+    Repeated {
+        position: usize,
+    },
+}
+
+/// The columns of an output by their parts in merging.
+#[derive(Default)]
+pub(crate) struct PlannedTotals {
+    pub keys: Vec<String>,
+    pub counts: Vec<String>,
+    pub sums: Vec<SumTerms>,
 }
 
 /// A number for the summary: how many rows of an output meet all conditions.
@@ -133,24 +191,23 @@ pub(crate) struct RowCount {
 }
 
 /// A row meets it if its cell in `column` equals `value`.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 pub(crate) struct Condition {
-    /// A position among the output's columns.
-    pub column: usize,
+    pub column: String,
     pub value: i64,
 }
 
 pub(crate) struct PlannedPanel {
-    /// Its name is the title, and its columns are `x`, `y` and perhaps `group`.
+    /// Its name is the title, and its columns are those of a [`Panel`](crate::Panel).
     pub rows: PlannedOutput,
-    pub lines: bool,
+    pub marks: Marks,
     pub over: bool,
 }
 
 /// Columns that a stage picked by their names, since a parameter was not given.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Guess {
-    /// The step's position in the workflow file.
+    /// The step's position in the workflow file, counting those of nested workflows too.
     pub step: usize,
     /// The parameter that would name the columns.
     pub parameter: String,
@@ -161,7 +218,7 @@ pub struct Guess {
 impl Plan {
     /// The table that an input fills.
     pub const INPUT: TableId = 0;
-    /// The side tables follow from here, in the order of the plan's settings.
+    /// The side tables follow from here, in the workflow's order.
     pub const FIRST_SIDE_TABLE: TableId = 1;
 
     pub fn input_schema(&self) -> &Schema {
@@ -182,6 +239,37 @@ impl Plan {
             ColumnLocation::Host(position) => self.tables[column.table].schema.ty(position),
             ColumnLocation::Slot(slot) => Some(self.slots[slot].ty),
         }
+    }
+
+    /// What a column holds, if it is text.
+    pub fn text_kind(&self, column: ColumnRef) -> Option<TextKind> {
+        match column.location {
+            ColumnLocation::Host(position) => self.tables[column.table].schema.text_kind(position),
+            ColumnLocation::Slot(_) => None,
+        }
+    }
+
+    /// The column that an output's has its name and type from.
+    pub fn original(&self, column: OutputColumn) -> ColumnRef {
+        match column {
+            OutputColumn::Slot(slot) => ColumnRef::slot(self.table_of(slot), slot),
+            OutputColumn::Carried { table, position }
+            | OutputColumn::Selected {
+                table, position, ..
+            } => ColumnRef::host(table, position),
+            OutputColumn::Repeated { position } => ColumnRef::host(Self::INPUT, position),
+        }
+    }
+
+    /// `table`, the one that it was selected from, and so on.
+    pub fn ancestry(&self, table: TableId) -> impl Iterator<Item = TableId> {
+        let parent = |&table: &TableId| Some(self.tables[table].selection?.parent);
+        iter::successors(Some(table), parent)
+    }
+
+    /// Whether a table's rows are those of the input, or some of them.
+    pub fn has_input_rows(&self, table: TableId) -> bool {
+        self.ancestry(table).any(|table| table == Self::INPUT)
     }
 
     /// The step that makes a slot's values, or those that they are converted from.
@@ -206,7 +294,7 @@ impl Plan {
         }
     }
 
-    /// Whether a table is the same in every run.
+    /// Whether a table is on its devices before a run starts.
     pub fn is_side_table(&self, table: TableId) -> bool {
         (Self::FIRST_SIDE_TABLE..Self::FIRST_SIDE_TABLE + self.side_table_count).contains(&table)
     }
@@ -218,10 +306,16 @@ impl Plan {
             .any(|other| other.source == SlotSource::Converted(slot))
     }
 
-    /// Whether the slot is a column of an output or of the plot.
+    /// Whether an output or the plot needs the slot.
     pub fn is_result(&self, slot: SlotId) -> bool {
-        self.result_columns()
-            .any(|column| column.location == ColumnLocation::Slot(slot))
+        let is_column = |column: &OutputColumn| match *column {
+            OutputColumn::Slot(own) | OutputColumn::Selected { rows: own, .. } => own == slot,
+            OutputColumn::Carried { .. } | OutputColumn::Repeated { .. } => false,
+        };
+        self.results().any(|output| {
+            let mut sums = output.totals.iter().flat_map(|totals| &totals.sums);
+            output.columns.iter().any(is_column) || sums.any(|terms| terms.slot == slot)
+        })
     }
 
     /// The columns that a run reads from the input or from a side table, once for each need.
@@ -244,7 +338,8 @@ impl Plan {
                 add(position, Some(slot.need));
             }
         }
-        for column in self.result_columns() {
+        for &column in self.results().flat_map(|output| &output.columns) {
+            let column = self.original(column);
             if let ColumnLocation::Host(position) = column.location
                 && column.table == table
             {
@@ -254,20 +349,10 @@ impl Plan {
         wanted
     }
 
-    /// The columns of all outputs and panels.
-    fn result_columns(&self) -> impl Iterator<Item = &ColumnRef> {
+    /// The outputs, and then the rows of the panels.
+    pub fn results(&self) -> impl Iterator<Item = &PlannedOutput> {
         let panel_rows = self.panels.iter().map(|panel| &panel.rows);
-        self.outputs
-            .iter()
-            .chain(panel_rows)
-            .flat_map(|output| &output.columns)
-    }
-}
-
-impl AddedColumn {
-    /// Whether it takes the place of an earlier column that is spelt like `name`.
-    pub fn hides(&self, name: &str) -> bool {
-        self.name == name || self.updates.as_deref() == Some(name)
+        self.outputs.iter().chain(panel_rows)
     }
 }
 

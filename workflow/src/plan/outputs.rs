@@ -1,174 +1,140 @@
-//! Plans the output tables, and the columns of the input that they keep.
+//! Finds the columns of each output.
 
-use indexmap::{IndexMap, IndexSet};
-use septum_core::{Error, Result};
+use indexmap::IndexMap;
+use septum_core::Result;
 
 use super::error::{Phase, PlanError};
-use super::graph::{ColumnRef, Condition, Plan, PlannedOutput, RowCount, TableId};
-use super::planner::Planner;
-use super::settings::Keep;
-use crate::definition::Output;
+use super::graph::{Condition, OutputColumn, PlannedOutput, RowCount, TableId};
+use super::merging::totals_of;
+use super::planner::{Planner, Scope};
+use super::view::{ViewColumn, ViewId};
+use crate::definition::{Output, OutputOrigin};
 use crate::workflow::check_table_name;
 
-/// Adds the outputs that `when` does not leave out.
-pub(super) fn add_outputs(planner: &mut Planner<'_>) -> Result<()> {
-    let document = planner.workflow.document();
-    for (index, (name, output)) in document.definition.outputs.iter().enumerate() {
-        planner.enter(Phase::Output(index));
-        if !document.is_enabled(output.when.as_ref(), planner.parameters)? {
-            continue;
-        }
+/// An output whose columns have yet to be gathered.
+pub(super) struct PendingOutput {
+    pub name: String,
+    /// In the scope that it was found in.
+    pub view: ViewId,
+    pub rows: TableId,
+    pub columns: Vec<ViewColumn>,
+    /// The positions of the input's columns that come before those, if they have one value.
+    pub repeated: Vec<usize>,
+    pub counts: Vec<RowCount>,
+}
 
-        let planned = plan_output(planner, name, output).map_err(|error| {
-            let error = error.context(format_args!("output `{name}`"));
-            document.at_line(output.offset(), error)
-        })?;
-        planner.plan.outputs.push(planned);
+impl PendingOutput {
+    pub fn new(name: &str, planner: &Planner<'_>, view: ViewId, columns: Vec<ViewColumn>) -> Self {
+        Self {
+            name: name.to_owned(),
+            view,
+            rows: planner.view(view).rows,
+            columns,
+            repeated: Vec::new(),
+            counts: Vec::new(),
+        }
     }
 
-    if planner.plan.outputs.is_empty() {
+    /// Adds the steps that gather its columns.
+    pub fn plan(self, planner: &mut Planner<'_>) -> Result<PlannedOutput> {
+        let mut totals = None;
+        if planner.settings.is_merged {
+            let in_output = |source| PlanError::NotMergeable {
+                output: self.name.clone(),
+                source,
+            };
+            totals = totals_of(&planner.plan, &self).map_err(in_output)?;
+        }
+
+        let repeated = self.repeated.into_iter();
+        let mut columns =
+            Vec::from_iter(repeated.map(|position| OutputColumn::Repeated { position }));
+        for seen in self.columns {
+            columns.push(planner.output_column(seen)?);
+        }
+        Ok(PlannedOutput {
+            name: self.name,
+            table: self.rows,
+            columns,
+            counts: self.counts,
+            totals,
+        })
+    }
+}
+
+/// The outputs of the current scope that `when` does not leave out.
+pub(super) fn find_outputs(planner: &mut Planner<'_>) -> Result<Vec<PendingOutput>> {
+    let workflow = planner.scope.workflow.clone();
+    let document = workflow.document();
+    let mut outputs = Vec::new();
+    for (index, (name, output)) in document.definition.outputs.iter().enumerate() {
+        planner.enter(Phase::Output(index));
+        if !workflow.has_output(output, &planner.scope.parameters)? {
+            continue;
+        }
+        outputs.push(find_output(planner, name, output).map_err(|error| {
+            let error = error.context(format_args!("output `{name}`"));
+            document.at_line(output.offset(), error)
+        })?);
+    }
+
+    if outputs.is_empty() {
         let workflow = document.name().to_owned();
         return Err(PlanError::NoOutputs { workflow }.into());
     }
-    Ok(())
+    Ok(outputs)
 }
 
-fn plan_output(planner: &Planner<'_>, name: &str, output: &Output) -> Result<PlannedOutput> {
+fn find_output(planner: &Planner<'_>, name: &str, output: &Output) -> Result<PendingOutput> {
     check_table_name(name)?;
-    let table = match &output.table {
-        Some(table_name) => planner.table(table_name)?,
-        None => planner.find_table(name).unwrap_or(Plan::INPUT),
+    let scope = &planner.scope;
+    let last_result = scope
+        .last_result
+        .filter(|_| output.origin == OutputOrigin::LastStep);
+    let view = match (last_result, &output.table) {
+        (Some(view), _) => view,
+        (None, Some(table_name)) => planner.table(table_name)?,
+        (None, None) => scope.find_view(name).unwrap_or(Scope::INPUT),
     };
 
     let columns = match &output.columns {
         Some(names) => names
             .iter()
-            .map(|name| planner.column(table, name))
+            .map(|name| planner.column(view, name))
             .collect::<Result<_>>()?,
-        None => planner.added_columns(table),
+        None => planner.view(view).listed_columns(),
     };
     if columns.is_empty() {
-        let table = planner.plan.tables[table].name.clone();
+        let table = planner.view(view).name.clone();
         return Err(PlanError::EmptyOutput { table }.into());
     }
 
-    let mut counts = Vec::new();
+    let mut pending = PendingOutput::new(name, planner, view, columns);
     for (count_name, values) in &output.counts {
-        counts.push(RowCount {
+        let conditions = find_conditions(planner, &pending, values)?;
+        pending.counts.push(RowCount {
             name: count_name.clone(),
-            conditions: plan_conditions(planner, table, &columns, values)?,
+            conditions,
         });
     }
-
-    Ok(PlannedOutput {
-        name: name.to_owned(),
-        table,
-        columns,
-        counts,
-    })
+    Ok(pending)
 }
 
-/// One condition for each entry of `values`, which must name one of the output's `columns`.
-fn plan_conditions(
+/// One condition for each entry of `values`, which must name one of the output's columns.
+fn find_conditions(
     planner: &Planner<'_>,
-    table: TableId,
-    columns: &[ColumnRef],
+    output: &PendingOutput,
     values: &IndexMap<String, i64>,
 ) -> Result<Vec<Condition>> {
     let mut conditions = Vec::new();
     for (name, &value) in values {
-        let named = planner.column(table, name)?;
-        let Some(column) = columns.iter().position(|&column| column == named) else {
+        let named = planner.column(output.view, name)?;
+        if !output.columns.contains(&named) {
             let column = name.clone();
             return Err(PlanError::CountOfOtherColumn { column }.into());
-        };
+        }
+        let column = planner.plan.column_name(named.column).to_owned();
         conditions.push(Condition { column, value });
     }
     Ok(conditions)
-}
-
-/// Puts the kept columns of the input before those of each output that has the input's rows.
-pub(super) fn add_kept_columns(planner: &mut Planner<'_>) -> Result<()> {
-    planner.enter(Phase::KeptColumns);
-    let keep = &planner.settings.keep;
-    let positions: IndexSet<usize> = match keep {
-        Keep::Nothing => return Ok(()),
-        // A column with no name is the index that pandas writes, or comes from a separator that
-        // ends each line.
-        Keep::All => {
-            let schema = planner.plan.input_schema();
-            (0..schema.len())
-                .filter(|&position| !schema.name(position).is_empty())
-                .collect()
-        }
-        Keep::Columns(names) => names
-            .iter()
-            .map(|name| planner.input_position(name))
-            .collect::<Result<_>>()?,
-    };
-
-    let plan = &mut planner.plan;
-    let keeping_outputs: Vec<usize> = (0..plan.outputs.len())
-        .filter(|&index| plan.outputs[index].table == Plan::INPUT)
-        .collect();
-    if keeping_outputs.is_empty() {
-        return Err(PlanError::NowhereToKeep.into());
-    }
-
-    for index in keeping_outputs {
-        let mut kept = Vec::new();
-        for &position in &positions {
-            if needs_kept_column(plan, &plan.outputs[index], position, keep)? {
-                kept.push(ColumnRef::host(Plan::INPUT, position));
-            }
-        }
-        prepend_columns(&mut plan.outputs[index], kept);
-    }
-    Ok(())
-}
-
-/// Whether an output still lacks the input's column at `position`.
-///
-/// It is an error if the output has other values under that name, unless all columns are kept and
-/// a step has updated this one.
-fn needs_kept_column(
-    plan: &Plan,
-    output: &PlannedOutput,
-    position: usize,
-    keep: &Keep,
-) -> Result<bool> {
-    let has = |column: ColumnRef| output.columns.contains(&column);
-    if has(ColumnRef::host(Plan::INPUT, position)) {
-        return Ok(false);
-    }
-
-    let name = plan.input_schema().name(position);
-    let has_update = plan.tables[Plan::INPUT].added.iter().any(|added| {
-        added.updates.as_deref() == Some(name) && has(ColumnRef::slot(Plan::INPUT, added.slot))
-    });
-    if has_update && *keep == Keep::All {
-        return Ok(false);
-    }
-
-    let is_name_taken = output
-        .columns
-        .iter()
-        .any(|&column| plan.column_name(column) == name);
-    if is_name_taken {
-        return Err(Error::from(PlanError::KeptColumnClash {
-            column: name.to_owned(),
-            output: output.name.clone(),
-        }));
-    }
-    Ok(true)
-}
-
-fn prepend_columns(output: &mut PlannedOutput, columns: Vec<ColumnRef>) {
-    // Conditions refer to columns by position, so they move along.
-    for count in &mut output.counts {
-        for condition in &mut count.conditions {
-            condition.column += columns.len();
-        }
-    }
-    output.columns.splice(..0, columns);
 }

@@ -1,55 +1,109 @@
 //! A plan under construction, and the lookup of its tables and columns by name.
 
 use std::cell::Cell;
+use std::sync::Arc;
 
 use septum_core::lang::did_you_mean;
 use septum_core::{Error, ErrorKind, Result};
 use septum_sdk::{Parameters, missing_column};
 
+use super::continuation::EarlierStage;
 use super::error::{Phase, PlanError, PlanFailure};
-use super::graph::{ColumnRef, Plan, PlannedTable, TableId};
+use super::graph::{Plan, PlannedTable, TableId};
+use super::origin::StepOrigin;
+use super::panels::PendingPanel;
+use super::selection::Gathered;
 use super::settings::PlanSettings;
+use super::view::{View, ViewColumn, ViewId};
 use crate::schema::{AmbiguousColumn, eq_ignore_case};
 use crate::workflow::check_table_name;
 use crate::{Schema, Workflow};
 
 pub(super) struct Planner<'a> {
-    pub workflow: &'a Workflow,
     pub settings: &'a PlanSettings,
-    /// With their defaults.
-    pub parameters: &'a Parameters,
     pub plan: Plan,
+    /// That of the workflow whose steps are being added.
+    pub scope: Scope,
+    pub gathered: Vec<Gathered>,
+    /// Those of the nested workflows, for a plot that the outermost one leaves open.
+    pub nested_panels: Vec<PendingPanel>,
+    /// How many steps of any file have been reached, whatever their `when` says.
+    pub steps_reached: usize,
     phase: Phase,
-    /// The table whose columns were listed last, if nothing has been looked up since.
+    /// The stored table whose columns were listed last, if nothing has been looked up since.
     ///
     /// An error about a missing column lists those that are there. So this says which table such
     /// an error is about, even if a stage has made it.
     last_listed: Cell<Option<TableId>>,
 }
 
+/// The names that one workflow's steps can use.
+pub(super) struct Scope {
+    pub workflow: Workflow,
+    /// With their defaults.
+    pub parameters: Parameters,
+    /// The step that runs the workflow, unless it is the outermost.
+    pub enclosing: Option<Arc<StepOrigin>>,
+    pub views: Vec<View>,
+    pub stages: Vec<EarlierStage>,
+    /// The table that the latest step has made as its result, in place of adding to its own.
+    pub last_result: Option<ViewId>,
+}
+
+impl Scope {
+    /// The view that the workflow calls `input`.
+    pub const INPUT: ViewId = 0;
+
+    /// A scope with no tables yet.
+    pub fn new(workflow: &Workflow, parameters: Parameters) -> Self {
+        Self {
+            workflow: workflow.clone(),
+            parameters,
+            enclosing: None,
+            views: Vec::new(),
+            stages: Vec::new(),
+            last_result: None,
+        }
+    }
+
+    pub fn add_view(&mut self, view: View) -> Result<ViewId> {
+        check_table_name(&view.name)?;
+        if self.find_view(&view.name).is_some() {
+            return Err(PlanError::DuplicateTable { name: view.name }.into());
+        }
+        self.views.push(view);
+        Ok(self.views.len() - 1)
+    }
+
+    /// The table that has this name, in any letter case.
+    pub fn find_view(&self, name: &str) -> Option<ViewId> {
+        self.views
+            .iter()
+            .position(|view| eq_ignore_case(&view.name, name))
+    }
+}
+
 /// Why a name picks no column.
 pub(super) enum LookupError<'n> {
     Missing {
-        table: TableId,
+        view: ViewId,
         name: &'n str,
     },
     Ambiguous {
-        table: TableId,
+        view: ViewId,
         source: AmbiguousColumn,
     },
 }
 
 impl<'a> Planner<'a> {
-    pub fn new(
-        workflow: &'a Workflow,
-        settings: &'a PlanSettings,
-        parameters: &'a Parameters,
-    ) -> Self {
+    pub fn new(scope: Scope, settings: &'a PlanSettings) -> Self {
         Self {
-            workflow,
             settings,
-            parameters,
             plan: Plan::default(),
+            scope,
+            gathered: Vec::new(),
+            nested_panels: Vec::new(),
+            steps_reached: 0,
             phase: Phase::Arguments,
             last_listed: Cell::new(None),
         }
@@ -75,34 +129,32 @@ impl<'a> Planner<'a> {
         }
     }
 
-    pub fn add_table(&mut self, name: &str, schema: Schema) -> Result<TableId> {
-        check_table_name(name)?;
-        let name = name.to_owned();
-        if self.find_table(&name).is_some() {
-            return Err(PlanError::DuplicateTable { name }.into());
-        }
-
+    /// Adds rows that no view has yet. Messages call them `name`.
+    pub fn add_rows(&mut self, name: &str, schema: Schema) -> TableId {
         self.plan.tables.push(PlannedTable {
-            name,
+            name: name.to_owned(),
             schema,
-            added: Vec::new(),
+            selection: None,
+            aggregate: None,
         });
-        Ok(self.plan.tables.len() - 1)
+        self.plan.tables.len() - 1
     }
 
-    /// The table that has this name, in any letter case.
-    pub fn find_table(&self, name: &str) -> Option<TableId> {
-        self.plan
-            .tables
-            .iter()
-            .position(|table| eq_ignore_case(&table.name, name))
+    /// Adds a table with rows of its own.
+    pub fn add_table(&mut self, name: &str, schema: Schema) -> Result<ViewId> {
+        let rows = self.add_rows(name, schema);
+        self.scope.add_view(View::of_table(name, rows, &self.plan))
     }
 
-    /// Like [`Planner::find_table`], for a table that must exist.
-    pub fn table(&self, name: &str) -> Result<TableId> {
+    pub fn view(&self, view: ViewId) -> &View {
+        &self.scope.views[view]
+    }
+
+    /// The table that has this name, which must exist.
+    pub fn table(&self, name: &str) -> Result<ViewId> {
         self.begin_lookup();
-        self.find_table(name).ok_or_else(|| {
-            let known = self.plan.tables.iter().map(|table| &table.name);
+        self.scope.find_view(name).ok_or_else(|| {
+            let known = self.scope.views.iter().map(|view| &view.name);
             Error::from(PlanError::UnknownTable {
                 name: name.to_owned(),
                 suggestion: did_you_mean(name, known),
@@ -111,62 +163,49 @@ impl<'a> Planner<'a> {
     }
 
     /// The table that a key `table` names, or the input if the key is left out.
-    pub fn table_or_input(&self, name: Option<&String>) -> Result<TableId> {
+    pub fn table_or_input(&self, name: Option<&String>) -> Result<ViewId> {
         match name {
             Some(name) => self.table(name),
-            None => Ok(Plan::INPUT),
+            None => Ok(Scope::INPUT),
         }
     }
 
-    /// Finds `NAME` in `table`, or else `TABLE.NAME`.
+    /// Finds `NAME` in `view`, or else `TABLE.NAME`.
     pub fn find_column<'n>(
         &self,
-        table: TableId,
+        view: ViewId,
         name: &'n str,
-    ) -> Result<ColumnRef, LookupError<'n>> {
-        let found = self.find_column_in(table, name);
+    ) -> Result<ViewColumn, LookupError<'n>> {
+        let found = self.find_column_in(view, name);
         if found.is_err()
             && let Some((table_name, column_name)) = name.split_once('.')
-            && let Some(named_table) = self.find_table(table_name)
+            && let Some(named_view) = self.scope.find_view(table_name)
         {
-            return self.find_column_in(named_table, column_name);
+            return self.find_column_in(named_view, column_name);
         }
         found
     }
 
-    /// An exact spelling wins over one in another letter case. Among equals the latest column does.
     fn find_column_in<'n>(
         &self,
-        table: TableId,
+        view: ViewId,
         name: &'n str,
-    ) -> Result<ColumnRef, LookupError<'n>> {
-        let PlannedTable { schema, added, .. } = &self.plan.tables[table];
-
-        if let Some(column) = added.iter().rfind(|column| column.hides(name)) {
-            return Ok(ColumnRef::slot(table, column.slot));
-        }
-        if !schema.contains_exactly(name)
-            && let Some(column) = added
-                .iter()
-                .rfind(|column| eq_ignore_case(&column.name, name))
-        {
-            return Ok(ColumnRef::slot(table, column.slot));
-        }
-        match schema.find(name) {
-            Ok(Some(position)) => Ok(ColumnRef::host(table, position)),
-            Ok(None) => Err(LookupError::Missing { table, name }),
-            Err(source) => Err(LookupError::Ambiguous { table, source }),
+    ) -> Result<ViewColumn, LookupError<'n>> {
+        match self.view(view).find(name) {
+            Ok(Some(column)) => Ok(column),
+            Ok(None) => Err(LookupError::Missing { view, name }),
+            Err(source) => Err(LookupError::Ambiguous { view, source }),
         }
     }
 
     /// Like [`Planner::find_column`], for a column that must exist.
-    pub fn column(&self, table: TableId, name: &str) -> Result<ColumnRef> {
+    pub fn column(&self, view: ViewId, name: &str) -> Result<ViewColumn> {
         self.begin_lookup();
-        self.find_column(table, name).map_err(|error| match error {
-            LookupError::Missing { table, name } => {
-                self.in_table(table, missing_column(name, self.list_columns(table)))
+        self.find_column(view, name).map_err(|error| match error {
+            LookupError::Missing { view, name } => {
+                self.in_table(view, missing_column(name, self.list_columns(view)))
             }
-            LookupError::Ambiguous { table, source } => self.in_table(table, source.into()),
+            LookupError::Ambiguous { view, source } => self.in_table(view, source.into()),
         })
     }
 
@@ -180,32 +219,17 @@ impl<'a> Planner<'a> {
     }
 
     /// The names of all of a table's columns so far.
-    pub fn list_columns(&self, table: TableId) -> impl Iterator<Item = &str> {
-        self.last_listed.set(Some(table));
-
-        let PlannedTable { schema, added, .. } = &self.plan.tables[table];
-        let added_names = added.iter().map(|column| column.name.as_str());
-        schema.names().chain(added_names)
-    }
-
-    /// The columns that steps have added to a table, except those that later ones hide.
-    pub fn added_columns(&self, table: TableId) -> Vec<ColumnRef> {
-        let added = &self.plan.tables[table].added;
-        let mut visible = Vec::new();
-        for (index, column) in added.iter().enumerate() {
-            let later_columns = &added[index + 1..];
-            if !later_columns.iter().any(|later| later.hides(&column.name)) {
-                visible.push(ColumnRef::slot(table, column.slot));
-            }
-        }
-        visible
+    pub fn list_columns(&self, view: ViewId) -> impl Iterator<Item = &str> {
+        let view = self.view(view);
+        self.last_listed.set(Some(view.stored_table));
+        view.names()
     }
 
     /// Puts the table's name before an error, unless it is the input, which the caller names.
-    fn in_table(&self, table: TableId, error: Error) -> Error {
-        if table == Plan::INPUT {
+    fn in_table(&self, view: ViewId, error: Error) -> Error {
+        if view == Scope::INPUT {
             return error;
         }
-        error.context(format_args!("table `{}`", self.plan.tables[table].name))
+        error.context(format_args!("table `{}`", self.view(view).name))
     }
 }

@@ -61,10 +61,11 @@ pub(super) fn without_earlier_outputs(names: &OutputNames, inputs: &[Input]) -> 
 
 /// Rejects names that clash with each other, or with what `protection` keeps.
 pub(super) fn check(names: &OutputNames, inputs: &[Input], protection: &Protection) -> Result<()> {
+    let merged = names.is_merged.then_some(&Input::Merged);
     let mut claims = Claims {
         names,
         protection,
-        inputs,
+        inputs: inputs.iter().chain(merged).collect(),
         purposes: HashMap::new(),
         shared_files: HashSet::new(),
     };
@@ -73,11 +74,15 @@ pub(super) fn check(names: &OutputNames, inputs: &[Input], protection: &Protecti
     for (index, input) in inputs.iter().enumerate() {
         // A file may be named twice if no table is written for it. Standard input never may.
         let is_duplicate = !input_names.insert(input.name());
-        if is_duplicate && (names.writes_tables() || input.path().is_none()) {
+        if is_duplicate && (names.writes_tables() || names.is_merged || input.path().is_none()) {
             let input = input.name();
             return Err(JobError::DuplicateInput { input }.into());
         }
-        claims.claim_files_of(index)?;
+        claims.claim_outputs_of(index)?;
+        claims.claim_summaries_of(index)?;
+    }
+    if names.is_merged {
+        claims.claim_outputs_of(inputs.len())?;
     }
     Ok(())
 }
@@ -94,19 +99,16 @@ enum Purpose<'a> {
 struct Claims<'a> {
     names: &'a OutputNames,
     protection: &'a Protection,
-    inputs: &'a [Input],
+    inputs: Vec<&'a Input>,
     purposes: HashMap<Destination, Purpose<'a>>,
     /// The reports and traces that are checked already. All inputs of a shard may share one.
     shared_files: HashSet<(PathBuf, Purpose<'a>)>,
 }
 
 impl<'a> Claims<'a> {
-    fn claim_files_of(&mut self, index: usize) -> Result<()> {
+    fn claim_outputs_of(&mut self, index: usize) -> Result<()> {
         let names = self.names;
-        let input = &self.inputs[index];
-        let files = names.files(input, index);
-        let shard = names.shard.owner_of(index);
-
+        let files = names.files(self.inputs[index], index);
         for (table, path) in names.tables.iter().zip(&files.tables) {
             let input = index;
             self.claim(path, Purpose::Table { table, input })?;
@@ -114,6 +116,13 @@ impl<'a> Claims<'a> {
         if let Some(path) = &files.plot {
             self.claim(path, Purpose::Plot { input: index })?;
         }
+        Ok(())
+    }
+
+    fn claim_summaries_of(&mut self, index: usize) -> Result<()> {
+        let names = self.names;
+        let input = self.inputs[index];
+        let shard = names.shard.owner_of(index);
         for path in names.reports(input, index) {
             self.claim_shared(path, Purpose::Report { shard })?;
         }
@@ -194,8 +203,8 @@ impl<'a> Claims<'a> {
             return "give `-o` a folder, or a name with {table}";
         }
 
-        let one = &self.inputs[one];
-        let other = &self.inputs[other];
+        let one = self.inputs[one];
+        let other = self.inputs[other];
         if input_stem(one) != input_stem(other) {
             "name a folder, or put {stem} in the name"
         } else if input_folder(one) != input_folder(other) {

@@ -1,5 +1,6 @@
 //! What all inputs of one run of a [`Runner`] share.
 
+use std::collections::BTreeMap;
 use std::sync::OnceLock;
 use std::time::Instant;
 
@@ -11,10 +12,11 @@ use super::fingerprint::Fingerprint;
 use super::in_flight::Turns;
 use super::inputs::Input;
 use super::job::Runner;
+use super::merge::Merger;
 use super::names::OutputNames;
 use super::options::{Observer, RunOptions};
 use crate::output::Protection;
-use crate::{Engine, Guess};
+use crate::{Engine, Guess, Prepared};
 
 pub(super) struct RunContext<'a> {
     pub runner: &'a Runner,
@@ -43,6 +45,9 @@ pub(super) struct RunContext<'a> {
     pub reference_guesses: OnceLock<Option<ReferenceGuesses>>,
     /// What the stages say about themselves, each note once.
     pub notes: Mutex<IndexSet<String>>,
+    /// The backend of each step, by its name.
+    pub placement: Mutex<BTreeMap<String, String>>,
+    pub merger: Merger,
 }
 
 /// Which inputs the timers cover.
@@ -79,6 +84,17 @@ pub(super) struct ReferenceGuesses {
 }
 
 impl RunContext<'_> {
+    /// Keeps what the report says of a plan.
+    pub fn note_plan(&self, prepared: &Prepared) {
+        self.notes.lock().extend(prepared.notes().iter().cloned());
+        let mut placement = self.placement.lock();
+        for (step, backend) in prepared.placement() {
+            if !placement.contains_key(step) {
+                placement.insert(step.to_owned(), backend.to_owned());
+            }
+        }
+    }
+
     /// The parts of a fingerprint that are the same for all inputs.
     pub fn shared_fingerprint(&self) -> Result<Fingerprint> {
         let compute = || {

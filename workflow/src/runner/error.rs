@@ -13,6 +13,10 @@ pub(super) enum JobError {
     UnboundSideTable { workflow: String, table: String },
     #[error("no input was named, and `--resume` and `--shard` are not for the sample")]
     ResumeOrShardWithoutInput,
+    #[error(
+        "`--merge` adds the sums of all inputs before it rounds them, so it cannot go with `--resume` or `--shard`"
+    )]
+    MergeInParts,
     #[error("the folder `{}` has no file with the extension of a table", folder.display())]
     NoTableInFolder { folder: PathBuf },
     #[error("the list `{}` names no input", list.display())]

@@ -16,6 +16,7 @@ use super::fingerprint::Fingerprint;
 use super::in_flight::{self, Turns};
 use super::inputs::Input;
 use super::job::Runner;
+use super::merge::Merger;
 use super::names::OutputNames;
 use super::options::{Observer, RunOptions};
 use super::report::Report;
@@ -55,6 +56,10 @@ fn execute(
     let started = Instant::now();
     if runner.is_sample() && (options.resume || options.shard.is_some()) {
         return Err(JobError::ResumeOrShardWithoutInput.into());
+    }
+
+    if options.merge && (options.resume || options.shard.is_some()) {
+        return Err(JobError::MergeInParts.into());
     }
 
     // Opening a GPU takes longer than checking the names of thousands of files, so the two overlap.
@@ -109,6 +114,8 @@ fn execute(
         shared_fingerprint: OnceLock::new(),
         reference_guesses: OnceLock::new(),
         notes: Mutex::default(),
+        placement: Mutex::default(),
+        merger: Merger::default(),
     };
 
     let membership = join_round(&cx)?;
@@ -118,7 +125,8 @@ fn execute(
         membership.finish();
     }
 
-    let report = report_files::collect(&cx, input_reports)?;
+    let merged = cx.merger.publish(&cx)?;
+    let report = report_files::collect(&cx, input_reports, merged)?;
     report_files::save(&cx, &report)?;
     Ok(report)
 }
@@ -215,6 +223,9 @@ fn build_engine(runner: &Runner, options: &RunOptions, device: Result<Device>) -
     let mut builder = runner.engine()?.keep(options.keep.clone());
     if options.plot.is_some() {
         builder = builder.with_panels();
+    }
+    if options.merge {
+        builder = builder.merged();
     }
 
     let engine = builder.build(&device?)?;

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::job::Runner;
+use super::report::FileDigest;
 use crate::files::{Decimal, FileType};
 use crate::output::{digest, digest_of_file};
 use crate::{Keep, Prepared};
@@ -64,8 +65,21 @@ impl Fingerprint {
             side_tables.push(json!([table.name, table.source.sha256()]));
         }
 
+        for table in runner
+            .side_table_paths
+            .iter()
+            .filter(|table| !table.path.is_fixed())
+        {
+            side_tables.push(json!([
+                table.name,
+                table.path.as_written().to_string_lossy()
+            ]));
+        }
+        let workflows = runner.workflow.with_nested();
+        let texts: Vec<&str> = workflows.iter().map(|workflow| workflow.text()).collect();
+
         let mut fingerprint = Self::default();
-        fingerprint.add(WORKFLOW, json!(runner.workflow.text()));
+        fingerprint.add(WORKFLOW, json!(texts.join("\0")));
         fingerprint.add(PARAMETERS, json!(parameters));
         fingerprint.add(KEPT_COLUMNS, kept_columns);
         fingerprint.add(SIDE_TABLES, json!(side_tables));
@@ -93,11 +107,10 @@ impl Fingerprint {
     }
 
     /// Adds the sources of the kernels that `prepared` may launch.
-    pub fn add_kernels(&mut self, runner: &Runner, prepared: &Prepared) -> Result<()> {
+    pub fn add_kernels(&mut self, prepared: &Prepared) {
         let mut modules = BTreeMap::new();
-        for name in prepared.kernel_names() {
-            let (module, _) = runner.workflow.registry().kernels().find(name)?;
-            modules.entry(module.id()).or_insert(module);
+        for kernel in prepared.plan().steps.iter().flat_map(|step| &step.kernels) {
+            modules.insert(kernel.module.id(), &kernel.module);
         }
 
         let mut sources: Vec<String> = modules
@@ -106,7 +119,14 @@ impl Fingerprint {
             .collect();
         sources.sort_unstable();
         self.add(KERNELS, json!(sources));
-        Ok(())
+    }
+
+    /// Adds the side tables that are an input's own to those that all share.
+    pub fn add_own_tables(&mut self, tables: &BTreeMap<String, FileDigest>) {
+        if !tables.is_empty() {
+            let digests: Vec<&str> = tables.values().map(|file| file.sha256.as_str()).collect();
+            self.add(SIDE_TABLES, json!([self.digests.get(SIDE_TABLES), digests]));
+        }
     }
 
     /// Adds the input, whose digest is `sha256`, with the way that it is read and written.

@@ -8,7 +8,6 @@ use septum_core::{Error, ErrorDetail, ErrorKind, Result};
 use super::context::{ReferenceGuesses, RunContext};
 use super::inputs::Input;
 use crate::Guess;
-use crate::plan::Plan;
 
 #[derive(Debug, thiserror::Error)]
 #[error(
@@ -93,15 +92,11 @@ fn guesses_if_valid(cx: &RunContext<'_>, input: &Input) -> Option<Vec<Guess>> {
         return None;
     }
     let source = cx.runner.open(input).ok()?;
-    let plan = cx
-        .engine
-        .plan(source.schema(), cx.runner.parameters())
-        .ok()?;
+    let (prepared, source) = cx.runner.prepare(&cx.engine, input, &source).ok()?;
 
     // Without `keep_going` a bad cell ends the run anyway.
     if cx.options.keep_going {
-        let wanted = plan.wanted(Plan::INPUT);
-        source.read(&wanted, cx.engine.device()).ok()?;
+        prepared.read(&source).ok()?;
     }
-    Some(plan.guesses)
+    Some(prepared.guesses().to_vec())
 }

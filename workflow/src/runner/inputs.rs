@@ -27,6 +27,8 @@ pub enum Input {
     Stdin,
     /// What the workflow's generator made.
     Sample(Table),
+    /// All inputs together, whose merged outputs are named after it. It is in no list of inputs.
+    Merged,
 }
 
 impl Input {
@@ -34,7 +36,7 @@ impl Input {
     pub fn path(&self) -> Option<&Path> {
         match self {
             Self::File(path) | Self::InFolder(path) => Some(path),
-            Self::Stdin | Self::Sample(_) => None,
+            Self::Stdin | Self::Sample(_) | Self::Merged => None,
         }
     }
 
@@ -44,6 +46,7 @@ impl Input {
             Self::File(path) | Self::InFolder(path) => path.display().to_string(),
             Self::Stdin => "stdin".to_owned(),
             Self::Sample(_) => "sample".to_owned(),
+            Self::Merged => "merged".to_owned(),
         }
     }
 
@@ -94,6 +97,7 @@ impl Input {
             Self::File(path) | Self::InFolder(path) => open_file(path)?.into(),
             Self::Stdin => open_file(Path::new("-"))?.into(),
             Self::Sample(table) => table.clone().into(),
+            Self::Merged => Table::new().into(),
         })
     }
 }

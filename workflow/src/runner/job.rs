@@ -1,21 +1,23 @@
 //! What is computed, and from which files.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
-use septum_core::{Error, Result};
+use septum_core::{Constants, Error, Module, Result};
 use septum_formats::TableFile;
 use septum_sdk::{Parameters, Table};
 
 use super::error::{InputFailure, JobError};
 use super::inputs::{Input, InputList};
+use super::pattern::input_place;
 use super::sample::SAMPLE_SEED;
+use super::side_files::{NamedPath, PossibleFiles, table_paths};
 use crate::engine::PrepareError;
-use crate::files::{ReadOptions, Source, TypedTable};
+use crate::files::{ReadOptions, Source};
 use crate::output::Protection;
 use crate::plan::PlanFailure;
-use crate::{Engine, EngineBuilder, Prepared, Sample, Schema, Workflow};
+use crate::side_tables::InputFacts;
+use crate::{Engine, EngineBuilder, Prepared, Sample, Schema, SideTable, Workflow};
 
 const MISSING_PARAMETERS_HINT: &str = "; set each with `-p NAME=VALUE`";
 
@@ -31,7 +33,8 @@ pub struct Job {
     pub inputs: Vec<PathBuf>,
     /// A file that names more inputs, one on each line.
     pub input_list: Option<PathBuf>,
-    /// Files for the workflow's side tables, by name. They take the place of its own.
+    /// Files for the workflow's side tables, by name. They take the place of its own, and may have
+    /// the same placeholders.
     pub side_tables: Vec<(String, PathBuf)>,
     /// How the tables are read.
     pub read: ReadOptions,
@@ -62,12 +65,11 @@ pub struct Runner {
     pub(super) parameters: Parameters,
     pub(super) input_list: InputList,
     is_sample: bool,
-    /// The file of each side table, by its name.
-    side_table_paths: BTreeMap<String, PathBuf>,
-    /// They are read once, when the first engine is made.
+    pub(super) side_table_paths: Vec<NamedPath>,
+    /// Those that all inputs share. They are read once, when the first engine is made.
     side_tables: OnceLock<Result<Vec<SideTableFile>>>,
     pub(super) read_options: ReadOptions,
-    /// Files that are read, and that are neither tables nor the workflow's own.
+    /// Files that are read, and that are neither inputs nor the workflow's own.
     other_files: Vec<PathBuf>,
 }
 
@@ -106,10 +108,19 @@ impl Runner {
             return Err(JobError::NoInput { workflow }.into());
         }
 
+        let side_table_paths = table_paths(&workflow, job.side_tables)?;
+        let side_files = PossibleFiles::find(&side_table_paths, &input_list.inputs);
+        input_list.inputs.retain(|input| !side_files.has(input));
+
         let mut other_files = job.other_files;
         other_files.extend(job.input_list);
+        other_files.extend(side_files.all);
+        let fixed_paths = side_table_paths
+            .iter()
+            .filter(|table| table.path.is_fixed());
+        other_files.extend(fixed_paths.map(|table| table.path.as_written()));
         Ok(Self {
-            side_table_paths: bind_side_tables(&workflow, job.side_tables)?,
+            side_table_paths,
             side_tables: OnceLock::new(),
             read_options: job.read,
             workflow,
@@ -152,39 +163,50 @@ impl Runner {
         }
 
         let workflow_files = self.workflow.files();
-        let side_tables = self.side_table_paths.values();
-        for path in side_tables.chain(&workflow_files).chain(&self.other_files) {
+        for path in workflow_files.iter().chain(&self.other_files) {
             protection.reads(path);
         }
     }
 
     /// A builder for an engine, with the side tables bound.
     pub fn engine(&self) -> Result<EngineBuilder> {
-        let mut builder = Engine::builder(&self.workflow);
+        let mut builder = Engine::builder(&self.workflow).read_options(self.side_table_options());
+        for table in &self.side_table_paths {
+            builder = builder.table_path(&table.name, table.path.clone());
+        }
         for table in self.side_tables()? {
             builder = builder.table(&table.name, table.source.clone());
         }
         Ok(builder)
     }
 
-    /// The side tables, in the order of their names.
+    /// The side tables that all inputs share, in the order of their names.
     pub(super) fn side_tables(&self) -> Result<&[SideTableFile]> {
         let tables = self.side_tables.get_or_init(|| self.open_side_tables());
         tables.as_deref().map_err(Error::clone)
     }
 
-    fn open_side_tables(&self) -> Result<Vec<SideTableFile>> {
-        // The names of the columns and the lines to skip are meant for the main inputs.
+    /// The names of the columns and the lines to skip are meant for the main inputs.
+    fn side_table_options(&self) -> ReadOptions {
         let mut options = self.read_options.clone();
         options.columns = None;
         options.skip_lines = None;
+        options
+    }
 
+    fn open_side_tables(&self) -> Result<Vec<SideTableFile>> {
+        let options = self.side_table_options();
         let mut tables = Vec::new();
-        for (name, path) in &self.side_table_paths {
+        for table in self
+            .side_table_paths
+            .iter()
+            .filter(|table| table.path.is_fixed())
+        {
+            let path = table.path.as_written();
             tables.push(SideTableFile {
-                name: name.clone(),
-                path: path.clone(),
-                source: TableFile::open_with_digest(path, &options)?.into(),
+                name: table.name.clone(),
+                source: TableFile::open_with_digest(&path, &options)?.into(),
+                path,
             });
         }
         Ok(tables)
@@ -195,6 +217,22 @@ impl Runner {
         input.open(&self.read_options)
     }
 
+    /// The module of each kernel that a run on `input` would launch, with the kernel's constants. No
+    /// device is needed to find them.
+    pub fn kernels(&self, input: &Input) -> Result<Vec<(Arc<Module>, Constants)>> {
+        let facts = InputFacts {
+            place: Some(&input_place(input)),
+            source: &self.open(input)?,
+        };
+        let kernels = self.engine()?.kernels(facts, &self.parameters);
+        let kernels = kernels.map_err(|error| error.context(input.name()))?;
+        Ok(Vec::from_iter(
+            kernels
+                .into_iter()
+                .map(|kernel| (kernel.module, kernel.constants)),
+        ))
+    }
+
     /// Makes `engine` ready for an input, and reads what it wants of it. That is all that a caller
     /// needs to run one input again and again.
     pub fn load(
@@ -203,55 +241,51 @@ impl Runner {
         input: &Input,
         source: &Source,
     ) -> Result<(Prepared, Table)> {
-        let prepared = self
+        let (prepared, source) = self
             .prepare(engine, input, source)
             .map_err(|failure| failure.error)?;
-        self.read(engine, prepared, source)
+        prepared.read(&source)
     }
 
-    /// Prepares `engine` for an input's columns. An error names the input only if it is to blame.
+    /// Prepares `engine` for an input, and gives the source as it is then read. An error names the
+    /// input only if it is to blame.
     pub(super) fn prepare(
         &self,
         engine: &Engine,
         input: &Input,
         source: &Source,
-    ) -> Result<Prepared, InputFailure> {
-        match engine.try_prepare(source.schema(), &self.parameters) {
-            Ok(prepared) => Ok(prepared),
-            Err(PrepareError::Load(error)) => Err(InputFailure::fatal(error)),
-            Err(PrepareError::Plan(failure)) if self.fails_for_any_input(engine, &failure) => {
-                Err(InputFailure::fatal(failure.error))
+    ) -> Result<(Prepared, Source), InputFailure> {
+        let of_input = |error: Error| InputFailure::from(error.context(input.name()));
+        let facts = InputFacts {
+            place: Some(&input_place(input)),
+            source,
+        };
+        let side_tables = engine.side_tables_for(facts).map_err(of_input)?;
+
+        let prepared = engine.prepare_source(source, &self.parameters, &side_tables);
+        prepared.map_err(|error| match error {
+            PrepareError::Load(error) => InputFailure::fatal(error),
+            PrepareError::Plan(failure)
+                if self.fails_for_any_input(engine, &failure, &side_tables) =>
+            {
+                InputFailure::fatal(failure.error)
             }
-            Err(PrepareError::Plan(failure)) => Err(failure.error.context(input.name()).into()),
-        }
+            other => of_input(other.into()),
+        })
     }
 
-    /// A failure that an input with no columns shares is not about any input's columns.
-    fn fails_for_any_input(&self, engine: &Engine, failure: &PlanFailure) -> bool {
-        engine
-            .plan(&Schema::default(), &self.parameters)
-            .is_err_and(|other| failure.is_shared_with(&other))
-    }
-
-    /// The columns that `prepared` wants, and the engine prepared for what reading them has shown.
-    pub(super) fn read(
+    /// A failure that an input with no columns shares is not about any input's columns. It may still
+    /// be about side tables of its own.
+    fn fails_for_any_input(
         &self,
         engine: &Engine,
-        prepared: Prepared,
-        source: &Source,
-    ) -> Result<(Prepared, Table)> {
-        let TypedTable { table, schema } =
-            source.read_with_types(prepared.wanted(), engine.device())?;
-
-        // Integers convert exactly, and a stage may reject numbers that could have been rounded.
-        // So it is told which columns are integers, unless it would then want others.
-        if schema != *source.schema()
-            && let Ok(refined) = engine.prepare(&schema, &self.parameters)
-            && refined.wanted() == prepared.wanted()
-        {
-            return Ok((refined, table));
-        }
-        Ok((prepared, table))
+        failure: &PlanFailure,
+        side_tables: &[SideTable],
+    ) -> bool {
+        side_tables.iter().all(SideTable::is_lasting)
+            && engine
+                .plan(&Schema::default(), &self.parameters, side_tables)
+                .is_err_and(|other| failure.is_shared_with(&other))
     }
 }
 
@@ -262,28 +296,4 @@ fn sample_input(sample: Sample) -> Result<Input> {
         }
         Sample::File(path) => Input::File(path),
     })
-}
-
-/// Each side table of the workflow, with the file that is `given` for it or else its default one.
-fn bind_side_tables(
-    workflow: &Workflow,
-    given: Vec<(String, PathBuf)>,
-) -> Result<BTreeMap<String, PathBuf>> {
-    let mut declared: BTreeMap<_, _> = workflow.side_tables().into_iter().collect();
-    for (name, path) in given {
-        let Some(entry) = declared.get_mut(&name) else {
-            return Err(workflow.document().unknown_side_table(&name));
-        };
-        *entry = Some(path);
-    }
-
-    let mut paths = BTreeMap::new();
-    for (table, path) in declared {
-        let Some(path) = path else {
-            let workflow = workflow.name().to_owned();
-            return Err(JobError::UnboundSideTable { workflow, table }.into());
-        };
-        paths.insert(table, path);
-    }
-    Ok(paths)
 }

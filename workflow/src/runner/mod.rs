@@ -5,7 +5,7 @@
 //! and the [`Report`] has the rest.
 //!
 //! ```
-//! # use {septum_cpu as _, septum_primitives as _};
+//! # use {septum_cpu as _, septum_tables as _};
 //! use septum_workflow::runner::{Job, RunOptions, Runner};
 //! use septum_workflow::{Registry, Workflow};
 //!
@@ -43,6 +43,7 @@ mod in_flight;
 mod inputs;
 mod job;
 mod launcher;
+mod merge;
 mod names;
 mod one_input;
 mod options;
@@ -55,6 +56,7 @@ mod report_files;
 mod sample;
 mod shard;
 mod shard_round;
+mod side_files;
 mod state;
 
 pub use inputs::Input;

@@ -35,6 +35,8 @@ pub(super) struct OutputNames {
     /// Those that any parameters may give.
     declared_tables: Vec<String>,
     pub shard: Shard,
+    /// Whether the tables and the plot are those of [`Input::Merged`], and not of each input.
+    pub is_merged: bool,
     /// Whether septum chooses the names, has to resume, or must tell its outputs from the inputs in
     /// a folder. Otherwise a name that the user typed needs no state.
     keeps_state: bool,
@@ -43,6 +45,7 @@ pub(super) struct OutputNames {
 }
 
 /// The files of one input.
+#[derive(Default)]
 pub(super) struct InputFiles {
     /// One for each table, or none if nothing is written.
     pub tables: Vec<PathBuf>,
@@ -91,7 +94,8 @@ impl OutputNames {
             tables: workflow.output_names(runner.parameters())?,
             declared_tables: workflow.definition().outputs.keys().cloned().collect(),
             shard: options.shard.unwrap_or_default(),
-            keeps_state,
+            is_merged: options.merge,
+            keeps_state: keeps_state && !options.merge,
             new_state_folder: None,
         };
         names.new_state_folder = names
@@ -147,13 +151,25 @@ impl OutputNames {
     }
 
     pub fn files(&self, input: &Input, index: usize) -> InputFiles {
+        self.files_with(input, index, self.keeps_state)
+    }
+
+    /// Like [`OutputNames::files`], for outputs that nothing but a state can tell from an input.
+    pub fn files_with_state(&self, input: &Input, index: usize) -> InputFiles {
+        self.files_with(input, index, true)
+    }
+
+    fn files_with(&self, input: &Input, index: usize, keeps_state: bool) -> InputFiles {
+        if self.is_merged && !matches!(input, Input::Merged) {
+            return InputFiles::default();
+        }
         let tables = self.path_per_table(&self.output, &self.tables, input, index);
         let mut other_tables =
             self.path_per_table(&self.output, &self.declared_tables, input, index);
         let state = other_tables
             .first()
             .and_then(|first| state_path(first))
-            .filter(|state| self.keeps_state || state.exists());
+            .filter(|state| !self.is_merged && (keeps_state || state.exists()));
         other_tables.retain(|path| !tables.contains(path));
 
         InputFiles {

@@ -1,5 +1,6 @@
 //! One input, from its file to its outputs.
 
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 use std::time::Instant;
 
@@ -9,12 +10,12 @@ use septum_sdk::Table;
 
 use super::context::RunContext;
 use super::error::InputFailure;
-use super::guesses;
 use super::inputs::Input;
 use super::names::InputFiles;
-use super::publish::Publication;
-use super::report::Finished;
+use super::publish::{Publication, has_output_like_input};
+use super::report::{FileDigest, Finished};
 use super::state::OutputState;
+use super::{guesses, merge};
 use crate::files::Source;
 use crate::output::FileSet;
 use crate::{Outputs, Prepared, RunHints};
@@ -25,7 +26,7 @@ const MEMORY_PER_FILE_BYTE: u64 = 8;
 /// An input whose work is done, except that its files have yet to be published.
 pub(super) struct Written {
     pub finished: Finished,
-    /// `None` if an earlier run has made them.
+    /// `None` if an earlier run has made them, or they are merged.
     pub files: Option<FileSet>,
 }
 
@@ -86,20 +87,28 @@ impl InputTask<'_> {
     fn attempt(&mut self) -> Result<Written, InputFailure> {
         let cx = self.cx;
         let input = self.input;
-        let files = cx.names.files(input, self.index);
+        let mut files = cx.names.files(input, self.index);
 
-        let source = self.open(&files)?;
-        let prepared = cx.runner.prepare(&cx.engine, input, &source)?;
-        cx.notes.lock().extend(prepared.notes().iter().cloned());
+        let (prepared, source) = cx.runner.prepare(&cx.engine, input, &self.open(&files)?)?;
+        cx.note_plan(&prepared);
+        if cx.options.merge && cx.merger.is_empty() {
+            merge::check_outputs(cx, &prepared).map_err(InputFailure::fatal)?;
+        }
+        if has_output_like_input(&prepared) {
+            files = cx.names.files_with_state(input, self.index);
+        }
 
         // Whether the outputs are needed, and may be written, is known before the rows are read.
-        let sha256 = source.sha256().map(str::to_owned);
-        let state = self.new_state(&files, &prepared, sha256.as_deref())?;
+        let mut finished = Finished {
+            sha256: source.sha256().map(str::to_owned),
+            side_tables: own_side_tables(cx, &prepared),
+            ..Finished::default()
+        };
+        let state = self.new_state(&files, &prepared, &finished)?;
         let mut publication = Publication::new(cx, &prepared, &files, state);
         if cx.options.resume
-            && let Some(finished) = publication.finished_earlier()
+            && let Some(finished) = publication.finished_earlier(&finished)
         {
-            let finished = Finished { sha256, ..finished };
             return Ok(Written {
                 finished,
                 files: None,
@@ -108,23 +117,26 @@ impl InputTask<'_> {
         publication.check_replacing()?;
 
         // Each form of the data is dropped as soon as the next is there.
-        let (refined, table) = cx.runner.read(&cx.engine, prepared.clone(), &source)?;
+        let (refined, table) = prepared.read(&source)?;
         drop(source);
         guesses::check(cx, self.index, prepared.guesses())
             .map_err(|error| error.context(input.name()))?;
 
-        let mut finished = Finished {
-            sha256,
-            rows: table.rows(),
-            ..Finished::default()
-        };
+        finished.rows = table.rows();
         let outputs = self
             .compute(&refined, &table, &mut finished)
             .map_err(|error| error.context(input.name()))?;
         drop(table);
-        cx.observer.computed(&outputs);
-
         finished.counts = outputs.counts()?;
+
+        if cx.options.merge {
+            let name = input.name();
+            let added = cx.merger.add(self.index, &name, &prepared, &outputs);
+            added.map_err(|error| error.context(name))?;
+            let files = None;
+            return Ok(Written { finished, files });
+        }
+        cx.observer.computed(&outputs);
         let files = Some(publication.write(&outputs, &mut finished)?);
         Ok(Written { finished, files })
     }
@@ -146,12 +158,12 @@ impl InputTask<'_> {
         Ok(source)
     }
 
-    /// The state to store beside the outputs, if the run keeps one. `sha256` is the input's.
+    /// The state to store beside the outputs, if the run keeps one.
     fn new_state(
         &self,
         files: &InputFiles,
         prepared: &Prepared,
-        sha256: Option<&str>,
+        finished: &Finished,
     ) -> Result<Option<OutputState>> {
         let Some(path) = &files.state else {
             return Ok(None);
@@ -159,7 +171,9 @@ impl InputTask<'_> {
 
         let runner = self.cx.runner;
         let mut fingerprint = self.cx.shared_fingerprint()?;
-        fingerprint.add_kernels(runner, prepared)?;
+        let sha256 = finished.sha256.as_deref();
+        fingerprint.add_kernels(prepared);
+        fingerprint.add_own_tables(&finished.side_tables);
         fingerprint.add_input(runner, sha256, self.cx.names.file_type);
 
         let state = OutputState::new(path, self.input, sha256, fingerprint, &files.tables);
@@ -183,11 +197,14 @@ impl InputTask<'_> {
             let is_last = times_ms.len() + 1 == cx.repeat;
             finished.was_timed = is_last && cx.timing.covers(self.position);
             if finished.was_timed {
-                device.set_timers(true)?;
+                for device in cx.engine.devices() {
+                    device.set_timers(true)?;
+                }
             }
             let hints = RunHints {
                 in_flight: cx.in_flight,
                 is_exempt_from_timers: !finished.was_timed,
+                ..RunHints::default()
             };
 
             let start = Instant::now();
@@ -205,6 +222,23 @@ impl InputTask<'_> {
         finished.compute_ms = median(&mut times_ms);
         outputs
     }
+}
+
+/// The files of the side tables that not all inputs share.
+fn own_side_tables(cx: &RunContext<'_>, prepared: &Prepared) -> BTreeMap<String, FileDigest> {
+    let declared = cx.runner.workflow.declared_tables();
+    let mut files = BTreeMap::new();
+    for (declared, table) in declared.iter().zip(prepared.side_tables()) {
+        let source = table.source();
+        if let Some(path) = source.name().filter(|_| !table.is_lasting()) {
+            let file = FileDigest {
+                path: path.to_owned(),
+                sha256: source.sha256().unwrap_or_default().to_owned(),
+            };
+            files.insert(declared.name.clone(), file);
+        }
+    }
+    files
 }
 
 /// The median of at least one value.

@@ -26,6 +26,8 @@ pub struct RunOptions {
     pub file_type: Option<FileType>,
     /// The columns of the input that go to the outputs too.
     pub keep: Keep,
+    /// Whether all inputs get one output, in which rows are joined and totals are added.
+    pub merge: bool,
     /// Whether to replace files that do not seem to be old outputs.
     pub force: bool,
     /// Whether to skip inputs whose outputs are finished and up to date.

@@ -9,6 +9,7 @@ use septum_core::{Error, Result};
 use super::error::JobError;
 use super::inputs::Input;
 use crate::files::FileType;
+use crate::side_tables::InputPlace;
 
 const PLACEHOLDERS: [&str; 4] = ["{dir}", "{stem}", "{table}", "{shard}"];
 
@@ -96,5 +97,12 @@ pub(super) fn input_stem(input: &Input) -> OsString {
     match input.path() {
         Some(path) => FileType::stem(path).to_owned(),
         None => input.name().into(),
+    }
+}
+
+pub(super) fn input_place(input: &Input) -> InputPlace<'_> {
+    InputPlace {
+        folder: input_folder(input),
+        stem: input_stem(input),
     }
 }

@@ -7,11 +7,13 @@ use septum_core::{Error, ErrorKind, Result};
 use septum_formats::Stamp;
 
 use super::context::RunContext;
+use super::merge::SOURCE_COLUMN;
 use super::names::InputFiles;
 use super::plot;
 use super::report::{FileDigest, Finished};
 use super::state::OutputState;
 use crate::output::{Conflict, Destination, FileSet, NewTable, StagedFile};
+use crate::plan::{Plan, PlannedOutput};
 use crate::{Outputs, Prepared, Schema, files};
 
 pub(super) struct Publication<'a> {
@@ -69,8 +71,8 @@ impl<'a> Publication<'a> {
     }
 
     /// What an earlier run found, if its outputs are whole and nothing that they depend on has
-    /// changed.
-    pub fn finished_earlier(&self) -> Option<Finished> {
+    /// changed. `so_far` is what this run knows of the input.
+    pub fn finished_earlier(&self, so_far: &Finished) -> Option<Finished> {
         let earlier = self.earlier.as_ref()?;
         if let Some(what) = earlier.first_change(self.state.as_ref()?, self.files) {
             tracing::info!(
@@ -85,7 +87,7 @@ impl<'a> Publication<'a> {
             rows: earlier.rows,
             counts: earlier.counts.clone(),
             outputs: self.with_paths(&earlier.outputs),
-            ..Finished::default()
+            ..so_far.clone()
         })
     }
 
@@ -127,21 +129,19 @@ impl<'a> Publication<'a> {
     /// lacks. If the output has no such column, the table must have none that the output lacks.
     fn is_like_output(&self, index: usize, schema: &Schema) -> bool {
         let plan = self.prepared.plan();
-        let output: Schema = plan.outputs[index]
-            .columns
-            .iter()
-            .map(|&column| (plan.column_name(column), plan.column_type(column)))
-            .collect();
-
-        let mut new_names = output
-            .names()
-            .filter(|name| !plan.input_schema().contains(name))
-            .peekable();
-        if new_names.peek().is_some() {
-            new_names.any(|name| schema.contains(name))
-        } else {
-            schema.names().all(|name| output.contains(name))
+        let planned = &plan.outputs[index];
+        let mut new_names = new_names(plan, planned);
+        if self.cx.options.merge && planned.totals.is_none() {
+            new_names.push(SOURCE_COLUMN);
         }
+        if !new_names.is_empty() {
+            return new_names.iter().any(|name| schema.contains(name));
+        }
+
+        let output: Schema = column_names(plan, planned)
+            .map(|name| (name, None))
+            .collect();
+        !is_mere_selection(plan, planned) && schema.names().all(|name| output.contains(name))
     }
 
     /// Whether a table with `schema` has the columns that the workflow's steps need.
@@ -158,7 +158,11 @@ impl<'a> Publication<'a> {
         // A stage may be content with other columns. The workflow fits this run's input, so
         // whatever it does not find now is missing because of `schema`. A table that is rejected
         // for another reason, such as a doubtful column, is an input all the same.
-        match self.cx.engine.plan(schema, self.cx.runner.parameters()) {
+        match self.cx.engine.plan(
+            schema,
+            self.cx.runner.parameters(),
+            self.prepared.side_tables(),
+        ) {
             Ok(_) => true,
             Err(failure) => failure.error.kind() != ErrorKind::NotFound,
         }
@@ -287,4 +291,31 @@ impl<'a> Publication<'a> {
         }
         Ok(digests)
     }
+}
+
+/// Whether an output is only a selection of the input's rows, so that no column tells the two apart.
+pub(super) fn has_output_like_input(prepared: &Prepared) -> bool {
+    let plan = prepared.plan();
+    plan.outputs
+        .iter()
+        .any(|output| is_mere_selection(plan, output))
+}
+
+fn is_mere_selection(plan: &Plan, output: &PlannedOutput) -> bool {
+    plan.tables[output.table].selection.is_some() && new_names(plan, output).is_empty()
+}
+
+/// The names of an output's columns that the input lacks.
+fn new_names<'p>(plan: &'p Plan, output: &'p PlannedOutput) -> Vec<&'p str> {
+    let names = column_names(plan, output);
+    names
+        .filter(|name| !plan.input_schema().contains(name))
+        .collect()
+}
+
+fn column_names<'p>(plan: &'p Plan, output: &'p PlannedOutput) -> impl Iterator<Item = &'p str> {
+    output
+        .columns
+        .iter()
+        .map(|&column| plan.column_name(plan.original(column)))
 }

@@ -1,5 +1,6 @@
 //! What a run did.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use septum_core::backend::CompileStats;
@@ -33,6 +34,8 @@ pub struct Finished {
     pub counts: Vec<(String, usize)>,
     /// The files of its tables.
     pub outputs: Vec<FileDigest>,
+    /// The files of the side tables that its own name or columns have chosen, by the tables' names.
+    pub side_tables: BTreeMap<String, FileDigest>,
     /// Whether the report's timers cover it.
     pub was_timed: bool,
     /// What was timed for it, if inputs have traces of their own.
@@ -58,13 +61,17 @@ pub struct Report {
     pub shard: Shard,
     /// Each input of that shard, in order.
     pub inputs: Vec<InputReport>,
+    /// The files of the merged tables.
+    pub merged: Vec<FileDigest>,
+    /// The backend of each step, by its name.
+    pub placement: BTreeMap<String, String>,
     /// The files in folders of inputs whose extension is that of no table.
     pub passed_over: Vec<PathBuf>,
     /// What the stages say about themselves, such as the columns that they chose.
     pub notes: Vec<String>,
     /// What was timed.
     pub timers: TimerReport,
-    /// What was compiled, also for the steps that were placed on the CPU device.
+    /// What was compiled, also for the steps that were placed on other devices.
     pub compiled: CompileStats,
     /// The kernels that were loaded from a native source, in the order of their names.
     pub native_kernels: Vec<String>,

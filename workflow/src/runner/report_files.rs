@@ -14,15 +14,21 @@ use super::report::{FileDigest, InputReport, Report, total_compute_ms};
 const VERSION: u32 = 1;
 
 /// The report of a run whose `inputs` have all ended.
-pub(super) fn collect(cx: &RunContext<'_>, inputs: Vec<InputReport>) -> Result<Report> {
+pub(super) fn collect(
+    cx: &RunContext<'_>,
+    inputs: Vec<InputReport>,
+    merged: Vec<FileDigest>,
+) -> Result<Report> {
     let device = cx.engine.device();
     let mut timers = device.timer_report()?;
     append_timers(&mut timers, &inputs);
 
-    // Steps that were placed on the CPU device count too.
+    // Steps that were placed on other devices count too.
     let mut compiled = device.compile_stats();
     let mut memory = device.memory_report()?;
     for other in cx.engine.devices().skip(1) {
+        timers.append(&other.timer_report()?);
+
         let other_compiled = other.compile_stats();
         compiled.compiled += other_compiled.compiled;
         compiled.cache_hits += other_compiled.cache_hits;
@@ -44,6 +50,8 @@ pub(super) fn collect(cx: &RunContext<'_>, inputs: Vec<InputReport>) -> Result<R
         device: device.clone(),
         shard: cx.names.shard,
         inputs,
+        merged,
+        placement: cx.placement.lock().clone(),
         passed_over: cx.runner.input_list.passed_over.clone(),
         notes: cx.notes.lock().iter().cloned().collect(),
         timers,
@@ -144,6 +152,7 @@ fn report_json(cx: &RunContext<'_>, report: &Report, inputs: &[&InputReport]) ->
         "parameters": parameters,
         "side_tables": side_tables,
         "backend": info.backend,
+        "placement": report.placement,
         "device": info.name,
         "device_details": info.details,
         "threads": device.threads(),
@@ -161,6 +170,7 @@ fn report_json(cx: &RunContext<'_>, report: &Report, inputs: &[&InputReport]) ->
         "wall_ms": report.wall_ms,
         "compute_ms": total_compute_ms(inputs.iter().copied()),
         "timers": report.timers,
+        "merged": report.merged,
         "inputs": inputs.iter().copied().map(input_json).collect::<Vec<_>>(),
     }))
 }
@@ -174,6 +184,7 @@ fn input_json(input: &InputReport) -> Value {
             "rows": finished.rows,
             "compute_ms": finished.compute_ms,
             "counts": finished.counts.iter().cloned().collect::<BTreeMap<_, _>>(),
+            "side_tables": finished.side_tables,
             "outputs": finished.outputs,
         }),
         Err(error) => json!({

@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use septum_config::TextFile;
-use septum_core::lang::did_you_mean;
 use septum_core::{Error, ErrorDetail, Result};
 use septum_sdk::{FromParameter, Parameters};
 
@@ -17,7 +16,7 @@ pub(crate) struct Document {
 }
 
 /// Where a workflow's text comes from.
-#[derive(PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub(crate) enum DocumentOrigin {
     /// A plugin has it. Users cannot fix its lines, so errors do not name them.
     Builtin,
@@ -33,16 +32,6 @@ impl Document {
 
     pub fn is_builtin(&self) -> bool {
         self.origin == DocumentOrigin::Builtin
-    }
-
-    /// What messages and timers call the step at `index` in the file.
-    pub fn step_name(&self, index: usize) -> &str {
-        let step = &self.definition.steps[index];
-        step.name
-            .as_ref()
-            .or(step.stage.as_deref())
-            .or(step.kernel.as_deref())
-            .map_or("", String::as_str)
     }
 
     /// Whether a step or an output with this `when` takes part in a run.
@@ -74,12 +63,12 @@ impl Document {
         error.context(self.file.place(offset))
     }
 
-    /// Puts the file, the line and the name of the step at `index` before an error.
-    pub fn in_step(&self, index: usize, error: Error) -> Error {
+    /// Puts the file, the line and the `name` of the step at `index` before an error.
+    pub fn in_step(&self, index: usize, name: &str, error: Error) -> Error {
         if self.is_builtin() {
             return error;
         }
-        let error = error.context(format_args!("step `{}`", self.step_name(index)));
+        let error = error.context(format_args!("step `{name}`"));
         self.at_line(self.definition.steps[index].offset(), error)
     }
 
@@ -87,14 +76,6 @@ impl Document {
     /// points out characters there that were pasted from a word processor.
     pub(super) fn invalid_at(&self, offset: usize, error: DefinitionError) -> Error {
         self.file.error(error.kind(), Some(offset), error)
-    }
-
-    pub fn unknown_side_table(&self, name: &str) -> Error {
-        Error::from(ArgumentError::UnknownSideTable {
-            workflow: self.name().to_owned(),
-            name: name.to_owned(),
-            suggestion: did_you_mean(name, self.definition.tables.keys()),
-        })
     }
 }
 

@@ -21,14 +21,29 @@ pub(crate) enum DefinitionError {
     UnsupportedVersion { file: String, version: i64 },
     #[error("{}", source.message())]
     Toml { source: toml::de::Error },
-    #[error("{}; the configuration picks the backend, as with `-c cuda`", source.message())]
+    #[error("{}; the configuration picks the backend, as with `-c cuda`, or for one step with `[placement]`", source.message())]
     PicksBackend { source: toml::de::Error },
     #[error("a workflow needs at least one step")]
     NoSteps,
-    #[error("a step has either a `stage` or a `kernel`")]
+    #[error("a step has either a `stage`, a `kernel` or a `workflow`")]
     StageOrKernel,
-    #[error("`into`, `rows` and `count` are for a `kernel` step")]
+    #[error("a parameter can choose a `stage` or a `kernel`; choose among workflows with `when`")]
+    ChosenWorkflow,
+    #[error("the workflows run each other in a cycle: `{}`", names.join("` runs `"))]
+    Cycle { names: Vec<String> },
+    #[error("workflows are nested over {limit} deep")]
+    TooDeep { limit: usize },
+    #[error("over {limit} steps run other workflows")]
+    TooManyWorkflows { limit: usize },
+    #[error(
+        "two workflows have a side table `{name}`, with different paths; declare `[tables.{name}]` \
+         for both, or give one another table with `with = {{ {name} = \"TABLE\" }}`"
+    )]
+    SideTableClash { name: String },
+    #[error("`into`, `rows` and `count` are for a `kernel` step; a stage's own are in its `with`")]
     KernelKeyInStageStep,
+    #[error("`rows` and `count` are for a `kernel` step")]
+    KernelKeyInWorkflowStep,
     #[error("`{name}` is a stage; write `stage = \"{name}\"`")]
     StageAsKernel { name: String },
     #[error("{source} (the file has no `plugins = [\"FILE.c\"]`)")]
@@ -85,6 +100,8 @@ pub(crate) enum ArgumentError {
         /// How the caller's user sets a parameter.
         hint: &'static str,
     },
+    #[error("the parameter `{name}` has no value; it must name a {what}")]
+    NothingChosen { name: String, what: &'static str },
     #[error("`{name}` must be `true` or `false`, but is `{value}`")]
     NotBoolean { name: String, value: String },
     #[error("workflow `{workflow}` has no side table `{name}`{suggestion}")]

@@ -3,32 +3,32 @@
 mod action;
 mod document;
 mod error;
+mod load;
+mod nesting;
 mod parameters;
 mod parse;
 
-use std::ffi::OsStr;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 use septum_config::TextFile;
-use septum_core::Result;
+use septum_core::lang::did_you_mean;
+use septum_core::{Error, Result};
 use septum_sdk::{Generator, Parameters};
 
-pub(crate) use self::action::{Action, implicit_parameter};
+pub(crate) use self::action::{Action, ChosenAction, implicit_parameter};
 use self::document::DocumentOrigin;
 pub(crate) use self::document::{Document, check_table_name};
 pub(crate) use self::error::ArgumentError;
 use self::error::DefinitionError;
+use self::load::Loader;
+pub(crate) use self::nesting::{inner_parameters, qualified_name, table_of_output};
 pub use self::parameters::Parameter;
 use crate::Registry;
-use crate::definition::{Definition, Value};
-
-/// The file that a folder stands for.
-const FILE_IN_FOLDER: &str = "workflow.toml";
-/// The extensions of plugins, which users mistake for workflows.
-const PLUGIN_EXTENSIONS: [&str; 5] = ["c", "cpp", "cc", "cxx", "so"];
+use crate::definition::{Definition, Output, OutputOrigin, Value};
+use crate::side_tables::TablePath;
 
 /// A validated workflow file, with the plugins that it names. Clones share it.
 ///
@@ -44,6 +44,17 @@ struct WorkflowInner {
     registry: Registry,
     /// One for each step.
     actions: Vec<Action>,
+    /// Its own, and then those of the workflows in it that it does not bind.
+    side_tables: Vec<DeclaredTable>,
+}
+
+/// A side table that a run of a workflow needs.
+#[derive(Clone)]
+pub(crate) struct DeclaredTable {
+    pub name: String,
+    /// Where it is, unless a run says otherwise.
+    pub path: Option<TablePath>,
+    pub help: String,
 }
 
 /// What a workflow runs on when it has no input.
@@ -58,75 +69,17 @@ impl Workflow {
     /// The built-in workflow of this name, or else the file.
     pub fn find(name: impl AsRef<Path>, registry: &Registry) -> Result<Self> {
         let path = name.as_ref();
-        let name = path.to_string_lossy();
-        let unknown_name = match registry.workflow(&name) {
-            Ok(builtin) => {
-                let file = TextFile::new(&name, builtin.text());
-                return Self::load(file, DocumentOrigin::Builtin, registry);
-            }
-            Err(error) => error,
-        };
-
-        if path.is_dir() {
-            Self::from_file(path.join(FILE_IN_FOLDER), registry)
-        } else if path.exists() || name.contains(['.', '/']) {
-            Self::from_file(path, registry)
-        } else {
-            Err(unknown_name)
-        }
+        Loader::default().find(&path.to_string_lossy(), path, registry)
     }
 
     /// Reads a file. The paths in it start at its folder.
     pub fn from_file(path: impl AsRef<Path>, registry: &Registry) -> Result<Self> {
-        let path = path.as_ref().to_owned();
-        let extension = path.extension().and_then(OsStr::to_str);
-        if extension.is_some_and(|extension| PLUGIN_EXTENSIONS.contains(&extension)) {
-            return Err(DefinitionError::IsPlugin { path }.into());
-        }
-
-        let file = TextFile::read(&path)?;
-        Self::load(file, DocumentOrigin::File(path), registry)
+        Loader::default().read(path.as_ref(), registry)
     }
 
     /// Reads a string, which messages call `name`.
     pub fn from_text(name: &str, text: &str, registry: &Registry) -> Result<Self> {
-        Self::load(TextFile::new(name, text), DocumentOrigin::Memory, registry)
-    }
-
-    fn load(file: TextFile, origin: DocumentOrigin, registry: &Registry) -> Result<Self> {
-        let definition = parse::parse(&file)?;
-
-        let mut registry = registry.clone();
-        for plugin in &definition.plugins {
-            registry
-                .load(file.resolve(plugin.as_str()))
-                .map_err(|error| error.context(file.place(plugin.offset())))?;
-        }
-
-        let document = Document {
-            file,
-            definition,
-            origin,
-        };
-        let mut actions = Vec::new();
-        for step in &document.definition.steps {
-            actions.push(Action::resolve(step, &document, &registry)?);
-        }
-        parameters::validate(&document, &actions)?;
-        if actions.is_empty() {
-            return Err(document.invalid_at(0, DefinitionError::NoSteps));
-        }
-
-        let workflow = Self {
-            inner: Arc::new(WorkflowInner {
-                document,
-                registry,
-                actions,
-            }),
-        };
-        // An error in the sample is reported now, and not only when a run has no input.
-        workflow.sample()?;
-        Ok(workflow)
+        Loader::default().load(TextFile::new(name, text), DocumentOrigin::Memory, registry)
     }
 
     /// The JSON Schema of workflow files.
@@ -182,26 +135,64 @@ impl Workflow {
         let mut names = Vec::new();
         for (name, output) in &document.definition.outputs {
             check_table_name(name).map_err(|error| document.at_line(output.offset(), error))?;
-            if document.is_enabled(output.when.as_ref(), &parameters)? {
+            if self.has_output(output, &parameters)? {
                 names.push(name.clone());
             }
         }
         Ok(names)
     }
 
-    /// The side tables that it declares, each with its default file.
-    pub fn side_tables(&self) -> Vec<(String, Option<PathBuf>)> {
-        let file = &self.document().file;
-        let mut tables = Vec::new();
-        for (name, table) in &self.definition().tables {
-            let default_path = table.path.as_ref().map(|path| file.resolve(path));
-            tables.push((name.clone(), default_path));
+    /// Whether a run with these `parameters`, which are complete, gives one of its outputs.
+    pub(crate) fn has_output(&self, output: &Output, parameters: &Parameters) -> Result<bool> {
+        let document = self.document();
+        let last = document
+            .definition
+            .steps
+            .last()
+            .zip(self.inner.actions.last());
+        let (OutputOrigin::LastWorkflow(name), Some((step, Action::Workflow(inner)))) =
+            (&output.origin, last)
+        else {
+            return document.is_enabled(output.when.as_ref(), parameters);
+        };
+
+        if !document.is_enabled(step.when.as_ref(), parameters)? {
+            return Ok(false);
         }
-        tables
+        let parameters = inner_parameters(step, inner, parameters)
+            .map_err(|error| document.at_line(step.offset(), error))?;
+        inner.has_output(&inner.definition().outputs[name], &parameters)
     }
 
-    /// The files that it was loaded from: kernel sources with their includes, libraries, and its
-    /// own.
+    /// The side tables that a run needs, each with its default path.
+    pub fn side_tables(&self) -> Vec<(String, Option<PathBuf>)> {
+        let with_path = |table: &DeclaredTable| {
+            (
+                table.name.clone(),
+                table.path.as_ref().map(TablePath::as_written),
+            )
+        };
+        self.declared_tables().iter().map(with_path).collect()
+    }
+
+    pub(crate) fn declared_tables(&self) -> &[DeclaredTable] {
+        &self.inner.side_tables
+    }
+
+    /// The position of a side table among [`Workflow::declared_tables`].
+    pub(crate) fn side_table_index(&self, name: &str) -> Result<usize> {
+        let names = || self.declared_tables().iter().map(|table| &table.name);
+        names().position(|own| own == name).ok_or_else(|| {
+            Error::from(ArgumentError::UnknownSideTable {
+                workflow: self.name().to_owned(),
+                name: name.to_owned(),
+                suggestion: did_you_mean(name, names()),
+            })
+        })
+    }
+
+    /// The files that it was loaded from: kernel sources with their includes, libraries, its own,
+    /// and those of the workflows in it.
     pub fn files(&self) -> Vec<PathBuf> {
         let registry = self.registry();
         let mut files = Vec::new();
@@ -209,8 +200,10 @@ impl Workflow {
             files.extend_from_slice(module.files());
         }
         files.extend(registry.libraries().map(Path::to_owned));
-        if let DocumentOrigin::File(path) = &self.document().origin {
-            files.push(path.clone());
+        for workflow in self.with_nested() {
+            if let DocumentOrigin::File(path) = &workflow.document().origin {
+                files.push(path.clone());
+            }
         }
 
         // A module's files come once for each of its kernels.

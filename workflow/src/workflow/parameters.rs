@@ -9,7 +9,9 @@ use septum_sdk::Parameters;
 use super::action::{Action, implicit_parameter};
 use super::document::Document;
 use super::error::{ArgumentError, DefinitionError};
+use crate::Registry;
 use crate::definition::{Located, Step, Value};
+use crate::kernel_step::kernel_keys;
 
 /// A parameter that a workflow declares.
 #[derive(Debug, Clone, serde::Serialize)]
@@ -80,13 +82,13 @@ pub(super) fn complete(
     Ok(completed)
 }
 
-/// Rejects a key that its step does not take, a `"$NAME"` that is not declared, and a parameter
-/// that has no effect. There is one action for each step.
-pub(super) fn validate(document: &Document, actions: &[Action]) -> Result<()> {
+/// Rejects a `"$NAME"` that is not declared, and a parameter that has no effect. There is one
+/// action for each step.
+pub(super) fn validate(document: &Document, actions: &[Action], registry: &Registry) -> Result<()> {
     let definition = &document.definition;
     let mut uses = ParameterUses::default();
     for (step, action) in definition.steps.iter().zip(actions) {
-        uses.add_step(document, step, action)?;
+        uses.add_step(document, step, action, registry);
     }
     for output in definition.outputs.values() {
         uses.add_optional(output.when.as_ref());
@@ -129,30 +131,60 @@ struct Reference {
 }
 
 impl ParameterUses {
-    fn add_step(&mut self, document: &Document, step: &Step, action: &Action) -> Result<()> {
-        let known_keys = action.keys();
-        let mut omitted_keys = known_keys.clone();
+    fn add_step(
+        &mut self,
+        document: &Document,
+        step: &Located<Step>,
+        action: &Action,
+        registry: &Registry,
+    ) {
+        let mut omitted_keys = action.keys();
+        let mut expression_keys = Vec::new();
+        match action {
+            Action::Stage(stage) => expression_keys.extend(stage.expressions()),
+            Action::Chosen(parameter) => {
+                self.references.push(Reference {
+                    name: parameter.clone(),
+                    offset: step.offset(),
+                });
+                omitted_keys = keys_of_any(step, registry);
+                let stages = registry.stages();
+                expression_keys.extend(stages.flat_map(|stage| stage.item.expressions()));
+            }
+            Action::Kernel(_) | Action::Workflow(_) => {}
+        }
+
         for (entry_key, entry) in &step.with {
             for (key, value) in entry.flattened(entry_key) {
-                if !known_keys.contains(&key) {
-                    let error = DefinitionError::UnknownKey {
-                        action: action.name().to_owned(),
-                        suggestion: did_you_mean(&key, &known_keys),
-                        key,
-                    };
-                    return Err(document.invalid_at(entry.offset(), error));
-                }
                 omitted_keys.retain(|omitted| *omitted != key);
                 self.add_value(&value, entry.offset());
             }
         }
-
         for key in &omitted_keys {
             self.implicit.insert(implicit_parameter(key).to_owned());
         }
+        for &key in expression_keys {
+            self.add_expression(document, step, key);
+        }
         self.add_optional(step.when.as_ref());
         self.add_optional(step.rows.as_ref());
-        Ok(())
+    }
+
+    /// Adds the names in the expression that `key` has with the default parameters.
+    fn add_expression(&mut self, document: &Document, step: &Step, key: &str) {
+        let mut defaults = Parameters::new();
+        for parameter in declared(document) {
+            defaults.set(&parameter.name, parameter.default.unwrap_or_default());
+        }
+        let text = match step.with.get(key) {
+            Some(value) => value.resolve(&defaults),
+            None => defaults.text(key).map(str::to_owned),
+        };
+
+        // The stage says what is wrong with an expression, so this only looks for words.
+        let text = text.unwrap_or_default();
+        let words = text.split(|c: char| !c.is_alphanumeric() && c != '_');
+        self.implicit.extend(words.map(str::to_owned));
     }
 
     fn add_optional(&mut self, value: Option<&Located<Value>>) {
@@ -166,4 +198,16 @@ impl ParameterUses {
             self.references.push(Reference { name, offset });
         }
     }
+}
+
+/// The keys of all that a parameter could choose for `step`.
+fn keys_of_any(step: &Step, registry: &Registry) -> Vec<String> {
+    if step.stage.is_some() {
+        let keys = registry.stages().flat_map(|stage| stage.item.parameters());
+        return keys.map(|&key| key.to_owned()).collect();
+    }
+    let kernels = registry.kernels().iter();
+    kernels
+        .flat_map(|(_, module, index)| kernel_keys(&module.kernels()[index]))
+        .collect()
 }

@@ -16,10 +16,7 @@ pub(super) fn parse(file: &TextFile) -> Result<Definition> {
     // The version comes first: a newer file may have keys that this version would call misspelt.
     check_version(file)?;
 
-    let mut definition: Definition =
-        toml::from_str(file.text()).map_err(|error| toml_error(file, error))?;
-    definition.add_default_output();
-    Ok(definition)
+    toml::from_str(file.text()).map_err(|error| toml_error(file, error))
 }
 
 fn check_version(file: &TextFile) -> Result<()> {

@@ -87,6 +87,25 @@ pub struct SetupTable {
         rival_count: usize,
     ) -> Status,
     pub replayable: unsafe extern "C" fn(&Self),
+    pub text_kind: unsafe extern "C" fn(&Self, name: Str) -> u32,
+    pub add_source: unsafe extern "C" fn(&Self, text: Str, plugin: *mut Str) -> Status,
+    pub derived: unsafe extern "C" fn(
+        &Self,
+        name: Str,
+        inputs: *const u32,
+        count: usize,
+        derived: *mut u32,
+    ) -> Status,
+    pub select_rows: unsafe extern "C" fn(&Self, into: Str, output: *mut u32) -> Status,
+    pub aggregate:
+        unsafe extern "C" fn(&Self, table: Str, keys: *const Str, count: usize) -> Status,
+    pub sum_terms: unsafe extern "C" fn(
+        &Self,
+        table: Str,
+        column: Str,
+        is_wanted: *mut u32,
+        output: *mut u32,
+    ) -> Status,
 }
 
 /// `SeptumRun`
@@ -165,6 +184,14 @@ pub struct RunTable {
     pub expect_zeros:
         unsafe extern "C" fn(&Self, flags: SpanId, values: *mut u32, count: usize) -> Status,
     pub is_checked: unsafe extern "C" fn(&Self, kernel: u32) -> u32,
+    pub kept: unsafe extern "C" fn(
+        &Self,
+        derived: u32,
+        is_kept: *mut u32,
+        span: *mut SpanId,
+        len: *mut usize,
+    ) -> Status,
+    pub keep: unsafe extern "C" fn(&Self, derived: u32, span: SpanId) -> Status,
 }
 
 /// `SeptumStage`

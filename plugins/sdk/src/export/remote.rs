@@ -5,12 +5,12 @@ use std::ffi::{CString, c_char};
 use septum_core::lang::Layout;
 use septum_core::{Constants, ElementInfo, Error, Grid, Result, Scalar, ScalarType};
 
-use crate::Need;
 use crate::abi::{
     Argument, Constant, Length, OK, RunTable, SetupTable, Status, c_string, kind_of, read_str,
     type_code,
 };
 use crate::host::{Bound, RawArgument, RawLength, RunHost, SetupHost, SpanId};
+use crate::{Need, TextKind};
 
 /// A table that the host has lent for one call of `prepare` or `run`.
 pub(super) struct Remote<'a, Table>(pub &'a Table);
@@ -141,6 +141,66 @@ unsafe impl SetupHost for Remote<'_, SetupTable> {
 
     fn replayable(&mut self) {
         call!(self.replayable());
+    }
+
+    fn text_kind(&self, name: &str) -> Option<TextKind> {
+        let name = c_string(name);
+        match call!(self.text_kind(name.as_ptr())) {
+            0 => None,
+            2 => Some(TextKind::LongIntegers),
+            _ => Some(TextKind::Numbers),
+        }
+    }
+
+    fn add_source(&mut self, text: &str) -> Result<String> {
+        let text = c_string(text);
+        let mut plugin = std::ptr::null();
+        self.check(call!(self.add_source(text.as_ptr(), &mut plugin)))?;
+        Ok(copy_of(plugin).unwrap_or_default())
+    }
+
+    fn derived(&mut self, name: &str, inputs: &[u32]) -> Result<u32> {
+        let name = c_string(name);
+        let mut derived = 0;
+        self.check(call!(self.derived(
+            name.as_ptr(),
+            inputs.as_ptr(),
+            inputs.len(),
+            &mut derived
+        )))?;
+        Ok(derived)
+    }
+
+    fn select_rows(&mut self, into: &str) -> Result<u32> {
+        let into = c_string(into);
+        let mut output = 0;
+        self.check(call!(self.select_rows(into.as_ptr(), &mut output)))?;
+        Ok(output)
+    }
+
+    fn aggregate(&mut self, table: &str, keys: &[String]) -> Result<()> {
+        let table = c_string(table);
+        let keys: Vec<CString> = keys.iter().map(|key| c_string(key)).collect();
+        let pointers: Vec<*const c_char> = keys.iter().map(|key| key.as_ptr()).collect();
+        self.check(call!(self.aggregate(
+            table.as_ptr(),
+            pointers.as_ptr(),
+            pointers.len()
+        )))
+    }
+
+    fn sum_terms(&mut self, table: &str, column: &str) -> Result<Option<u32>> {
+        let table = c_string(table);
+        let column = c_string(column);
+        let mut is_wanted = 0;
+        let mut output = 0;
+        self.check(call!(self.sum_terms(
+            table.as_ptr(),
+            column.as_ptr(),
+            &mut is_wanted,
+            &mut output
+        )))?;
+        Ok((is_wanted != 0).then_some(output))
     }
 }
 
@@ -300,5 +360,17 @@ unsafe impl RunHost for Remote<'_, RunTable> {
             values.as_mut_ptr(),
             values.len()
         )))
+    }
+
+    fn kept(&self, derived: u32) -> Result<Option<(SpanId, usize)>> {
+        let mut is_kept = 0;
+        let mut span = 0;
+        let mut len = 0;
+        self.check(call!(self.kept(derived, &mut is_kept, &mut span, &mut len)))?;
+        Ok((is_kept != 0).then_some((span, len)))
+    }
+
+    fn keep(&self, derived: u32, span: SpanId) -> Result<()> {
+        self.check(call!(self.keep(derived, span)))
     }
 }

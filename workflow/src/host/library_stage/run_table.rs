@@ -45,6 +45,8 @@ pub(super) fn new(server: *mut RunServer<'_>, rows: RawLength) -> RunTable {
         add_to_length,
         expect_zeros,
         is_checked,
+        kept,
+        keep,
     }
 }
 
@@ -330,4 +332,28 @@ unsafe extern "C" fn expect_zeros(
 ) -> Status {
     // SAFETY: the plugin keeps to the header.
     unsafe { server(table).call(|host| host.expect_zeros(flags, write_slice(values, count)?)) }
+}
+
+unsafe extern "C" fn kept(
+    table: &RunTable,
+    derived: u32,
+    is_kept: *mut u32,
+    span: *mut SpanId,
+    len: *mut usize,
+) -> Status {
+    // SAFETY: the plugin keeps to the header.
+    unsafe {
+        server(table).call(|host| {
+            let kept = host.kept(derived)?;
+            let (id, kept_len) = kept.unwrap_or_default();
+            store(is_kept, kept.is_some().into())?;
+            store(span, id)?;
+            store(len, kept_len)
+        })
+    }
+}
+
+unsafe extern "C" fn keep(table: &RunTable, derived: u32, span: SpanId) -> Status {
+    // SAFETY: the plugin keeps to the header.
+    unsafe { server(table).call(|host| host.keep(derived, span)) }
 }

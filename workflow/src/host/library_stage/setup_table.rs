@@ -38,6 +38,12 @@ pub(super) fn new(server: *mut SetupServer<'_>) -> SetupTable {
         column_name,
         guess,
         replayable,
+        text_kind,
+        add_source,
+        derived,
+        select_rows,
+        aggregate,
+        sum_terms,
     }
 }
 
@@ -211,4 +217,83 @@ unsafe fn read_names(list: *const *const c_char, count: usize) -> Result<Vec<Str
 unsafe extern "C" fn replayable(table: &SetupTable) {
     // SAFETY: the plugin keeps to the header.
     unsafe { server(table).host.replayable() }
+}
+
+unsafe extern "C" fn text_kind(table: &SetupTable, name: *const c_char) -> u32 {
+    // SAFETY: the plugin keeps to the header.
+    unsafe {
+        let kind_of = |name| server(table).host.text_kind(name);
+        let kind = read_str(name).ok().and_then(kind_of);
+        kind.map_or(0, |kind| kind as u32)
+    }
+}
+
+unsafe extern "C" fn add_source(
+    table: &SetupTable,
+    text: *const c_char,
+    plugin: *mut *const c_char,
+) -> Status {
+    // SAFETY: the plugin keeps to the header.
+    unsafe {
+        let server = server(table);
+        let name = read_str(text).and_then(|text| server.host.add_source(text));
+        let lent = name.map(|name| server.lend(&name));
+        server.call(|_| store(plugin, lent?))
+    }
+}
+
+unsafe extern "C" fn derived(
+    table: &SetupTable,
+    name: *const c_char,
+    inputs: *const u32,
+    count: usize,
+    derived: *mut u32,
+) -> Status {
+    // SAFETY: the plugin keeps to the header.
+    unsafe {
+        server(table).call(|host| {
+            store(
+                derived,
+                host.derived(read_str(name)?, read_slice(inputs, count)?)?,
+            )
+        })
+    }
+}
+
+unsafe extern "C" fn select_rows(
+    table: &SetupTable,
+    into: *const c_char,
+    output: *mut u32,
+) -> Status {
+    // SAFETY: the plugin keeps to the header.
+    unsafe { server(table).call(|host| store(output, host.select_rows(read_str(into)?)?)) }
+}
+
+unsafe extern "C" fn aggregate(
+    table: &SetupTable,
+    table_name: *const c_char,
+    keys: *const *const c_char,
+    count: usize,
+) -> Status {
+    // SAFETY: the plugin keeps to the header.
+    unsafe {
+        server(table).call(|host| host.aggregate(read_str(table_name)?, &read_names(keys, count)?))
+    }
+}
+
+unsafe extern "C" fn sum_terms(
+    table: &SetupTable,
+    table_name: *const c_char,
+    column: *const c_char,
+    is_wanted: *mut u32,
+    output: *mut u32,
+) -> Status {
+    // SAFETY: the plugin keeps to the header.
+    unsafe {
+        server(table).call(|host| {
+            let number = host.sum_terms(read_str(table_name)?, read_str(column)?)?;
+            store(is_wanted, number.is_some().into())?;
+            store(output, number.unwrap_or_default())
+        })
+    }
 }

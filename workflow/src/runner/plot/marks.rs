@@ -16,6 +16,7 @@ const COLOURS: [&str; 11] = [
 const NO_GROUP: usize = COLOURS.len() - 1;
 const CROSS_COLOUR: &str = "#000000";
 const CROSS_WIDTH_PIXELS: f64 = 1.2;
+const OUTLINE_WIDTH_PIXELS: f64 = 2.0;
 
 /// The most lines, or crosses, in a panel.
 const MAX_SHAPES: usize = 20_000;
@@ -204,6 +205,17 @@ pub(super) fn draw_lines(points: &[Point], viewport: &Viewport, out: &mut String
     for (path, colour) in paths.iter().zip(COLOURS) {
         write_path(path, colour, width_pixels, out);
     }
+}
+
+/// Joins the points in their order.
+pub(super) fn draw_outline(points: &[Point], viewport: &Viewport, out: &mut String) {
+    let mut path = String::new();
+    for point in points {
+        let command = if path.is_empty() { 'M' } else { 'L' };
+        let Pixel { x, y } = viewport.project(point);
+        let _ = write!(path, "{command}{x:.1} {y:.1}");
+    }
+    write_path(&path, COLOURS[0], OUTLINE_WIDTH_PIXELS, out);
 }
 
 pub(super) fn draw_crosses(points: &[Point], viewport: &Viewport, out: &mut String) {

@@ -14,7 +14,7 @@ use septum_core::{ErrorDetail, ErrorKind, Result};
 use septum_sdk::{Cell, Column};
 
 use self::marks::{Point, Viewport};
-use crate::Panel;
+use crate::{Marks, Panel};
 
 /// The width and the height of one chart.
 const CHART_PIXELS: u32 = 800;
@@ -75,12 +75,14 @@ fn draw_chart(
     let viewport = draw_axes(area, &panels[0], &layers)?;
 
     for (panel, points) in panels.iter().zip(&layers) {
-        if panel.over {
+        if panel.marks == Marks::Bars {
+            marks::draw_outline(points, &viewport, paths);
+        } else if panel.over {
             marks::draw_crosses(points, &viewport, paths);
         } else {
             marks::draw_dots(points, &viewport, paths);
         }
-        if panel.lines {
+        if panel.marks == Marks::Lines {
             marks::draw_lines(points, &viewport, paths);
         }
     }
@@ -97,11 +99,15 @@ fn draw_axes(
     let y_values = axis_range(layers.iter().flatten().map(|point| point.y));
 
     let printable = |text: &str| text.replace(char::is_control, " ");
-    let names: Vec<String> = first
+    let mut names: Vec<String> = first
         .rows
         .columns()
         .map(|(name, _)| printable(name))
         .collect();
+    if first.marks == Marks::Bars {
+        // The edges have no name that would say more than the title.
+        names = vec![String::new(), names[2].clone()];
+    }
     let title = match names.get(2) {
         Some(group) if first.title.is_empty() => format!("{} rows by {group}", layers[0].len()),
         _ => printable(&first.title),
@@ -164,10 +170,30 @@ fn points(panel: &Panel) -> Result<Vec<Point>> {
         y: columns[1][row],
         group: columns.get(2).map_or(0, |groups| groups[row] as i64),
     };
-    Ok((0..panel.rows.rows())
-        .map(point)
-        .filter(|point| point.x.abs() < MAX_COORDINATE && point.y.abs() < MAX_COORDINATE)
-        .collect())
+    let mut points = match panel.marks {
+        Marks::Bars => outline(&columns[0], &columns[1], &columns[2]),
+        Marks::Dots | Marks::Lines => (0..panel.rows.rows()).map(point).collect(),
+    };
+    points.retain(|point| point.x.abs() < MAX_COORDINATE && point.y.abs() < MAX_COORDINATE);
+    Ok(points)
+}
+
+/// The corners of a histogram's bars, from the axis back to it, without the underflow and overflow.
+fn outline(lows: &[f64], highs: &[f64], heights: &[f64]) -> Vec<Point> {
+    let corner = |x, y| Point { x, y, group: 0 };
+    let mut corners = Vec::new();
+    for ((&low, &high), &height) in lows.iter().zip(highs).zip(heights) {
+        if low.is_finite() && high.is_finite() {
+            corners.extend([corner(low, height), corner(high, height)]);
+        }
+    }
+    if let (Some(first), Some(last)) = (corners.first(), corners.last()) {
+        let start = corner(first.x, 0.0);
+        let end = corner(last.x, 0.0);
+        corners.insert(0, start);
+        corners.push(end);
+    }
+    corners
 }
 
 /// A cell that is not a number becomes NaN.
