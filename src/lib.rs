@@ -50,6 +50,8 @@ use septum_cpu as _;
 use septum_cuda as _;
 #[cfg(feature = "opencl")]
 use septum_opencl as _;
+#[cfg(feature = "pixels")]
+use septum_pixels as _;
 use septum_tables as _;
 #[cfg(feature = "tracker")]
 use septum_tracker as _;
