@@ -5,6 +5,8 @@ mod cache;
 mod check;
 mod columns;
 mod compiler;
+mod composition;
+mod conditions;
 mod crashes;
 mod docs;
 #[path = "../support/fast_maths.rs"]
@@ -25,5 +27,6 @@ mod run;
 mod sandbox;
 mod shards;
 mod spellings;
+mod tables;
 mod threads;
 mod workflows;

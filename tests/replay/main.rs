@@ -1,15 +1,19 @@
 //! Many events through one engine, which records and replays their runs, on every backend.
 
+mod conditions;
 mod events;
 mod own_memory;
 #[path = "../support/parameters.rs"]
 mod parameters;
+mod pixels;
 mod stages;
 #[path = "../support/targets.rs"]
 mod targets;
 
+use crate::conditions::*;
 use crate::events::*;
 use crate::own_memory::*;
+use crate::pixels::*;
 use crate::stages::*;
 
 fn main() {
@@ -29,6 +33,11 @@ fn main() {
             columns_may_come_from_the_device_and_stay_there,
             a_columns_owner_is_dropped_after_its_last_use,
             a_large_pageable_column_is_checked_in_every_chunk,
+            what_a_stage_derives_is_kept_with_each_side_table,
+            a_lookup_builds_its_hash_table_for_the_first_event_alone,
+            memory_is_bounded_over_a_thousand_runs_in_flight,
+            pixel_clusters_equal_a_plain_union_find,
+            the_experiment_keeps_its_bytes_wherever_its_steps_are,
         ));
     }
     septum_conformance::run(trials)

@@ -17,6 +17,18 @@ pub fn binary_files_are_read_whole_and_carried_unchanged() {
     run_python(include_str!("formats.py"));
 }
 
+/// On each backend that is there, since each then has the bits of the others.
+pub fn steps_on_tables_agree_with_pandas_and_fsum() {
+    let devices = Sandbox::new().ok("devices").out;
+    for backend in ["cpu", "opencl", "cuda"] {
+        if backend == "cpu" || devices.contains(&format!("\n{backend}  ")) {
+            let s = Sandbox::new();
+            s.write("tables.py", include_str!("tables.py"));
+            s.sh(&format!("python3 tables.py {backend}"));
+        }
+    }
+}
+
 const VALIDATE: &str = "
 import json, jsonschema, sys, tomllib
 jsonschema.validate(tomllib.load(open(sys.argv[2], 'rb')), json.load(open(sys.argv[1])))

@@ -54,6 +54,7 @@ fn main() {
         OPENCL: opencl::the_example_chain_gives_the_bytes_of_the_cpu_device,
         PYTHON: interchange::binary_files_are_read_whole_and_carried_unchanged,
         PYTHON: interchange::numpy_pandas_and_pyarrow_read_and_write_our_files,
+        PYTHON: interchange::steps_on_tables_agree_with_pandas_and_fsum,
         PYTHON: interchange::the_schemas_accept_our_files_and_refuse_a_mistake,
         ROOT: owners::cached_code_is_taken_from_the_folders_owner_but_no_other_user,
         SLURM: launchers::a_slurm_job_array_shares_out_the_inputs,
