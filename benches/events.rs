@@ -153,6 +153,17 @@ fn tiled(device: &Device) -> Result<()> {
     Ok(())
 }
 
+/// The chain of `examples/experiment` on a generated event.
+fn experiment(device: &Device) -> Result<()> {
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/experiment");
+    let generator = Registry::linked()?.generator("pixels.digis")?;
+    let digis = generator.generate(&Parameters::new(), 1)?;
+    let case = Case::new(device, folder, digis, "")?;
+    println!("| experiment, one by one | {:.0} |", case.one_by_one()?);
+    println!("| experiment, submitted | {:.0} |", case.submitted()?);
+    Ok(())
+}
+
 fn main() -> Result<()> {
     let device = septum::open_from_env()?;
     println!("{}, {} threads\n", device.info().name, device.threads());
@@ -168,6 +179,9 @@ fn main() -> Result<()> {
     }
     if is_wanted("tracker in batches") {
         tracker_batch(&device)?;
+    }
+    if is_wanted("experiment") {
+        experiment(&device)?;
     }
     if is_wanted("tiled") {
         tiled(&device)?;
