@@ -74,6 +74,7 @@ pub fn open_from_env() -> Result<Device> {
 /// The manual's programs are tests too.
 #[cfg(doctest)]
 #[doc = include_str!("../docs/workflows.md")]
+#[doc = include_str!("../docs/conditions.md")]
 #[doc = include_str!("../docs/running.md")]
 #[doc = include_str!("../docs/plugins.md")]
 #[doc = include_str!("../docs/file-formats.md")]
