@@ -252,7 +252,7 @@ mod tests {
             ("x**2", "pow"),
             ("n^2", "pow"),
             ("sqrtt(x)", "did you mean `sqrt"),
-            ("x % 2", "integers"),
+            ("x % 2", "`fmodf`"),
             ("x +", "expected"),
             ("&x", "number"),
             ("int", "value:"),

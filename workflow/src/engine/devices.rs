@@ -36,7 +36,12 @@ impl Devices {
             return Ok(&self.main);
         };
         let OtherDevice { backend, opened } = &self.others[index];
-        let open = || Device::open(&options_for(backend, self.main.options()));
+        let open = || {
+            let device = Device::open(&options_for(backend, self.main.options()))?;
+            // Its clock has another origin, so its intervals have no place in the main device's trace.
+            device.set_tracing(false);
+            Ok(device)
+        };
         opened.get_or_init(open).as_ref().map_err(Clone::clone)
     }
 
