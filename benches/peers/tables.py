@@ -22,6 +22,7 @@ REPEATS = 3
 BINS = 100
 RANGE = (0, 200)
 DIGIS = 50_000
+SIDE_TABLE_ROWS = [2_500, 25_000, 250_000, 2_500_000]
 
 Columns = dict[str, NDArray[Any]]
 
@@ -114,14 +115,17 @@ def compare_chains(folder: Path) -> None:
 
 
 def compare_side_tables(folder: Path) -> None:
-    print(f"\n| rows of the side table | ms for {DIGIS} rows |\n|---|---|")
-    random = np.random.default_rng(1)
-    for rows in [2_500, 25_000, 250_000, 2_500_000]:
+    print("\n| rows of the side table | ms for one event | ms for keys from all over it |\n|---|---|---|")
+    for rows in SIDE_TABLE_ROWS:
         module, channel = np.divmod(np.arange(rows, dtype="i4"), 500)
         save(folder / "gains.npy", {"module": module, "channel": channel, "gain": np.ones(rows, "f4")})
-        picked = random.integers(0, rows, DIGIS)
-        save(folder / "input.npy", {"module": module[picked], "channel": channel[picked]})
-        print(f"| {rows} | {statistics.median(septum_ms(folder, LOOKUP, 101) for _ in range(ROUNDS)):.2f} |")
+
+        times = []
+        for used_rows in [SIDE_TABLE_ROWS[0], rows]:
+            picked = np.random.default_rng(1).integers(0, used_rows, DIGIS)
+            save(folder / "input.npy", {"module": module[picked], "channel": channel[picked]})
+            times.append(statistics.median(septum_ms(folder, LOOKUP, 101) for _ in range(ROUNDS)))
+        print(f"| {rows} | {times[0]:.2f} | {times[1]:.2f} |")
 
 
 def main() -> None:
