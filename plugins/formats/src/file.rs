@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use arrow_array::RecordBatch;
 use arrow_schema::{DataType, Field, FieldRef};
 use septum_core::{Result, ScalarType, bail};
 use sha2::{Digest, Sha256};
@@ -122,26 +121,6 @@ impl TableFile {
             row_numbers: None,
             sha256,
         })
-    }
-
-    /// A table in memory, which is read like a file. Messages call it `name`.
-    pub fn from_batch(name: &str, batch: RecordBatch) -> Self {
-        let member = Member {
-            name: name.to_owned(),
-            reader: Box::new(batch),
-            partitions: Vec::new(),
-            size_bytes: 0,
-            sha256: None,
-        };
-        Self {
-            name: name.to_owned(),
-            options: ReadOptions::default(),
-            fields: member.fields(),
-            members: Arc::new([member]),
-            has_item_rows: false,
-            row_numbers: None,
-            sha256: None,
-        }
     }
 
     /// The same table with a row for each item of its lists, if it has lists.
