@@ -2,22 +2,17 @@
 
 use std::ffi::{CStr, c_char};
 
+use septum::sdk::abi;
 use septum::{Result, ScalarType};
 
 use crate::error::CallError;
 use crate::status::status_of;
 
-/// The type of an element: its position in [`ScalarType::ALL`], as for plugins.
+/// The type of an element, with the numbers that plugins use.
 pub type SeptumType = u64;
 
 pub(crate) fn scalar_type(number: SeptumType) -> Result<ScalarType> {
-    let known = ScalarType::ALL.get(number as usize);
-    Ok(*known.ok_or(CallError::UnknownType { number })?)
-}
-
-pub(crate) fn type_number(ty: ScalarType) -> SeptumType {
-    let position = ScalarType::ALL.iter().position(|&own| own == ty);
-    position.expect("all types are listed") as SeptumType
+    Ok(abi::scalar_type(number).map_err(|_| CallError::UnknownType { number })?)
 }
 
 /// The object behind a pointer that may be null.

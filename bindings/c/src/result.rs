@@ -5,11 +5,12 @@ use std::ptr;
 
 use parking_lot::Mutex;
 use septum::lang::did_you_mean;
+use septum::sdk::abi::type_code;
 use septum::sdk::{Column, Storage, Table};
 use septum::workflow::Outputs;
 use septum::{Buffer, Device, Result, ScalarType};
 
-use crate::arguments::{SeptumType, free, required, scalar_type, text, type_number};
+use crate::arguments::{SeptumType, free, required, scalar_type, text};
 use crate::columns::copy_to_host;
 use crate::error::CallError;
 use crate::event::Loans;
@@ -239,7 +240,7 @@ pub unsafe extern "C" fn septum_result_column_type(
     status_of(|| {
         // SAFETY: the caller passes strings or null.
         let found = unsafe { required(result, "result")?.find(table, name) }?;
-        *required(r#type, "type")? = type_number(found.ty);
+        *required(r#type, "type")? = type_code(found.ty);
         Ok(())
     })
 }
