@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
 
 use septum::Device;
-use septum::sdk::{Column, Parameters, Registry, Table};
+use septum::sdk::{Parameters, Registry, Table};
 use septum::workflow::files::{ReadOptions, Source};
 use septum::workflow::{Engine, Workflow};
 
@@ -130,21 +130,6 @@ fn size_bytes(table: &Table) -> septum::Result<usize> {
         .sum()
 }
 
-/// A copy in ordinary memory, which on a GPU's host is pageable.
-fn copy_to_heap(table: &Table) -> septum::Result<Table> {
-    let mut copy = Table::new();
-    for (name, column) in table.columns() {
-        match column.ty() {
-            Some(ty) => copy.push(
-                name,
-                column.with_bytes(|bytes| Column::from_bytes(ty, bytes))?,
-            )?,
-            None => copy.push(name, column.clone())?,
-        }
-    }
-    Ok(copy)
-}
-
 pub fn measure(device: &Device, count: usize, rounds: &mut Rounds) -> Result<()> {
     for case in &CASES {
         let Case {
@@ -166,7 +151,7 @@ fn measure_case(device: &Device, case: &Case, count: usize, rounds: &mut Rounds)
     let prepared = Engine::new(&workflow, device)?.prepare(source.schema(), &parameters)?;
     let table = source.read(prepared.wanted(), device)?;
     let stream = device.stream("floor")?;
-    let pageable_table = copy_to_heap(&table)?;
+    let pageable_table = table.copy_to_heap()?;
     let outputs = prepared.run(&table)?;
 
     // No run can be faster than copying its input to the device, and its output back.
@@ -189,7 +174,7 @@ fn measure_case(device: &Device, case: &Case, count: usize, rounds: &mut Rounds)
     };
     let run_pageable = || {
         for (_, output) in prepared.run(&pageable_table)?.tables() {
-            copy_to_heap(output)?;
+            output.copy_to_heap()?;
         }
         Ok(())
     };

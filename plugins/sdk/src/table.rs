@@ -47,6 +47,19 @@ impl Table {
         Ok(())
     }
 
+    /// A copy whose numbers are in the program's own memory, so that it holds none of a device's.
+    pub fn copy_to_heap(&self) -> Result<Self> {
+        let mut copy = Self::with_rows(self.rows());
+        for (name, column) in self.columns() {
+            let values = match column.ty() {
+                Some(ty) => column.with_bytes(|bytes| Column::from_bytes(ty, bytes))?,
+                None => column.clone(),
+            };
+            copy.push(name, values)?;
+        }
+        Ok(copy)
+    }
+
     /// The number of rows.
     pub fn rows(&self) -> usize {
         self.rows.unwrap_or(0)

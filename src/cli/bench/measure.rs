@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use septum_config::Config;
 use septum_core::{Device, Error, ErrorKind, Result};
-use septum_sdk::{Column, Table};
+use septum_sdk::Table;
 use septum_workflow::files::Source;
 use septum_workflow::runner::{Input, Runner};
 use septum_workflow::{Outputs, Prepared};
@@ -185,19 +185,10 @@ impl LoadedCell {
 
 /// A copy of the outputs that does not count towards the device's peak memory.
 fn copy_to_heap(outputs: &Outputs) -> Result<Vec<Table>> {
-    let mut copies = Vec::new();
-    for (_, table) in outputs.tables() {
-        let mut copy = Table::new();
-        for (name, column) in table.columns() {
-            let column = match column.ty() {
-                Some(ty) => column.with_bytes(|bytes| Column::from_bytes(ty, bytes))?,
-                None => column.clone(),
-            };
-            copy.push(name, column)?;
-        }
-        copies.push(copy);
-    }
-    Ok(copies)
+    outputs
+        .tables()
+        .map(|(_, table)| table.copy_to_heap())
+        .collect()
 }
 
 /// Describes the first value in which `outputs` differ from the `reference` tables.

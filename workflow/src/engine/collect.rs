@@ -41,7 +41,7 @@ impl Executor<'_> {
                     }
                 }
             };
-            table.push(plan.column_name(plan.original(column)), values)?;
+            table.push(plan.output_name(column), values)?;
         }
         Ok(table)
     }

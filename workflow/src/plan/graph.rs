@@ -261,6 +261,11 @@ impl Plan {
         }
     }
 
+    /// What an output calls one of its columns.
+    pub fn output_name(&self, column: OutputColumn) -> &str {
+        self.column_name(self.original(column))
+    }
+
     /// `table`, the one that it was selected from, and so on.
     pub fn ancestry(&self, table: TableId) -> impl Iterator<Item = TableId> {
         let parent = |&table: &TableId| Some(self.tables[table].selection?.parent);

@@ -317,5 +317,5 @@ fn column_names<'p>(plan: &'p Plan, output: &'p PlannedOutput) -> impl Iterator<
     output
         .columns
         .iter()
-        .map(|&column| plan.column_name(plan.original(column)))
+        .map(|&column| plan.output_name(column))
 }

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use parking_lot::Mutex;
 use septum_core::{Error, ErrorDetail, ErrorKind, Result};
 use septum_formats::{MixedTypes, concatenate, repeated_labels};
-use septum_sdk::{Column, Table};
+use septum_sdk::Table;
 
 use self::totals::MergedTotals;
 use super::context::RunContext;
@@ -80,7 +80,10 @@ impl Merger {
         for ((table, totals), known) in outputs.results().zip(&mut merged.tables) {
             match (&mut known.rows, totals) {
                 (MergedRows::Added(sums), Some(totals)) => sums.add(table, totals)?,
-                (MergedRows::Joined(tables), _) => drop(tables.insert(index, on_the_heap(table)?)),
+                // The next inputs need the device's memory.
+                (MergedRows::Joined(tables), _) => {
+                    drop(tables.insert(index, table.copy_to_heap()?))
+                }
                 (MergedRows::Added(_), None) => unreachable!("the workflow decides what is added"),
             }
         }
@@ -128,7 +131,7 @@ pub(super) fn check_outputs(cx: &RunContext<'_>, prepared: &Prepared) -> Result<
         let mut names = output
             .columns
             .iter()
-            .map(|&column| plan.column_name(plan.original(column)));
+            .map(|&column| plan.output_name(column));
         if names.any(|name| name == SOURCE_COLUMN) {
             let output = output.name.clone();
             return Err(MergeError::HasSource { output }.into());
@@ -164,23 +167,8 @@ fn required_names(plan: &Plan, output: &PlannedOutput) -> Vec<String> {
     let columns = output.columns.iter();
     columns
         .filter(|column| !matches!(column, OutputColumn::Repeated { .. }))
-        .map(|&column| plan.column_name(plan.original(column)).to_owned())
+        .map(|&column| plan.output_name(column).to_owned())
         .collect()
-}
-
-/// A copy that holds none of the device's memory, which the next inputs need.
-fn on_the_heap(table: &Table) -> Result<Table> {
-    let mut copy = Table::with_rows(table.rows());
-    for (name, column) in table.columns() {
-        match column.ty() {
-            Some(ty) => copy.push(
-                name,
-                column.with_bytes(|bytes| Column::from_bytes(ty, bytes))?,
-            )?,
-            None => copy.push(name, column.clone())?,
-        }
-    }
-    Ok(copy)
 }
 
 /// The rows of `parts`, which are by the index of their input, with the columns in the first's order.
