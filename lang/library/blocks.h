@@ -39,7 +39,13 @@
 #include "collectives.h"
 #undef NUMBER
 
-static u32 WARP_BALLOT(bool holds) { return septum_WARP_SUM_u32((u32)holds << THREAD % WARP); }
+static u32 WARP_BALLOT(bool holds) {
+#if SEPTUM_HAS_WARPS
+    return septum_ballot(holds);
+#else
+    return septum_WARP_SUM_u32((u32)holds << THREAD % WARP);
+#endif
+}
 
 static u32 BLOCK_COUNT(bool holds) { return septum_BLOCK_SUM_u32(holds); }
 

@@ -5,11 +5,15 @@ static i64 labs(i64 x) { return x < 0 ? -x : x; }
 static i64 llabs(i64 x) { return labs(x); }
 
 static i32 __builtin_popcount(u32 x) {
+#if SEPTUM_HAS_WARPS
+    return (i32)septum_count_ones(x);
+#else
     u32 in_twos = x - (x >> 1 & 0x55555555u);
     u32 in_fours = (in_twos & 0x33333333u) + (in_twos >> 2 & 0x33333333u);
     u32 in_bytes = (in_fours + (in_fours >> 4)) & 0x0f0f0f0fu;
     /* The product adds all four bytes into the highest. */
     return (i32)(in_bytes * 0x01010101u >> 24);
+#endif
 }
 
 static i32 __builtin_clz(u32 x) {

@@ -14,6 +14,7 @@
 #define septum_abs_f64 fabs
 #define septum_fma_f32 fmaf
 #define septum_fma_f64 fma
+#define septum_count_ones_u32 (u32)__popc
 
 #define septum_thread threadIdx.x
 #define SEPTUM_BLOCK blockIdx.x
@@ -21,6 +22,8 @@
 
 #define SEPTUM_BARRIER() __syncthreads()
 #define SEPTUM_BLOCK_ANY(value) (__syncthreads_or(value) != 0)
+#define SEPTUM_SHUFFLE(value, source) __shfl_sync(0xffffffffu, value, source)
+#define SEPTUM_BALLOT(holds) __ballot_sync(0xffffffffu, holds)
 #define SEPTUM_SHARED(type, name, count, label) __shared__ __align__(16) type name[count]
 
 template <class T> struct septum_same { typedef T type; };

@@ -27,6 +27,7 @@ pub(crate) fn with_stack_for_signatures<T>(work: impl FnOnce() -> T) -> T {
 pub(crate) struct Reader<'a> {
     pub files: &'a Files<'a>,
     pub preprocessor: Preprocessor<'a>,
+    pub target: Target,
     pub lanes: u32,
 }
 
@@ -40,6 +41,7 @@ impl<'a> Reader<'a> {
         Self {
             files,
             preprocessor: Preprocessor::new(files, environment),
+            target,
             lanes,
         }
     }
@@ -54,7 +56,7 @@ impl<'a> Reader<'a> {
             return Err(error);
         }
         let items = parse::parse(&preprocessed.tokens)?;
-        let mut checker = Checker::new(self.files.text(), self.lanes)?;
+        let mut checker = Checker::new(self.files.text(), self.target, self.lanes)?;
         checker.check(&items)?;
         Ok((checker.module, checker.warnings))
     }

@@ -28,7 +28,8 @@ pub(crate) fn find(files: &Files<'_>) -> Vec<Define> {
 
 fn on_target(files: &Files<'_>, target: Target, lanes: u32) -> Vec<Define> {
     let mut reader = Reader::new(files, target, lanes, "");
-    let (Ok(_), Ok(mut checker)) = (reader.preprocessor.run(), Checker::new("", lanes)) else {
+    let (Ok(_), Ok(mut checker)) = (reader.preprocessor.run(), Checker::new("", target, lanes))
+    else {
         return Vec::new();
     };
 

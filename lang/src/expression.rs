@@ -104,7 +104,8 @@ impl Expression {
                 let Some((Item::Function(function), headers)) = items.split_last() else {
                     unreachable!("the text ends with a function");
                 };
-                Checker::new(files.text(), 1)?.type_of_only_statement(headers, function)
+                Checker::new(files.text(), Target::Cpu, 1)?
+                    .type_of_only_statement(headers, function)
             });
             checked.map_err(|mut error| {
                 // No pragma can stand in an expression.

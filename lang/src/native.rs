@@ -72,7 +72,7 @@ pub(crate) fn translate(
 
 /// The prelude, and those functions of [`MATHS`] that the source names.
 fn prelude_with_maths(reader: &Reader<'_>, dialect: Dialect) -> Result<String> {
-    let mut checker = Checker::new("", dialect.lanes)?;
+    let mut checker = Checker::new("", dialect.target, dialect.lanes)?;
     let mut used = Vec::new();
     // A macro may paste a name together, so its start is enough.
     for name in MATHS

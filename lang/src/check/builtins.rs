@@ -5,12 +5,13 @@ use super::convert::common_type;
 use super::function::check_argument_count;
 use super::lanes::LaneMemory;
 use super::place::{Operand, as_index};
+use super::scope::INTERNAL_PREFIX;
 use crate::FaultKind;
 use crate::diagnostic::{Result, Span, error};
 use crate::ir::Number::{F32, F64, I32, I64, U32, U64};
 use crate::ir::{
     AtomicOp, BinaryOp, Block, Expr, ExprKind, Initial, Number, Place, Statement, StatementKind,
-    Storage, Type, UnaryOp, VariableId,
+    Storage, Type, UnaryOp, VariableId, WarpOp,
 };
 use crate::parse::ast::{self, Name, Prefix};
 
@@ -26,7 +27,7 @@ pub(super) enum Builtin {
     Fma(Number),
     /// `MIN` or `MAX`, in this type or else in that of the operands.
     Extreme(Option<Number>, BinaryOp),
-    /// From a float to an `i32` that is known to hold it. Only the library has it.
+    /// From a float to an `i32` that is known to hold it.
     Truncate,
     /// A test of a float, which is the library's function for its type.
     Classify,
@@ -40,6 +41,7 @@ pub(super) enum Builtin {
     Own,
     BlockAny,
     Barrier,
+    Warp(WarpOp),
     /// A function of a block or a warp, with this many arguments.
     Collective(usize),
     /// A function of an exact sum, with this many arguments.
@@ -84,6 +86,7 @@ const BUILTINS: &[(&str, Builtin)] = &[
     ("min_vu32", Builtin::Extreme(Some(U32), BinaryOp::Min)),
     ("max_vu32", Builtin::Extreme(Some(U32), BinaryOp::Max)),
     ("septum_truncate", Builtin::Truncate),
+    ("septum_count_ones", Builtin::Unary(U32, UnaryOp::CountOnes)),
     ("isnan", Builtin::Classify),
     ("isinf", Builtin::Classify),
     ("isfinite", Builtin::Classify),
@@ -99,6 +102,8 @@ const BUILTINS: &[(&str, Builtin)] = &[
     ("OWN", Builtin::Own),
     ("BLOCK_ANY", Builtin::BlockAny),
     ("BARRIER", Builtin::Barrier),
+    ("septum_shuffle", Builtin::Warp(WarpOp::Shuffle)),
+    ("septum_ballot", Builtin::Warp(WarpOp::Ballot)),
     ("BLOCK_SUM", Builtin::Collective(1)),
     ("BLOCK_MIN", Builtin::Collective(1)),
     ("BLOCK_MAX", Builtin::Collective(1)),
@@ -172,7 +177,7 @@ impl Builtin {
             Self::Atomic(AtomicOp::CompareExchange) => 3,
             Self::Atomic(AtomicOp::Load) => 1,
             Self::Atomic(_) | Self::Extreme(..) | Self::Expect => 2,
-            Self::Fail | Self::Prefetch | Self::Lane => 2,
+            Self::Fail | Self::Prefetch | Self::Lane | Self::Warp(WarpOp::Shuffle) => 2,
             _ => 1,
         })
     }
@@ -186,6 +191,9 @@ impl Checker<'_> {
         arguments: &[ast::Expr],
         span: Span,
     ) -> Result<Operand> {
+        if name.text.starts_with(INTERNAL_PREFIX) && !self.body.is_library {
+            return Err(self.unknown_name(&name.text, name.span));
+        }
         let wanted = builtin.argument_count().unwrap_or(arguments.len().max(1));
         check_argument_count(&name.text, wanted, arguments.len(), span)?;
         let Some(first) = arguments.first() else {
@@ -198,9 +206,6 @@ impl Checker<'_> {
             Builtin::Saturate(from, to) => self.number_as(first, from)?.convert(to),
             Builtin::Fma(number) => self.fma(number, arguments)?,
             Builtin::Extreme(number, op) => self.extreme(number, op, arguments, span)?,
-            Builtin::Truncate if !self.body.is_library => {
-                return Err(self.unknown_name(&name.text, name.span));
-            }
             Builtin::Truncate => {
                 let mut whole = self.value(first)?.convert(I32);
                 if let ExprKind::Convert { is_proven, .. } = &mut whole.kind {
@@ -222,6 +227,7 @@ impl Checker<'_> {
             }
             Builtin::BlockAny => self.block_any(first, span)?,
             Builtin::Barrier => unreachable!("it has no argument"),
+            Builtin::Warp(op) => self.warp(op, arguments, span)?,
             Builtin::Collective(_) => self.collective(name, arguments)?,
             Builtin::Exact(_) => self.exact_sum(name, arguments)?,
             Builtin::Atomic(op) => self.atomic(op, arguments, span)?,
@@ -372,6 +378,24 @@ impl Checker<'_> {
         let value = self.truth(value, argument.span)?;
         let result = self.temporary(Type::BOOL, Initial::Zero, span);
         self.push(StatementKind::BlockAny { result, value }, span);
+        Ok(self.module.load(result))
+    }
+
+    fn warp(&mut self, op: WarpOp, arguments: &[ast::Expr], span: Span) -> Result<Expr> {
+        let operands = self.values(arguments)?;
+        let ty = match op {
+            WarpOp::Shuffle => operands[0].ty.clone(),
+            WarpOp::Ballot => Type::U32,
+        };
+        let result = self.temporary(ty, Initial::Zero, span);
+        self.push(
+            StatementKind::Warp {
+                op,
+                operands,
+                result,
+            },
+            span,
+        );
         Ok(self.module.load(result))
     }
 

@@ -91,14 +91,15 @@ impl From<Type> for Qualified {
     }
 }
 
-/// The library's syntax tree, which is the same for every source and target.
-fn library() -> Result<&'static [Item]> {
-    static LIBRARY: OnceLock<Result<Vec<Item>>> = OnceLock::new();
+/// The library's syntax tree. It is the same for every source, and differs only with warps.
+fn library(target: Target) -> Result<&'static [Item]> {
+    static WITH_WARPS: OnceLock<Result<Vec<Item>>> = OnceLock::new();
+    static WITHOUT_WARPS: OnceLock<Result<Vec<Item>>> = OnceLock::new();
 
     let read = || {
         let no_files = Files::new("", "");
         let environment = Environment {
-            target: Target::Cpu,
+            target,
             lanes: 1,
             directives: "",
         };
@@ -109,12 +110,17 @@ fn library() -> Result<&'static [Item]> {
                 .tokens,
         )
     };
-    LIBRARY.get_or_init(read).as_deref().map_err(Clone::clone)
+    let library = if target.has_warps() {
+        &WITH_WARPS
+    } else {
+        &WITHOUT_WARPS
+    };
+    library.get_or_init(read).as_deref().map_err(Clone::clone)
 }
 
 impl<'a> Checker<'a> {
     /// A checker that knows the library, and no source yet.
-    pub fn new(text: &'a str, lanes: u32) -> Result<Self> {
+    pub fn new(text: &'a str, target: Target, lanes: u32) -> Result<Self> {
         let mut checker = Self {
             module: Module::default(),
             warnings: Vec::new(),
@@ -140,7 +146,7 @@ impl<'a> Checker<'a> {
 
         checker.body.is_library = true;
         checker.declare_library_support()?;
-        checker.declare_items(library()?)?;
+        checker.declare_items(library(target)?)?;
         checker.body.is_library = false;
         Ok(checker)
     }

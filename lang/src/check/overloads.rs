@@ -9,23 +9,31 @@ use crate::diagnostic::{Result, Span, error};
 use crate::ir::{Expr, Number, Storage, Type, Variable};
 use crate::parse::ast::{self, Name};
 
-/// The shared array of all collectives, with a number of any type for each thread.
-const SCRATCH: &str = "septum_scratch";
+const WARP_SIZE: u32 = 32;
+
+/// The shared arrays of all collectives, with room for a number of any type for each thread, and for
+/// each warp. Only those that a kernel uses take memory.
+const SCRATCH_LENGTHS: [(&str, u32); 2] = [
+    ("septum_scratch", MAX_BLOCK_SIZE),
+    ("septum_warp_scratch", MAX_BLOCK_SIZE / WARP_SIZE),
+];
 
 impl Checker<'_> {
     /// Declares what the library's collectives and exact sums use, and cannot declare themselves.
     pub(super) fn declare_library_support(&mut self) -> Result<()> {
-        let id = self.module.add_variable(Variable {
-            name: Some("collectives".into()),
-            ty: Type::array(Type::Number(Number::U64), MAX_BLOCK_SIZE),
-            storage: Storage::Shared,
-        });
-        let scratch = Symbol::Variable {
-            id,
-            is_const: false,
-            known: None,
-        };
-        self.library_scope.insert(SCRATCH, scratch);
+        for (name, len) in SCRATCH_LENGTHS {
+            let id = self.module.add_variable(Variable {
+                name: Some("collectives".into()),
+                ty: Type::array(Type::Number(Number::U64), len),
+                storage: Storage::Shared,
+            });
+            let scratch = Symbol::Variable {
+                id,
+                is_const: false,
+                known: None,
+            };
+            self.library_scope.insert(name, scratch);
+        }
 
         for accumulator in Accumulator::ALL {
             self.declare_struct(&accumulator.struct_type(), Span::NONE)?;

@@ -12,7 +12,7 @@ use crate::ir::{Expr, Number, Record, VariableId};
 use crate::parse::ast::Name;
 
 /// Names of the library that start with this are its own.
-const INTERNAL_PREFIX: &str = "septum_";
+pub(super) const INTERNAL_PREFIX: &str = "septum_";
 
 /// What takes the place of CUDA's built-in names.
 const CUDA_NAMES: [(&str, &str); 5] = [

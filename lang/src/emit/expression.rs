@@ -226,6 +226,7 @@ impl Emitter<'_> {
             UnaryOp::Not => format!("(~{})", self.expr(value)),
             UnaryOp::Abs => self.by_lane("abs", &[value]),
             UnaryOp::Sqrt => self.by_lane("sqrt", &[value]),
+            UnaryOp::CountOnes => self.by_lane("count_ones", &[value]),
         }
     }
 

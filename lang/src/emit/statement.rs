@@ -7,7 +7,8 @@ use super::target::ROWS_PRELUDE;
 use super::types::field_name;
 use crate::ir::{
     AtomicOp, Block, Expr, FunctionId, Initial, Label, LaneAccess, LaneOp, Number, Place,
-    PlaceKind, Range, Statement, StatementKind, Storage, Type, Unroll, VariableId, any_statement,
+    PlaceKind, Range, Statement, StatementKind, Storage, Type, Unroll, VariableId, WarpOp,
+    any_statement,
 };
 use crate::{PrintFormat, Target};
 
@@ -116,6 +117,18 @@ impl Emitter<'_> {
             StatementKind::BlockAny { result, value } => {
                 let vote = self.call("SEPTUM_BLOCK_ANY", [value]);
                 self.set(*result, &vote);
+            }
+            StatementKind::Warp {
+                op,
+                operands,
+                result,
+            } => {
+                let name = match op {
+                    WarpOp::Shuffle => "SEPTUM_SHUFFLE",
+                    WarpOp::Ballot => "SEPTUM_BALLOT",
+                };
+                let call = self.call(name, operands);
+                self.set(*result, &call);
             }
             StatementKind::Call {
                 function,

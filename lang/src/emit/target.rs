@@ -48,6 +48,11 @@ impl Target {
         self == Self::Cpu
     }
 
+    /// Whether the threads of a warp can pass values through registers.
+    pub(crate) fn has_warps(self) -> bool {
+        self == Self::Cuda
+    }
+
     fn own_preludes(self) -> &'static [&'static str] {
         match self {
             Self::Cpu => &[prelude!("cpu.h")],

@@ -109,6 +109,7 @@ impl Machine<'_> {
             StatementKind::Parallel { range, body } => self.run_parallel(range, body)?,
             StatementKind::Phase { body, .. } => self.run_phase(body)?,
             StatementKind::BlockAny { result, value } => self.vote(*result, value)?,
+            StatementKind::Warp { .. } => unreachable!("the interpreter's target has no warps"),
             StatementKind::Call {
                 function,
                 arguments,

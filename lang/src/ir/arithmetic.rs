@@ -38,6 +38,7 @@ pub(crate) fn unary(op: UnaryOp, number: Number, bits: u64) -> u64 {
         UnaryOp::Not => number.wrap((!bits).into()),
         UnaryOp::Abs => bits & !sign_bit,
         UnaryOp::Sqrt => from_float(number, to_float(number, bits).sqrt()),
+        UnaryOp::CountOnes => bits.count_ones().into(),
     }
 }
 

@@ -118,6 +118,8 @@ pub(crate) enum UnaryOp {
     Abs,
     /// Of a float, rounded correctly.
     Sqrt,
+    /// Of a `u32`. Only the library has it, and only on a target with warps.
+    CountOnes,
 }
 
 /// Integers wrap, and each operation on floats is rounded alone.

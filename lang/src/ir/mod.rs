@@ -18,7 +18,7 @@ pub(crate) use arithmetic::{binary, convert, fma, to_integer, unary};
 pub(crate) use expr::{BinaryOp, Expr, ExprKind, PointerPart, Reduction, UnaryOp};
 pub(crate) use place::{Place, PlaceKind};
 pub(crate) use statement::{
-    AtomicOp, Block, Initial, LaneAccess, LaneOp, Range, Statement, StatementKind, Unroll,
+    AtomicOp, Block, Initial, LaneAccess, LaneOp, Range, Statement, StatementKind, Unroll, WarpOp,
     as_index_check, can_complete,
 };
 pub(crate) use types::{BitField, Field, Number, Record, Type};

@@ -78,6 +78,13 @@ pub(crate) enum StatementKind {
         result: VariableId,
         value: Expr,
     },
+    /// The threads of each warp pass values without memory, and each gets its own `result`. Only the
+    /// library has it, and only on a target with warps.
+    Warp {
+        op: WarpOp,
+        operands: Vec<Expr>,
+        result: VariableId,
+    },
     Call {
         function: FunctionId,
         arguments: Vec<Expr>,
@@ -206,6 +213,15 @@ impl AtomicOp {
     }
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum WarpOp {
+    /// Its operands are a number and a `u32`. It gives the number of the thread that has this place,
+    /// modulo 32, in the warp. If there is no such thread, it gives any number.
+    Shuffle,
+    /// Its operand is a `bool`. It gives a `u32` with that of each thread as one bit.
+    Ballot,
+}
+
 /// An access to memory by all the lanes of `mask` at once.
 #[derive(Debug, Clone)]
 pub(crate) struct LaneAccess {
@@ -273,7 +289,9 @@ impl Statement {
     pub fn is_collective(&self) -> bool {
         matches!(
             self.kind,
-            StatementKind::Phase { .. } | StatementKind::BlockAny { .. }
+            StatementKind::Phase { .. }
+                | StatementKind::BlockAny { .. }
+                | StatementKind::Warp { .. }
         )
     }
 }

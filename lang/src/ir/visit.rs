@@ -84,6 +84,12 @@ macro_rules! walks {
                             visit(Part::Output(result));
                         }
                     }
+                    StatementKind::Warp { operands, result, .. } => {
+                        for operand in operands {
+                            visit(Part::Value(operand));
+                        }
+                        visit(Part::Output(result));
+                    }
                     StatementKind::Atomic { op, target, operands, result } => {
                         for operand in operands {
                             visit(Part::Value(operand));

@@ -171,6 +171,9 @@ impl Cutter<'_> {
                     );
                 }
                 Role::Control => {
+                    if let StatementKind::Warp { result, .. } = statement.kind {
+                        self.varying.insert(result);
+                    }
                     for inner in statement.blocks() {
                         self.spread(inner, is_in_block_loop || statement.is_block_loop());
                     }
@@ -289,8 +292,8 @@ impl Cutter<'_> {
                 });
             }
         });
-        let is_vote = matches!(statement.kind, StatementKind::BlockAny { .. });
-        let Some(cause) = cause.filter(|_| !is_vote) else {
+        // The operands of a collective are each thread's own.
+        let Some(cause) = cause.filter(|_| !statement.is_collective()) else {
             return Ok(());
         };
         let message = format!(

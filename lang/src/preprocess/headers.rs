@@ -15,8 +15,8 @@ const HEADERS: &[(&str, &str)] = embed!("headers":
 );
 
 const LIBRARY: &[(&str, &str)] = embed!("library":
-    "library.c" "blocks.h" "c_names.h" "coefficients.h" "collectives.h" "error_function.h"
-    "exact_sums.h" "exponentials.h" "floats.h"
+    "library.c" "blocks.h" "c_names.h" "coefficients.h" "collectives.h" "collectives_in_memory.h"
+    "collectives_in_warps.h" "error_function.h" "exact_sums.h" "exponentials.h" "floats.h"
     "integers.h" "lane_maths.h" "logarithms.h" "maths.h" "memory.h" "pairs.h" "precision.h"
     "quarter_turns.h" "random.h" "roots.h" "rounding.h" "trigonometry.h" "views.h"
 );

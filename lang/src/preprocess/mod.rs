@@ -94,6 +94,9 @@ impl<'a> Preprocessor<'a> {
         };
         preprocessor.define_number(environment.target.macro_name(), 1);
         preprocessor.define_number("LANES", environment.lanes);
+        if environment.target.has_warps() {
+            preprocessor.define_number("SEPTUM_HAS_WARPS", 1);
+        }
 
         // The last to be opened is read first.
         preprocessor.open(files.main());

@@ -148,6 +148,7 @@ impl Analysis<'_> {
                 let negated = Facts::between(-facts.greatest, -facts.least);
                 *is_proven = negated.fits(number?);
                 match (*op, number?) {
+                    (UnaryOp::CountOnes, _) => Some(Facts::between(0, u32::BITS.into())),
                     (UnaryOp::Not, Number::Bool) => Some(negated.plus(1)),
                     (UnaryOp::Not, _) => Some(negated.plus(-1)),
                     _ => Some(negated),
