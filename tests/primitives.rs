@@ -312,5 +312,15 @@ fn main() {
             kernels_and_spans_of_another_toolkit_are_refused,
         ));
     }
+
+    // The sort has a branch for hardware with warps, which this runs on any machine.
+    let warps = [
+        "backend=cpu",
+        "rtc.mode=always",
+        "rtc.flags=['-DSEPTUM_HAS_WARPS']",
+    ];
+    let warps =
+        septum_conformance::Target::new("cpu_warps", targets::options(&warps)).required(true);
+    trials.extend(targets::trials!(warps; sorts_are_stable));
     septum_conformance::run(trials)
 }

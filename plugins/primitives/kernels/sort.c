@@ -116,16 +116,40 @@ FUNCTION u32 count_before(GLOBAL const u32 *digit_counts, IN_SHARED const u32 *t
 
 #define ROW_OF(i) (LEN(rows) != 0u ? rows[i] : (i))
 
-#if LANES > 1
-/* How many elements ahead of a write its cache line is fetched. */
-#define PREFETCH_DISTANCE 16u
-#elif defined(SEPTUM_CUDA)
+#if SEPTUM_HAS_WARPS
 #define WARP_SIZE 32u
 #define WARPS (THREADS / WARP_SIZE)
-#define FULL_WARP U32_MAX
 /* A key's digit and its rank in its warp share a register, with the rank in the low bits. */
 #define RANK_BITS 16
 #define RANK_MASK ((1u << RANK_BITS) - 1u)
+
+/* A bit for each thread of the warp that has the same digit. */
+FUNCTION u32 threads_with(u32 digit) {
+    u32 threads = U32_MAX;
+    UNROLL for (u32 bit = 0u; bit < DIGIT_BITS; bit++) {
+        bool is_set = (digit & 1u << bit) != 0u;
+        u32 votes = WARP_BALLOT(is_set);
+        threads &= is_set ? votes : ~votes;
+    }
+    return threads;
+}
+
+/* Counts the digit of each thread in its warp's `counters`. Gives how many of this digit the warp
+ * has counted earlier, in earlier calls or in earlier threads. */
+FUNCTION u32 rank_in_warp(u32 *counters, u32 digit) {
+    u32 lane = THREAD % WARP_SIZE;
+    u32 peers = threads_with(digit);
+    u32 earlier_peers = __builtin_popcount(peers & ((1u << lane) - 1u));
+    u32 counted = 0u;
+    if (earlier_peers == 0u) {
+        counted = counters[digit];
+        counters[digit] = counted + __builtin_popcount(peers);
+    }
+    return WARP_SHUFFLE(counted, __builtin_ctz(peers)) + earlier_peers;
+}
+#elif LANES > 1
+/* How many elements ahead of a write its cache line is fetched. */
+#define PREFETCH_DISTANCE 16u
 #else
 #define NIBBLE_BITS 4u
 #define NIBBLE_RADIX (1u << NIBBLE_BITS)
@@ -141,7 +165,78 @@ KERNEL(place_digits_TYPE, BLOCK(256), IN(TYPE, keys), IN(u32, rows), IN(u32, cou
     SHARED(u32, offsets, RADIX);
     SHARED(u32, totals, RADIX + RADIX / SIDE);
     u32 tiles = LEN(counts) / RADIX;
-#if LANES > 1
+#if SEPTUM_HAS_WARPS
+    /* Each warp ranks its part of the tile, 32 keys at a time. The tile is then sorted in shared
+     * memory, so that the writes to global memory coalesce. */
+    SHARED(u32, counters, WARPS * RADIX);
+    SHARED(TYPE, staged, TILE);
+    FOR_EACH_BLOCK(tile, tiles) {
+        SUM_UNSCANNED_COUNTS
+        u32 first = tile * TILE;
+        u32 count = KEYS_IN_TILE(first);
+        u32 warp = THREAD / WARP_SIZE;
+        /* The index in the tile of this thread's first key. Its others follow a warp apart. */
+        u32 base = warp * WARP_SIZE * KEYS_PER_THREAD + THREAD % WARP_SIZE;
+        u32 digit_start = DIGIT_START(THREAD);
+
+        /* This thread's keys, and later their rows. */
+        TYPE items[KEYS_PER_THREAD];
+        UNROLL for (u32 k = 0u; k < KEYS_PER_THREAD; k++) {
+            u32 i = first + base + WARP_SIZE * k;
+            items[k] = i < LEN(keys) ? keys[i] : 0u;
+        }
+        u32 ranks[KEYS_PER_THREAD];
+        UNROLL for (u32 round = 0u; round < KEYS_PER_THREAD; round++) {
+            u32 digit = base + WARP_SIZE * round < count ? DIGIT(items[round]) : MAX_DIGIT;
+            ranks[round] = (digit << RANK_BITS) | rank_in_warp(counters + warp * RADIX, digit);
+        }
+
+        /* Scan the counters by digit and then by warp. Each thread has the digit of its number. */
+        u32 total = 0u;
+        UNROLL for (u32 w = 0u; w < WARPS; w++) {
+            total += counters[w * RADIX + THREAD];
+        }
+        u32 start = BLOCK_SCAN(total);
+        offsets[THREAD] = digit_start - start;
+        UNROLL for (u32 w = 0u; w < WARPS; w++) {
+            u32 warp_count = counters[w * RADIX + THREAD];
+            counters[w * RADIX + THREAD] = start;
+            start += warp_count;
+        }
+        BARRIER();
+
+        /* Sort the keys in shared memory, load the rows, and write the keys out. No index is changed
+         * by its modulus, which saves a check. */
+        UNROLL for (u32 k = 0u; k < KEYS_PER_THREAD; k++) {
+            u32 digit = (ranks[k] >> RANK_BITS) % RADIX;
+            ranks[k] = counters[warp * RADIX + digit] + (ranks[k] & RANK_MASK);
+            staged[ranks[k] % TILE] = items[k];
+        }
+        UNROLL for (u32 k = 0u; k < KEYS_PER_THREAD; k++) {
+            u32 i = first + base + WARP_SIZE * k;
+            items[k] = i < LEN(rows) ? rows[i] : i;
+        }
+        BARRIER();
+        u32 destinations[KEYS_PER_THREAD];
+        UNROLL for (u32 k = 0u; k < KEYS_PER_THREAD; k++) {
+            u32 rank = k * THREADS + THREAD;
+            TYPE key = staged[rank];
+            destinations[k] = offsets[DIGIT(key)] + rank;
+            if (rank < count) sorted_keys[destinations[k]] = key;
+        }
+        BARRIER();
+
+        /* The rows take the same route. */
+        UNROLL for (u32 k = 0u; k < KEYS_PER_THREAD; k++) {
+            staged[ranks[k] % TILE] = items[k];
+        }
+        BARRIER();
+        UNROLL for (u32 k = 0u; k < KEYS_PER_THREAD; k++) {
+            u32 rank = k * THREADS + THREAD;
+            if (rank < count) sorted_rows[destinations[k]] = (u32)staged[rank];
+        }
+    }
+#elif LANES > 1
     /* One CPU thread runs the whole block, so it can go through the tile in order. */
     FOR_EACH_BLOCK(tile, tiles) {
         SUM_UNSCANNED_COUNTS
@@ -155,101 +250,6 @@ KERNEL(place_digits_TYPE, BLOCK(256), IN(TYPE, keys), IN(u32, rows), IN(u32, cou
                 PREFETCH(sorted_keys, to + PREFETCH_DISTANCE);
                 PREFETCH(sorted_rows, to + PREFETCH_DISTANCE);
             }
-        }
-    }
-#elif defined(SEPTUM_CUDA)
-    /* Each warp ranks its part of the tile, 32 keys at a time, by ballots on the digits' bits. The
-     * tile is then sorted in shared memory, so that the writes to global memory coalesce. */
-    SHARED(u32, counters, WARPS * RADIX);
-    SHARED(u32, warp_totals, WARPS);
-    SHARED(TYPE, staged, TILE);
-    const u32 t = threadIdx.x;
-    const u32 lane = t % WARP_SIZE;
-    const u32 warp = t / WARP_SIZE;
-    /* The index in the tile of this thread's first key. Its others follow a warp apart. */
-    const u32 base = warp * WARP_SIZE * KEYS_PER_THREAD + lane;
-    u32 *const warp_counters = counters + warp * RADIX;
-    FOR_EACH_BLOCK(tile, tiles) {
-        SUM_UNSCANNED_COUNTS
-        u32 first = tile * TILE;
-        u32 count = KEYS_IN_TILE(first);
-        u32 digit_start = DIGIT_START(t);
-        u32 ranks[KEYS_PER_THREAD];
-        u32 destinations[KEYS_PER_THREAD];
-        /* This thread's keys, and later their rows. */
-        TYPE items[KEYS_PER_THREAD];
-        UNROLL for (u32 k = 0u; k < KEYS_PER_THREAD; k++) {
-            items[k] = base + WARP_SIZE * k < count ? keys[first + base + WARP_SIZE * k] : 0u;
-        }
-        for (u32 digit = lane; digit < RADIX; digit += WARP_SIZE) {
-            warp_counters[digit] = 0u;
-        }
-        __syncwarp();
-
-        /* Rank each key among those of its warp that have the same digit. */
-        UNROLL for (u32 k = 0u; k < KEYS_PER_THREAD; k++) {
-            u32 digit = base + WARP_SIZE * k < count ? DIGIT(items[k]) : MAX_DIGIT;
-            u32 peers = FULL_WARP;
-            UNROLL for (u32 bit = 1u; bit < RADIX; bit *= 2u) {
-                u32 votes = __ballot_sync(FULL_WARP, digit & bit);
-                peers &= digit & bit ? votes : ~votes;
-            }
-            u32 rank = warp_counters[digit] + __popc(peers & ((1u << lane) - 1u));
-            __syncwarp();
-            /* The last lane with this digit updates its counter. */
-            if (peers >> lane == 1u) warp_counters[digit] = rank + 1u;
-            __syncwarp();
-            ranks[k] = (digit << RANK_BITS) | rank;
-        }
-        __syncthreads();
-
-        /* Scan the counters by digit and then by warp. Thread t has the digit t. */
-        u32 total = 0u;
-        UNROLL for (u32 w = 0u; w < WARPS; w++) {
-            total += counters[w * RADIX + t];
-        }
-        u32 start = total;
-        UNROLL for (u32 step = 1u; step < WARP_SIZE; step *= 2u) {
-            u32 lower = __shfl_up_sync(FULL_WARP, start, step);
-            start += lane >= step ? lower : 0u;
-        }
-        if (lane == WARP_SIZE - 1u) warp_totals[warp] = start;
-        __syncthreads();
-        start -= total;
-        UNROLL for (u32 w = 0u; w < WARPS; w++) {
-            start += w < warp ? warp_totals[w] : 0u;
-        }
-        offsets[t] = digit_start - start;
-        UNROLL for (u32 w = 0u; w < WARPS; w++) {
-            u32 warp_count = counters[w * RADIX + t];
-            counters[w * RADIX + t] = start;
-            start += warp_count;
-        }
-        __syncthreads();
-
-        /* Sort the keys in shared memory, load the rows, and write the keys out. */
-        UNROLL for (u32 k = 0u; k < KEYS_PER_THREAD; k++) {
-            ranks[k] = warp_counters[ranks[k] >> RANK_BITS] + (ranks[k] & RANK_MASK);
-            staged[ranks[k]] = items[k];
-        }
-        UNROLL for (u32 k = 0u; k < KEYS_PER_THREAD; k++) {
-            items[k] = base + WARP_SIZE * k < count ? ROW_OF(first + base + WARP_SIZE * k) : 0u;
-        }
-        __syncthreads();
-        UNROLL for (u32 k = 0u, rank = t; k < KEYS_PER_THREAD; k++, rank += THREADS) {
-            TYPE key = staged[rank];
-            destinations[k] = offsets[DIGIT(key)] + rank;
-            if (rank < count) sorted_keys[destinations[k]] = key;
-        }
-        __syncthreads();
-
-        /* The rows take the same route. */
-        UNROLL for (u32 k = 0u; k < KEYS_PER_THREAD; k++) {
-            staged[ranks[k]] = items[k];
-        }
-        __syncthreads();
-        UNROLL for (u32 k = 0u, rank = t; k < KEYS_PER_THREAD; k++, rank += THREADS) {
-            if (rank < count) sorted_rows[destinations[k]] = (u32)staged[rank];
         }
     }
 #else
