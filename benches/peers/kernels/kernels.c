@@ -1,4 +1,5 @@
-/* Kernels as users first write them, each of a kind that lanes find hard. kernels.ispc has their twins. */
+/* Kernels as users first write them, each of a kind that lanes find hard. kernels.ispc and kernels.cu
+ * have their twins. */
 #include <math.h>
 #include <septum.h>
 
@@ -74,7 +75,17 @@ KERNEL(short_lists, IN(u32, first), IN(u32, count, LEN(first)), IN(f32, values),
     }
 }
 
-/* A weighted histogram that is exact. The twin adds floats one by one, and is not. */
+/* A collective: each value as a share of its block's sum. */
+KERNEL(normalise, BLOCK(256), IN(f32, value), OUT(f32, share, LEN(value))) {
+    FOR_EACH_BLOCK(b, (LEN(value) + BLOCK_SIZE - 1u) / BLOCK_SIZE) {
+        u32 i = b * BLOCK_SIZE + THREAD;
+        f32 own = i < LEN(value) ? value[i] : 0.0f;
+        f32 sum = BLOCK_SUM(own);
+        if (i < LEN(value)) share[i] = own / sum;
+    }
+}
+
+/* A weighted histogram that is exact. The twins add floats, and are not. */
 KERNEL(histogram, IN(f32, value), IN(f32, weight, LEN(value)), INOUT(ExactSum, sums)) {
     FOR_EACH(i, LEN(value)) {
         u32 bin = MIN((u32)(value[i] * (f32)LEN(sums)), LEN(sums) - 1u);

@@ -72,6 +72,16 @@ export void short_lists(SPAN(int, first), SPAN(int, count), SPAN(float, values),
     }
 }
 
+export void normalise(SPAN(float, value), SPAN(float, share)) {
+    for (uniform int first = 0; first < value_len; first += 256) {
+        uniform int end = min(first + 256, value_len);
+        float own = 0.0f;
+        foreach (i = first ... end) own += value[i];
+        uniform float sum = reduce_add(own);
+        foreach (i = first ... end) share[i] = value[i] / sum;
+    }
+}
+
 export void histogram(SPAN(float, value), SPAN(float, weight), SPAN(double, sums)) {
     foreach (i = 0 ... sums_len) sums[i] = 0;
     foreach (i = 0 ... value_len) {
