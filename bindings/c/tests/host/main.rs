@@ -12,6 +12,7 @@ const CXX: &str = "c++ --version";
 const PKG_CONFIG: &str = "c++ --version && pkg-config --version";
 const TBB: &str = "cmake --version && echo '#include <oneapi/tbb/version.h>' | c++ -E -x c++ -";
 const OPENCL: &str = "c++ --version && ls /etc/OpenCL/vendors/*.icd";
+const CUDA: &str = "c++ --version && nvidia-smi";
 const PYARROW: &str = "python3 -c 'import pyarrow'";
 
 const WARNINGS: &str = "-Wall -Wextra -Wpedantic -Werror";
@@ -48,11 +49,18 @@ fn buffers_on_the_callers_queue_are_read_in_its_order(site: &Site) {
     ));
 }
 
+fn buffers_on_the_callers_cuda_stream_are_read_in_its_order(site: &Site) {
+    site.sh(&format!(
+        "c++ -std=c++17 {WARNINGS} $TESTS/cuda.cpp -o cuda {LINK} -l:libcuda.so.1
+         ./cuda $TESTS/scale.toml"
+    ));
+}
+
 fn tables_come_from_pyarrow_and_go_back(site: &Site) {
     site.sh("python3 $TESTS/arrow.py prefix/lib/libseptum_host.so $TESTS/scale.toml");
 }
 
-/// A test that is ignored if the shell line `probe` fails. In CI it fails too.
+/// A test that is ignored if the shell line `probe` fails. In CI it fails too, unless it needs a GPU.
 fn trial(name: &str, probe: &'static str, test: fn(&Site)) -> Trial {
     Trial::ignorable_test(name, move || {
         let site = Site::new();
@@ -61,7 +69,7 @@ fn trial(name: &str, probe: &'static str, test: fn(&Site)) -> Trial {
             return Ok(Completion::Completed);
         }
         let reason = format!("`{probe}` fails");
-        if std::env::var_os("CI").is_some() {
+        if std::env::var_os("CI").is_some() && probe != CUDA {
             Err(reason.into())
         } else {
             Ok(Completion::ignored_with(reason))
@@ -79,6 +87,7 @@ fn main() {
         "true": calls_from_c_give_results_or_name_the_mistake,
         CXX: one_file_can_include_the_headers_for_hosts_and_for_plugins,
         OPENCL: buffers_on_the_callers_queue_are_read_in_its_order,
+        CUDA: buffers_on_the_callers_cuda_stream_are_read_in_its_order,
         PKG_CONFIG: the_cpp_layer_is_built_by_pkg_config_from_a_prefix_that_has_moved,
         PYARROW: tables_come_from_pyarrow_and_go_back,
         TBB: example::the_example_gives_what_the_rust_engine_does,
