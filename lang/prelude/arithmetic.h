@@ -91,9 +91,11 @@ SEPTUM_ADD_FLOAT(septum_atomic_add_shared_f32, SEPTUM_IN_SHARED)
 #endif
 
 #if !defined(SEPTUM_GRID_LOOP)
+/* A plane needs no division by `ny`, which a GPU is slow at. */
 #define SEPTUM_GRID_LOOP(x, y, z, nx, ny, nz)                                                  \
     SEPTUM_LOOP(u64, septum_at_##x, (u64)(nx) * (ny) * (nz), 1)                                \
-        for (u32 x = (u32)(septum_at_##x % (nx)), y = (u32)(septum_at_##x / (nx) % (ny)),      \
-                 z = (u32)(septum_at_##x / (nx) / (ny)), septum_once_##x = 1u;                 \
+        for (u32 x = (u32)(septum_at_##x % (nx)),                                              \
+                 z = (nz) == 1 ? 0u : (u32)(septum_at_##x / (nx) / (ny)),                      \
+                 y = (u32)(septum_at_##x / (nx)) - z * (u32)(ny), septum_once_##x = 1u;        \
              septum_once_##x; septum_once_##x = 0u)
 #endif
