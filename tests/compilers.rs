@@ -80,6 +80,15 @@ fn main() {
         assert!(modules.values().any(|module| module.plugin() == plugin));
     }
 
+    for module in modules
+        .values()
+        .filter(|module| module.plugin() != "conformance")
+    {
+        let source = module.source();
+        let is_native = Target::ALL.iter().any(|&target| source.is_native(target));
+        assert!(!is_native, "the built-in `{}` is native", source.name());
+    }
+
     type Compile = fn(&Module) -> Result<Completion, Failed>;
     let compilers: [(&str, Compile); 4] = [
         ("nvrtc", with_nvrtc),

@@ -6,11 +6,8 @@
 /* The grid and the tree's curve use at most this many of the dimensions. */
 #define MAX_AXES 3u
 
-/* The sorted coordinates are stored column after column. Each column is padded to a multiple of
- * this many values, so that it can be read with 16-byte loads. */
-#define COLUMN_ALIGNMENT 4u
-#define ALIGN_UP(index) (((index) + (COLUMN_ALIGNMENT - 1u)) & ~(COLUMN_ALIGNMENT - 1u))
-#define COLUMN_START(dim, count) ((dim) * ALIGN_UP(count))
+/* The sorted coordinates are stored column after column. */
+#define COLUMN_START(dim, count) ((dim) * (count))
 
 #define BATCH_OF(i) (LEN(batches) != 0u ? batches[i] : 0u)
 

@@ -18,7 +18,7 @@ STRUCT(Search,
        FIELD(u32, begin, 508),
        FIELD(u32, end, 508));
 
-/* The sorted points. All their spans start at multiples of 16 bytes. */
+/* The sorted points. */
 typedef struct {
     IN_UNIFORM const Search *search;
     /* By cell: its first position. */
@@ -106,15 +106,16 @@ typedef struct {
     u32 extra[EXTRA_COLUMNS];
 } Candidate;
 
-FUNCTION Candidate load_candidate(Points points, Extras extras, u32 dims, u32 j) {
+/* The point that is `ahead` positions after `j`. A constant `ahead` costs no arithmetic. */
+FUNCTION Candidate load_candidate(Points points, Extras extras, u32 dims, u32 j, u32 ahead) {
     Candidate candidate;
     UNROLL for (u32 d = 0u; d < MAX_DIMS; d++) {
-        candidate.x[d] = d < dims ? (points.coords + COLUMN_START(d, points.count))[j] : 0.0f;
+        candidate.x[d] = d < dims ? (points.coords + COLUMN_START(d, points.count) + j)[ahead] : 0.0f;
     }
-    candidate.position = j;
-    candidate.batch = points.has_batches ? points.batches[j] : 0u;
+    candidate.position = j + ahead;
+    candidate.batch = points.has_batches ? (points.batches + j)[ahead] : 0u;
     UNROLL for (u32 k = 0u; k < EXTRA_COLUMNS; k++) {
-        candidate.extra[k] = extras.columns[k][j];
+        candidate.extra[k] = (extras.columns[k] + j)[ahead];
     }
     return candidate;
 }
@@ -124,51 +125,28 @@ FUNCTION Candidate load_candidate(Points points, Extras extras, u32 dims, u32 j)
  * This is its plain form, which loads one candidate at a time. */
 #define FOR_EACH_SINGLE(candidate, first, end, body)                                               \
     for (u32 j = first, j_end = end; j < j_end; j++) {                                             \
-        Candidate candidate = load_candidate(points, extras, dims, j);                             \
+        Candidate candidate = load_candidate(points, extras, dims, j, 0u);                         \
         body                                                                                       \
     }
 
-#if defined(SEPTUM_CUDA)
-/* On a GPU the number of loads limits the search. So a run of at least this many candidates is
- * read with vector loads, four candidates at a time. */
-#define MIN_VECTOR_RUN 32u
+#if SEPTUM_HAS_WARPS
+/* On a GPU the wait for loads limits the search. So of a long run, several candidates are loaded
+ * before the first of them is tested. */
+#define MIN_LONG_RUN 32u
+#define LOADED_TOGETHER 8u
 
-/* A step of `load_four`: one vector load, which fills one field of all four candidates. */
-#define LOAD_FIELD(type, field, column)                                                            \
-    {                                                                                              \
-        type values = *(const type *)((column) + j);                                               \
-        four[0].field = values.x;                                                                  \
-        four[1].field = values.y;                                                                  \
-        four[2].field = values.z;                                                                  \
-        four[3].field = values.w;                                                                  \
-    }
-
-/* The candidates from `j` on, which is a multiple of four. */
-FUNCTION void load_four(Candidate *four, Points points, Extras extras, u32 dims, u32 j) {
-    UNROLL for (u32 k = 0u; k < 4u; k++) {
-        four[k] = {{}, j + k};
-    }
-    UNROLL for (u32 d = 0u; d < MAX_DIMS; d++) {
-        if (d < dims) LOAD_FIELD(float4, x[d], points.coords + COLUMN_START(d, points.count))
-    }
-    if (points.has_batches) LOAD_FIELD(uint4, batch, points.batches)
-    UNROLL for (u32 k = 0u; k < EXTRA_COLUMNS; k++) {
-        LOAD_FIELD(uint4, extra[k], extras.columns[k])
-    }
-}
-
-/* Single candidates up to an aligned position, then four at a time, and then the rest. */
 #define FOR_EACH_CANDIDATE(candidate, first, end, body)                                            \
     {                                                                                              \
         u32 next = first;                                                                          \
         u32 stop = end;                                                                            \
-        if (stop - next >= MIN_VECTOR_RUN) {                                                       \
-            _Pragma("unroll 1") FOR_EACH_SINGLE(candidate, next, ALIGN_UP(next), body)             \
-            _Pragma("unroll 2") for (next = ALIGN_UP(next); next + 4u <= stop; next += 4u) {       \
-                Candidate four[4];                                                                 \
-                load_four(four, points, extras, dims, next);                                       \
-                UNROLL for (u32 k = 0u; k < 4u; k++) {                                             \
-                    Candidate candidate = four[k];                                                 \
+        if (stop - next >= MIN_LONG_RUN) {                                                         \
+            _Pragma("unroll 1") for (; next + LOADED_TOGETHER <= stop; next += LOADED_TOGETHER) {  \
+                Candidate loaded[LOADED_TOGETHER];                                                 \
+                UNROLL for (u32 k = 0u; k < LOADED_TOGETHER; k++) {                                \
+                    loaded[k] = load_candidate(points, extras, dims, next, k);                     \
+                }                                                                                  \
+                UNROLL for (u32 k = 0u; k < LOADED_TOGETHER; k++) {                                \
+                    Candidate candidate = loaded[k];                                               \
                     body                                                                           \
                 }                                                                                  \
             }                                                                                      \
@@ -196,7 +174,7 @@ FUNCTION vf32 squares_to(Points points, const Group *group, u32 dims, bool is_pe
 /* The same for the point at position `j`. */
 FUNCTION vf32 squares_at(Points points, const Group *group, u32 dims, bool is_periodic, u32 j) {
     Extras unused = EXTRAS_FROM(points.rows, points.rows);
-    return squares_to(points, group, dims, is_periodic, load_candidate(points, unused, dims, j));
+    return squares_to(points, group, dims, is_periodic, load_candidate(points, unused, dims, j, 0u));
 }
 
 /* Expands `call(dims, is_periodic)` with literals for the common cases. Prebuilt code gets its

@@ -73,8 +73,7 @@ impl Density {
                 neighbour_weight: self.settings.neighbour_weight,
                 step,
             };
-            // SAFETY: a batch's number is a row, and there is a bound for each.
-            unsafe { self.bound_weights.launch(cx, grid, args) }?;
+            self.bound_weights.launch(cx, grid, args)?;
         }
         Ok(weights)
     }
@@ -118,8 +117,7 @@ impl Density {
             own_weights: &densities,
             has_rounded: &weights.has_rounded,
         };
-        // SAFETY: weights that differ have every row, and a bound for every batch.
-        unsafe { self.make_terms.launch(cx, Grid::items(count), args) }?;
+        self.make_terms.launch(cx, Grid::items(count), args)?;
 
         let args = SumDensitiesArgs {
             search,
@@ -170,8 +168,7 @@ impl Density {
             rate: falloff.rate,
             densities: &densities,
         };
-        // SAFETY: as in `sum_flat`.
-        unsafe { self.sum_shaped_densities.launch(cx, grid, args) }?;
+        self.sum_shaped_densities.launch(cx, grid, args)?;
         Ok(densities)
     }
 }

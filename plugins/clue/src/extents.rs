@@ -76,8 +76,7 @@ impl Extents {
             max_width: max_width(period),
             is_too_wide,
         };
-        // SAFETY: a batch's number is a row, and there is an extent for each.
-        unsafe { self.check_period.launch(cx, Grid::items(x.len()), args) }
+        self.check_period.launch(cx, Grid::items(x.len()), args)
     }
 
     /// [`EXTENT_WORDS`] words for each batch.
@@ -94,8 +93,7 @@ impl Extents {
             batches,
             extents: &extents,
         };
-        // SAFETY: `batches` is empty, or has a row's number for each row.
-        unsafe { self.find_extents.launch(cx, Grid::items(x.len()), args) }?;
+        self.find_extents.launch(cx, Grid::items(x.len()), args)?;
         Ok(extents)
     }
 }

@@ -5,7 +5,6 @@
 use septum_sdk::Span;
 
 use crate::grid::CellGrid;
-use crate::kernels::COLUMN_ALIGNMENT;
 
 pub(crate) struct Points<'a> {
     pub grid: CellGrid,
@@ -24,12 +23,7 @@ pub(crate) struct Points<'a> {
     pub rows: Span<'a, u32>,
     /// By position, or empty for one batch.
     pub batches: Span<'a, u32>,
-    /// By position, with a column for each dimension. They are the [`column_stride`] of the number
-    /// of points apart, which in a replayed run only kernels know.
+    /// By position, with a column for each dimension. Each is as long as there are points, which in a
+    /// replayed run only kernels know.
     pub coords: Span<'a, f32>,
-}
-
-/// The length of one column of [`Points::coords`], with its padding.
-pub(crate) fn column_stride(points: usize) -> usize {
-    points.next_multiple_of(COLUMN_ALIGNMENT as usize)
 }

@@ -12,7 +12,7 @@ use crate::kernels::{
     MeasureCrowdingArgs, OrderPoints, OrderPointsArgs, PlacePoints, PlacePointsArgs,
 };
 use crate::limits::{HostPoints, min_suspect_magnitude};
-use crate::points::{Points, column_stride};
+use crate::points::Points;
 use crate::settings::Settings;
 
 /// The dimensions that the grid cuts along.
@@ -222,16 +222,14 @@ impl Sorter {
             cells: &counts.cells,
             has_large: &is_suspect,
         };
-        // SAFETY: each input is empty or has every row.
-        unsafe { self.find_cells.launch(cx, Grid::items(count), args) }?;
+        self.find_cells.launch(cx, Grid::items(count), args)?;
 
         let args = CountCellsArgs {
             cells: &counts.cells,
             counts: &counts.counts,
             ranks: &counts.ranks,
         };
-        // SAFETY: the mask keeps the cells inside the counts.
-        unsafe { self.count_cells.launch(cx, Grid::items(count), args) }?;
+        self.count_cells.launch(cx, Grid::items(count), args)?;
         Ok(counts)
     }
 
@@ -262,8 +260,7 @@ impl Sorter {
                 pair_total: &counts.status_word(StatusWord::PairTotal)?,
                 is_crowded: &counts.status_word(StatusWord::IsCrowded)?,
             };
-            // SAFETY: the kernel reads the counts up to their length, and writes the two words.
-            unsafe { self.measure_crowding.launch(cx, grid, args) }?;
+            self.measure_crowding.launch(cx, grid, args)?;
             has_checks = true;
         }
 
@@ -297,7 +294,6 @@ impl Sorter {
         counts: CellCounts<'a>,
     ) -> Result<Points<'a>> {
         let count = cx.rows();
-        let stride = column_stride(count);
         let dims = unsorted.coords.len();
 
         // The counts, the cells and the ranks are overwritten in place.
@@ -310,7 +306,7 @@ impl Sorter {
             cells: counts.cells,
             positions: counts.ranks,
             rows: cx.scratch("rows", cx.length())?,
-            coords: cx.scratch("sorted coordinates", stride * dims)?,
+            coords: cx.scratch("sorted coordinates", count * dims)?,
             batches: cx.scratch("batches", unsorted.batches.length())?,
         };
         self.scan.exclusive(cx, &points.cell_starts)?;
@@ -345,7 +341,7 @@ impl Sorter {
         // That kernel has copied only the axes.
         for (dim, x) in unsorted.coords.iter().enumerate() {
             if !points.axis_dims.contains(&dim) {
-                let start = dim * stride;
+                let start = dim * count;
                 let column = points.coords.slice(start..start + count)?;
                 self.gather.run_into(cx, x, &points.rows, &column)?;
             }

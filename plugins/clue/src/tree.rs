@@ -13,7 +13,7 @@ use crate::kernels::{
     LinkFarPointsArgs, MakeLeaves, MakeLeavesArgs, MakeLevel, MakeLevelArgs, Node, Search,
 };
 use crate::links::Links;
-use crate::points::{Points, column_stride};
+use crate::points::Points;
 use crate::settings::{Settings, max_square};
 
 /// An `f32` cannot tell more steps along an axis apart.
@@ -85,9 +85,7 @@ impl Tree {
             seeds: &links.seeds,
             distances: &links.distances,
         };
-        // SAFETY: the tree was built for these points. Each position is a member once, and writes
-        // only its own link.
-        unsafe { self.link_far_points.launch(cx, grid, args) }
+        self.link_far_points.launch(cx, grid, args)
     }
 
     /// Builds the tree from the leaves up.
@@ -112,8 +110,7 @@ impl Tree {
             nodes: &nodes,
             boxes: &boxes,
         };
-        // SAFETY: the members are positions, and each node has a box.
-        unsafe { self.make_leaves.launch(cx, Grid::items(leaves), args) }?;
+        self.make_leaves.launch(cx, Grid::items(leaves), args)?;
 
         for level in (0..leaves.ilog2()).rev() {
             let width = 1 << level;
@@ -122,8 +119,7 @@ impl Tree {
                 nodes: &nodes,
                 boxes: &boxes,
             };
-            // SAFETY: a level writes its own nodes, and reads those of the level below.
-            unsafe { self.make_level.launch(cx, Grid::items(width), args) }?;
+            self.make_level.launch(cx, Grid::items(width), args)?;
         }
 
         Ok(BuiltTree {
@@ -147,8 +143,7 @@ impl Tree {
             batches: &points.batches,
             keys: &keys,
         };
-        // SAFETY: the curve's axes are dimensions of the points, and there is a key for each point.
-        unsafe { self.key_by_curve.launch(cx, Grid::items(cx.rows()), args) }?;
+        self.key_by_curve.launch(cx, Grid::items(cx.rows()), args)?;
 
         let key_bits = batch_bits + curve.axis_count * curve.bits;
         Ok(self.sort.by_low_bits(cx, &keys, key_bits)?.rows)
@@ -187,7 +182,7 @@ impl Tree {
         let count = cx.rows();
         let mut indices = Vec::with_capacity(points.axis_dims.len() * SAMPLE_POINTS);
         for &dim in &points.axis_dims {
-            let column_start = dim * column_stride(count);
+            let column_start = dim * count;
             for sample in 0..SAMPLE_POINTS as u64 {
                 let position = sample * count as u64 / SAMPLE_POINTS as u64;
                 indices.push(column_start as u32 + position as u32);

@@ -31,7 +31,6 @@ mod reduce;
 mod reduce_by_key;
 #[expect(unsafe_code, reason = "its kernels are `UNCHECKED`")]
 mod scan;
-#[expect(unsafe_code, reason = "its kernels are native on CUDA")]
 mod sort;
 
 pub use compact::{Compact, Selection};

@@ -159,8 +159,7 @@ impl<U: Number> RadixSort<U> {
             sorted_keys: &sorted.keys,
             sorted_rows: &sorted.rows,
         };
-        // SAFETY: each key has a rank of its own, which is below their number.
-        unsafe { self.rank_keys.launch(cx, Grid::items(keys.len()), args) }?;
+        self.rank_keys.launch(cx, Grid::items(keys.len()), args)?;
         Ok(sorted)
     }
 
@@ -192,8 +191,7 @@ impl<U: Number> RadixSort<U> {
                 flip_negative: self.flips.negative,
                 flip_positive: self.flips.positive,
             };
-            // SAFETY: `counts` has a count for each digit of each tile.
-            unsafe { self.count_digits.launch(cx, grid, args) }?;
+            self.count_digits.launch(cx, grid, args)?;
 
             if scans_counts {
                 self.scan.exclusive(cx, &counts)?;
@@ -210,9 +208,7 @@ impl<U: Number> RadixSort<U> {
                 flip_negative: self.flips.negative,
                 flip_positive: self.flips.positive,
             };
-            // SAFETY: the counts are of these keys, so each key gets a destination of its own.
-            // `rows` is empty or has a row for each key.
-            unsafe { self.place_digits.launch(cx, grid, args) }?;
+            self.place_digits.launch(cx, grid, args)?;
             std::mem::swap(&mut current, &mut next);
         }
         Ok(current)
