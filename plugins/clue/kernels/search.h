@@ -131,7 +131,7 @@ FUNCTION Candidate load_candidate(Points points, Extras extras, u32 dims, u32 j,
 
 #if SEPTUM_HAS_WARPS
 /* On a GPU the wait for loads limits the search. So of a long run, several candidates are loaded
- * before the first of them is tested. */
+ * before the first of them is tested. With many dimensions they would not fit in registers. */
 #define MIN_LONG_RUN 32u
 #define LOADED_TOGETHER 8u
 
@@ -139,7 +139,7 @@ FUNCTION Candidate load_candidate(Points points, Extras extras, u32 dims, u32 j,
     {                                                                                              \
         u32 next = first;                                                                          \
         u32 stop = end;                                                                            \
-        if (stop - next >= MIN_LONG_RUN) {                                                         \
+        if (dims <= MAX_AXES && stop - next >= MIN_LONG_RUN) {                                     \
             _Pragma("unroll 1") for (; next + LOADED_TOGETHER <= stop; next += LOADED_TOGETHER) {  \
                 Candidate loaded[LOADED_TOGETHER];                                                 \
                 UNROLL for (u32 k = 0u; k < LOADED_TOGETHER; k++) {                                \
