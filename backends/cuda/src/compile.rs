@@ -2,15 +2,16 @@
 
 use std::fmt;
 use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
 use septum_core::backend::KernelLimits;
 use septum_core::lang::Target;
 use septum_core::{ErrorDetail, ErrorKind, Options, Result};
-use septum_rtc::{Job, Maths, Toolchain, with_timeout};
+use septum_rtc::{Job, Maths, Toolchain};
 
 use crate::BACKEND_NAME;
-use crate::driver::{self, Version};
+use crate::arch::{Arch, CodeForm};
+use crate::driver::{Cuda, Version};
 use crate::nvrtc::Nvrtc;
 
 const COMMON_FLAGS: &[&str] = &[
@@ -32,8 +33,8 @@ const MAX_SHARED_BYTES: usize = 48 << 10;
 /// What every GPU allows a thread.
 const MAX_PRIVATE_BYTES: usize = 512 << 10;
 
-/// Added to the suitability of a CUBIN, so that any CUBIN ranks above any PTX.
-const CUBIN_BONUS: u32 = 10_000;
+/// A named compute capability that is further than this past NVRTC's latest is a slip, and no GPU.
+const MAX_CAPABILITIES_AHEAD: u32 = 40;
 
 /// `[backends.cuda]`.
 #[derive(Default, serde::Deserialize)]
@@ -43,42 +44,7 @@ struct Settings {
     nvrtc: Option<PathBuf>,
 }
 
-/// What code is compiled for. The number is a compute capability, as 10 × major + minor.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Arch {
-    /// `sm_90`: a CUBIN of machine code, which runs on later minor versions too.
-    Real(u32),
-    /// `compute_90`: PTX, which the driver compiles for any later GPU.
-    Virtual(u32),
-}
-
-impl Arch {
-    fn parse(name: &str) -> Option<Self> {
-        match name.split_once('_')? {
-            ("sm", number) => number.parse().ok().map(Self::Real),
-            ("compute", number) => number.parse().ok().map(Self::Virtual),
-            _ => None,
-        }
-    }
-
-    fn capability(self) -> u32 {
-        match self {
-            Self::Real(capability) | Self::Virtual(capability) => capability,
-        }
-    }
-}
-
-impl fmt::Display for Arch {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Real(capability) => write!(f, "sm_{capability}"),
-            Self::Virtual(capability) => write!(f, "compute_{capability}"),
-        }
-    }
-}
-
 /// NVRTC, for one architecture.
-#[derive(Clone)]
 pub(crate) struct CudaToolchain {
     arch: Arch,
     /// The compute capability of the device, if there is one.
@@ -87,15 +53,15 @@ pub(crate) struct CudaToolchain {
     user_flags: Vec<String>,
     /// `backends.cuda.nvrtc`.
     nvrtc_path: Option<PathBuf>,
-    /// It is loaded on first use, and shared between clones.
-    nvrtc: Arc<OnceLock<Result<Nvrtc>>>,
+    /// It is loaded on first use.
+    nvrtc: OnceLock<Result<Nvrtc>>,
 }
 
 impl CudaToolchain {
     pub fn new(options: &Options, device_capability: Option<u32>) -> Result<Self> {
         let settings: Settings = options.backend_table(BACKEND_NAME)?;
         let arch = match options.rtc.arch.as_str() {
-            "native" => device_capability.map(Arch::Real),
+            "native" => device_capability.map(|own| Arch::new(CodeForm::Cubin, own)),
             name => Arch::parse(name),
         };
         let arch = arch.ok_or_else(|| ArchError::Unknown {
@@ -107,46 +73,41 @@ impl CudaToolchain {
             device_capability,
             user_flags: options.rtc.flags.clone(),
             nvrtc_path: settings.nvrtc,
-            nvrtc: Arc::default(),
+            nvrtc: OnceLock::new(),
         })
     }
 
     fn nvrtc(&self) -> Result<&Nvrtc> {
-        let loaded = self.nvrtc.get_or_init(|| {
-            let driver_version = driver::init().ok();
-            match &self.nvrtc_path {
-                Some(path) => Nvrtc::load(path),
-                None => Nvrtc::find(driver_version, self.arch.capability()),
-            }
+        let loaded = self.nvrtc.get_or_init(|| match &self.nvrtc_path {
+            Some(path) => Nvrtc::load(path),
+            None => Nvrtc::find(driver_version(), self.arch.capability),
         });
         loaded.as_ref().map_err(Clone::clone)
-    }
-
-    /// The versions that have to fit each other. This does not load NVRTC.
-    pub fn versions(&self) -> Versions {
-        Versions {
-            arch: self.arch,
-            driver: driver::init().ok(),
-            nvrtc: match self.nvrtc.get() {
-                Some(Ok(nvrtc)) => Some(nvrtc.version),
-                Some(Err(_)) | None => None,
-            },
-        }
     }
 
     /// What NVRTC is asked for: the wanted architecture if it knows that, and otherwise PTX for the
     /// latest earlier one.
     fn supported_arch(&self, nvrtc: &Nvrtc) -> Result<Arch> {
-        let wanted = self.arch.capability();
+        let wanted = self.arch.capability;
+        let versions = Versions {
+            arch: self.arch,
+            driver: driver_version(),
+            nvrtc: nvrtc.version,
+        };
+        let is_of_device = self.device_capability == Some(wanted);
         match nvrtc.latest_capability_up_to(wanted) {
             Some(supported) if supported == wanted => Ok(self.arch),
-            Some(earlier) => Ok(Arch::Virtual(earlier)),
-            None => {
-                let versions = self.versions();
-                Err(ArchError::TooOld { versions }.into())
+            Some(earlier) if is_of_device || wanted - earlier <= MAX_CAPABILITIES_AHEAD => {
+                Ok(Arch::new(CodeForm::Ptx, earlier))
             }
+            Some(latest) => Err(ArchError::TooNew { versions, latest }.into()),
+            None => Err(ArchError::TooOld { versions }.into()),
         }
     }
+}
+
+fn driver_version() -> Option<Version> {
+    Cuda::get().ok().map(|cuda| cuda.version)
 }
 
 impl Toolchain for CudaToolchain {
@@ -165,24 +126,12 @@ impl Toolchain for CudaToolchain {
         self.arch.to_string()
     }
 
-    /// The wanted architecture is best, then the latest CUBIN that runs, then the latest PTX.
     fn suitability(&self, arch: &str) -> Option<u32> {
         let arch = Arch::parse(arch)?;
         if arch == self.arch {
             return Some(u32::MAX);
         }
-
-        let device = self.device_capability?;
-        let built = arch.capability();
-        if built > device {
-            return None;
-        }
-        let is_same_major = built / 10 == device / 10;
-        match arch {
-            Arch::Real(_) if is_same_major => Some(CUBIN_BONUS + built),
-            Arch::Real(_) => None,
-            Arch::Virtual(_) => Some(built),
-        }
+        arch.suitability(self.device_capability?)
     }
 
     fn flags(&self, maths: Maths) -> Result<Vec<String>> {
@@ -201,23 +150,20 @@ impl Toolchain for CudaToolchain {
     }
 
     fn compile(&self, job: &Job<'_>) -> Result<Vec<u8>> {
-        let nvrtc = self.nvrtc()?.clone();
-        let arch = self.supported_arch(&nvrtc)?;
-        let mut flags = job.flags.to_vec();
-        flags.push(format!("--gpu-architecture={arch}"));
-
-        let name = job.name.to_owned();
-        let text = job.text.to_owned();
-        with_timeout(job, move || nvrtc.compile(&name, &text, &flags))
+        let nvrtc = self.nvrtc()?;
+        let arch = self.supported_arch(nvrtc)?;
+        nvrtc
+            .compiler
+            .compile(job, format!("--gpu-architecture={arch}"))
     }
 }
 
 /// What a message names when code, driver and compiler do not fit each other.
 #[derive(Debug)]
-pub(crate) struct Versions {
+struct Versions {
     arch: Arch,
     driver: Option<Version>,
-    nvrtc: Option<Version>,
+    nvrtc: Version,
 }
 
 impl fmt::Display for Versions {
@@ -227,10 +173,7 @@ impl fmt::Display for Versions {
             Some(version) => write!(f, "{version}")?,
             None => f.write_str("none")?,
         }
-        if let Some(version) = self.nvrtc {
-            write!(f, ", NVRTC is {version}")?;
-        }
-        Ok(())
+        write!(f, ", NVRTC is {}", self.nvrtc)
     }
 }
 
@@ -247,12 +190,14 @@ enum ArchError {
          set `backends.cuda.nvrtc` to an older one"
     )]
     TooOld { versions: Versions },
+    #[error("`rtc.arch`: the latest GPU that this NVRTC knows is `sm_{latest}`: {versions}")]
+    TooNew { versions: Versions, latest: u32 },
 }
 
 impl ErrorDetail for ArchError {
     fn kind(&self) -> ErrorKind {
         match self {
-            Self::Unknown { .. } => ErrorKind::Config,
+            Self::Unknown { .. } | Self::TooNew { .. } => ErrorKind::Config,
             Self::TooOld { .. } => ErrorKind::Unsupported,
         }
     }

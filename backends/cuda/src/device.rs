@@ -1,23 +1,15 @@
-//! The device and its factory.
+//! Listing and opening NVIDIA's GPUs.
 
 use std::sync::Arc;
 
-use cudarc::driver::{result, sys};
-use septum_core::backend::{
-    Allocation, DeviceBackend, DeviceInfo, Factory, KernelRegistry, Node, Precompiler, Region,
-    Replayable, Space, Stream,
-};
+use septum_core::backend::{DeviceBackend, DeviceInfo, Factory, Precompiler};
 use septum_core::{Module, Options, Result};
-use septum_rtc::Registry;
+use septum_gpu::Gpu;
 
+use crate::BACKEND_NAME;
 use crate::compile::CudaToolchain;
-use crate::context::Context;
-use crate::driver::{self, compute_capability};
-use crate::error::Check;
-use crate::graph::CudaGraph;
-use crate::link::CudaLinker;
-use crate::stream::CudaStream;
-use crate::{BACKEND_NAME, memory};
+use crate::context::PrimaryContext;
+use crate::driver::Cuda;
 
 /// Opens NVIDIA GPUs.
 #[derive(Debug, Clone, Copy)]
@@ -29,7 +21,7 @@ impl CudaFactory {
     /// The compute capability of the GPU that `options` select.
     fn selected_capability(&self, options: &Options) -> Result<u32> {
         let index = options.device.find(&self.devices(options)?)?;
-        compute_capability(device_at(index)?)
+        Ok(describe(index)?.capability)
     }
 }
 
@@ -39,22 +31,18 @@ impl Factory for CudaFactory {
     }
 
     fn devices(&self, _options: &Options) -> Result<Vec<DeviceInfo>> {
-        driver::init()?;
-        let count = result::device::get_count().check("count the devices")?;
-        (0..count as usize).map(describe).collect()
+        let count = septum_gpu::device_count(&Cuda::get()?.driver)?;
+        (0..count)
+            .map(|index| Ok(describe(index)?.gpu.info))
+            .collect()
     }
 
     fn open(&self, index: usize, options: &Options) -> Result<Arc<dyn DeviceBackend>> {
-        let device = device_at(index)?;
-        let toolchain = CudaToolchain::new(options, Some(compute_capability(device)?))?;
-        let context = Arc::new(Context::new(device)?);
-        let linker = CudaLinker::new(&context, toolchain.clone());
-        let kernels = Registry::new(toolchain, linker, options)?;
-        Ok(Arc::new(CudaDevice {
-            info: describe(index)?,
-            kernels,
-            context,
-        }))
+        let CudaGpu { gpu, capability } = describe(index)?;
+        let toolchain = CudaToolchain::new(options, Some(capability))?;
+        let context = PrimaryContext::new(Cuda::get()?, gpu.number)?;
+        // SAFETY: the context is this GPU's, and NVRTC makes the code that the driver loads.
+        unsafe { septum_gpu::open(gpu, context, toolchain, options) }
     }
 
     fn runs(&self, module: &Module) -> bool {
@@ -80,71 +68,16 @@ impl Factory for CudaFactory {
     }
 }
 
-fn device_at(index: usize) -> Result<sys::CUdevice> {
-    driver::init()?;
-    result::device::get(index as i32).check("find the device")
+/// A GPU, with its compute capability.
+struct CudaGpu {
+    gpu: Gpu,
+    capability: u32,
 }
 
-fn describe(index: usize) -> Result<DeviceInfo> {
-    let device = device_at(index)?;
-    // SAFETY: the device is one that the driver gave.
-    let memory_bytes = unsafe { result::device::total_mem(device) }.check("describe the device")?;
-    let name = result::device::get_name(device).check("describe the device")?;
-    let capability = compute_capability(device)?;
-    let driver_version = driver::init()?;
-
-    let mut info = DeviceInfo::new(BACKEND_NAME, name, memory_bytes as u64);
-    info.details = format!("sm_{capability}, driver for CUDA {driver_version}");
-    info.is_accelerator = true;
-    Ok(info)
-}
-
-struct CudaDevice {
-    info: DeviceInfo,
-    kernels: Registry,
-    context: Arc<Context>,
-}
-
-// SAFETY: by the numbers of the trait's promises:
-// 1. The driver aligns memory to at least 256 bytes, and a handle is an address.
-// 2. CUDA promises this of a stream.
-// 3. CUDA promises this of an event, and of the write that a fence waits for.
-// 4. A kernel is found by its symbol, in the code that was compiled from its source.
-unsafe impl DeviceBackend for CudaDevice {
-    fn info(&self) -> &DeviceInfo {
-        &self.info
-    }
-
-    fn allocate(&self, space: Space, size_bytes: usize) -> Result<Allocation> {
-        memory::allocate(&self.context, space, size_bytes)
-    }
-
-    unsafe fn free(&self, allocation: Allocation, _size_bytes: usize) {
-        // SAFETY: the caller's duties are the same.
-        unsafe { memory::free(&self.context, allocation) };
-    }
-
-    fn locate(&self, address: u64, offset_bytes: usize) -> Result<Region> {
-        Ok(Region::from_address(address + offset_bytes as u64))
-    }
-
-    fn create_stream(&self) -> Result<Arc<dyn Stream>> {
-        Ok(Arc::new(CudaStream::new(&self.context, None)?))
-    }
-
-    unsafe fn adopt_stream(&self, handle: u64) -> Result<Arc<dyn Stream>> {
-        let foreign = handle as sys::CUstream;
-        Ok(Arc::new(CudaStream::new(&self.context, Some(foreign))?))
-    }
-
-    unsafe fn instantiate(&self, nodes: &[Node]) -> Result<Option<Box<dyn Replayable>>> {
-        let stream = CudaStream::new(&self.context, None)?;
-        // SAFETY: the stream is new, and the caller guarantees that the commands stay valid.
-        let graph = unsafe { CudaGraph::capture(&self.context, &stream, nodes) }?;
-        Ok(Some(Box::new(graph)))
-    }
-
-    fn kernels(&self) -> &dyn KernelRegistry {
-        &self.kernels
-    }
+fn describe(index: usize) -> Result<CudaGpu> {
+    let cuda = Cuda::get()?;
+    let mut gpu = septum_gpu::describe(&cuda.driver, BACKEND_NAME, index)?;
+    let capability = cuda.compute_capability(gpu.number)?;
+    gpu.info.details = format!("sm_{capability}, driver for CUDA {}", cuda.version);
+    Ok(CudaGpu { gpu, capability })
 }

@@ -1,19 +1,28 @@
 //! Loading the driver, and what can be asked of it without a context.
 
+use std::ffi::{c_int, c_uint};
 use std::fmt;
+use std::path::Path;
 use std::sync::OnceLock;
 
-use cudarc::driver::result::{self, DriverError};
-use cudarc::driver::sys::CUdevice_attribute::{
-    CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
-};
-use cudarc::driver::sys::{self, CUresult};
 use septum_core::{ErrorDetail, ErrorKind, Result};
+use septum_gpu::{Check, Code, Driver, LibraryError, Vendor, VendorLibrary};
 
-use crate::error::Check;
+/// A toolkit has a stub under the name without the number, which must not hide the driver.
+const LIBRARY_NAME: &str = "libcuda.so.1";
 
-/// Every function that we call is in this version. cudarc panics on one that is missing.
+/// Every function that we call is in this version.
 pub(crate) const MIN_VERSION: Version = Version::new(12, 0);
+
+// Values of `CUdevice_attribute`.
+const CAPABILITY_MAJOR: c_int = 75;
+const CAPABILITY_MINOR: c_int = 76;
+
+// Values of `CUresult`.
+const STUB_LIBRARY: Code = 34;
+const NO_DEVICE: Code = 100;
+const SYSTEM_DRIVER_MISMATCH: Code = 803;
+const COMPAT_NOT_SUPPORTED_ON_DEVICE: Code = 804;
 
 /// A version of CUDA, encoded as the driver does: 1000 × major + 10 × minor.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -39,66 +48,79 @@ impl fmt::Display for Version {
     }
 }
 
-/// The driver's version. The first call loads and initializes the driver.
-pub(crate) fn init() -> Result<Version> {
-    static VERSION: OnceLock<Result<Version>> = OnceLock::new();
-    VERSION.get_or_init(|| Ok(load()?)).clone()
+/// The started driver, with the functions that HIP has no twin of.
+pub(crate) struct Cuda {
+    pub driver: Driver,
+    pub version: Version,
+    pub retain_context: unsafe extern "C" fn(context: &mut u64, device: c_int) -> Code,
+    pub release_context: unsafe extern "C" fn(device: c_int) -> Code,
+    pub current_context: unsafe extern "C" fn(context: &mut u64) -> Code,
+    pub set_context: unsafe extern "C" fn(context: u64) -> Code,
+    attribute: unsafe extern "C" fn(value: &mut c_int, attribute: c_int, device: c_int) -> Code,
 }
 
-fn load() -> Result<Version, InitError> {
-    // SAFETY: this loads the vendor's library, which is what the user asked for.
-    if !unsafe { sys::is_culib_present() } {
-        return Err(InitError::NotInstalled);
+impl Cuda {
+    /// The first call loads and starts the driver.
+    pub fn get() -> Result<&'static Self> {
+        static CUDA: OnceLock<Result<Cuda>> = OnceLock::new();
+        let loaded = CUDA.get_or_init(|| Ok(Self::load()?));
+        loaded.as_ref().map_err(Clone::clone)
     }
 
-    let mut encoded = 0;
-    // SAFETY: the library is present, and `encoded` is valid for a write.
-    unsafe { sys::cuDriverGetVersion(&mut encoded) }.result()?;
-    result::init()?;
+    fn load() -> Result<Self, InitError> {
+        // SAFETY: this is the vendor's library, whose functions have the types of `cuda.h`.
+        unsafe {
+            let path = Path::new(LIBRARY_NAME);
+            let library = match VendorLibrary::open(path) {
+                Err(error) if error.is_absence_of(path) => return Err(InitError::NotInstalled),
+                opened => opened?,
+            };
 
-    let version = Version(encoded);
-    if version < MIN_VERSION {
-        return Err(InitError::TooOld { version });
+            let init: unsafe extern "C" fn(flags: c_uint) -> Code = library.function("cuInit")?;
+            InitError::check(init(0))?;
+            let get_version: unsafe extern "C" fn(&mut c_int) -> Code =
+                library.function("cuDriverGetVersion")?;
+            let mut version = Version(0);
+            InitError::check(get_version(&mut version.0))?;
+            if version < MIN_VERSION {
+                return Err(InitError::TooOld { version });
+            }
+
+            Ok(Self {
+                driver: Driver::load(Vendor::Cuda, &library)?,
+                version,
+                retain_context: library.function("cuDevicePrimaryCtxRetain")?,
+                release_context: library.function("cuDevicePrimaryCtxRelease_v2")?,
+                current_context: library.function("cuCtxGetCurrent")?,
+                set_context: library.function("cuCtxSetCurrent")?,
+                attribute: library.function("cuDeviceGetAttribute")?,
+            })
+        }
     }
-    Ok(version)
-}
 
-/// A GPU's compute capability, as 10 × major + minor.
-pub(crate) fn compute_capability(device: sys::CUdevice) -> Result<u32> {
-    let get = |attribute| {
-        // SAFETY: the driver checks the device's number.
-        unsafe { result::device::get_attribute(device, attribute) }.check("describe the device")
-    };
-    let major = get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
-    let minor = get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
-    Ok((10 * major + minor) as u32)
-}
-
-/// A handle of the driver's, which any thread may use. It does not own the object.
-#[derive(Debug)]
-pub(crate) struct Handle<T> {
-    pub raw: *mut T,
-}
-
-impl<T> Handle<T> {
-    pub fn new(raw: *mut T) -> Self {
-        Self { raw }
+    /// A GPU's compute capability, as 10 × major + minor.
+    pub fn compute_capability(&'static self, device: c_int) -> Result<u32> {
+        let get = |attribute| -> Result<u32> {
+            let mut value = 0;
+            // SAFETY: the driver checks the device's number.
+            let code = unsafe { (self.attribute)(&mut value, attribute, device) };
+            self.driver.outcome(code).check("describe the device")?;
+            Ok(value as u32)
+        };
+        Ok(10 * get(CAPABILITY_MAJOR)? + get(CAPABILITY_MINOR)?)
     }
 }
-
-// SAFETY: the driver API is thread-safe, and we never read through the pointer.
-unsafe impl<T> Send for Handle<T> {}
-// SAFETY: as above.
-unsafe impl<T> Sync for Handle<T> {}
 
 /// Why the driver cannot be used.
 #[derive(Debug, thiserror::Error)]
 enum InitError {
     #[error("the NVIDIA driver (libcuda.so.1) is not installed")]
     NotInstalled,
+    #[error("the NVIDIA driver cannot be loaded: {0}")]
+    NotLoaded(#[from] LibraryError),
     #[error("the NVIDIA driver is for CUDA {version}, and {MIN_VERSION} is the least")]
     TooOld { version: Version },
-    #[error("the libcuda.so that was found is the toolkit's stub; take it off the library path")]
+    #[error("the libcuda.so.1 that was found is the toolkit's stub; take it off the library path")]
     StubLibrary,
     #[error("the NVIDIA driver finds no GPU; see `CUDA_VISIBLE_DEVICES` and `nvidia-smi`")]
     NoDevice,
@@ -106,17 +128,19 @@ enum InitError {
     KernelModuleMismatch,
     /// It has no description, since only a working driver can give one.
     #[error("the NVIDIA driver does not start (CUDA error {code})")]
-    Other { code: u32 },
+    Other { code: Code },
 }
 
-impl From<DriverError> for InitError {
-    fn from(DriverError(code): DriverError) -> Self {
+impl InitError {
+    fn check(code: Code) -> Result<(), Self> {
         match code {
-            CUresult::CUDA_ERROR_STUB_LIBRARY => Self::StubLibrary,
-            CUresult::CUDA_ERROR_NO_DEVICE => Self::NoDevice,
-            CUresult::CUDA_ERROR_SYSTEM_DRIVER_MISMATCH
-            | CUresult::CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE => Self::KernelModuleMismatch,
-            _ => Self::Other { code: code as u32 },
+            0 => Ok(()),
+            STUB_LIBRARY => Err(Self::StubLibrary),
+            NO_DEVICE => Err(Self::NoDevice),
+            SYSTEM_DRIVER_MISMATCH | COMPAT_NOT_SUPPORTED_ON_DEVICE => {
+                Err(Self::KernelModuleMismatch)
+            }
+            _ => Err(Self::Other { code }),
         }
     }
 }

@@ -14,7 +14,7 @@ use crate::builder::Builder;
 use crate::entry::Entry;
 use crate::error::BuildError;
 use crate::parallel::parallel_map;
-use crate::toolchain::Toolchain;
+use crate::toolchain::{Maths, Toolchain};
 use crate::unit::Unit;
 
 /// Loads compiled code onto a device.
@@ -65,6 +65,16 @@ impl Registry {
             threads: options.threads.count(),
             units: Mutex::default(),
         })
+    }
+
+    /// The backend's compiler.
+    pub fn toolchain(&self) -> &dyn Toolchain {
+        &*self.builder.toolchain
+    }
+
+    /// What loads its code.
+    pub fn linker(&self) -> &dyn Linker {
+        &*self.linker
     }
 
     /// The kernel's prebuilt code, unless `rtc.mode` asks to compile it and it can be compiled.
@@ -140,6 +150,18 @@ impl KernelRegistry for Registry {
 
     fn limits(&self) -> KernelLimits {
         self.builder.toolchain.limits()
+    }
+
+    fn check_usable(&self) -> Result<()> {
+        let options = &self.builder.options;
+        if !options.fast_math {
+            self.toolchain().flags(Maths::Exact)?;
+        }
+        // Whoever forbids compiling, or names a bundle, counts on stored code.
+        if options.mode != RtcMode::Never && options.bundles.is_empty() {
+            self.toolchain().identity()?;
+        }
+        Ok(())
     }
 
     fn stats(&self) -> CompileStats {

@@ -42,6 +42,20 @@ pub struct Job<'a> {
     pub keep_in: Option<&'a Path>,
 }
 
+impl<'a> Job<'a> {
+    /// A job in C, with no time limit, whose files are not kept.
+    pub fn new(name: &'a str, text: &'a str, flags: &'a [String]) -> Self {
+        Self {
+            name,
+            text,
+            is_cpp: false,
+            flags,
+            timeout: None,
+            keep_in: None,
+        }
+    }
+}
+
 /// A backend's compiler, for one architecture.
 pub trait Toolchain: Send + Sync {
     /// The dialect that sources are translated to for it.

@@ -1,4 +1,4 @@
-//! How the host waits for a stream: the stream writes a number to a signal, which the host polls.
+//! How the host waits for a CUDA stream: the stream writes a number to a signal, which the host polls.
 //!
 //! That takes fewer driver calls than an event, and none of the driver's locks while it waits.
 //! Unlike `cuStreamSynchronize`, it never waits for what other threads queue meanwhile.
@@ -6,13 +6,14 @@
 use std::sync::atomic::Ordering::Acquire;
 use std::time::{Duration, Instant};
 
-use cudarc::driver::sys::{self, CUresult};
 use parking_lot::Mutex;
 use septum_core::Result;
 
 use crate::context::Context;
+use crate::driver::{CudaFunctions, Driver};
 use crate::error::Check;
 use crate::event::SPIN_TIME;
+use crate::handle::StreamHandle;
 use crate::signal::Signal;
 
 /// How often the driver is asked for a fault, after which the signal would never change.
@@ -23,6 +24,8 @@ const MAX_SLEEP: Duration = Duration::from_millis(5);
 
 /// The counter of one stream.
 pub(crate) struct Fence {
+    driver: &'static Driver,
+    cuda: &'static CudaFunctions,
     signal: Signal,
     /// The last value that the stream was told to write. It wraps around.
     last_queued: Mutex<u32>,
@@ -30,9 +33,11 @@ pub(crate) struct Fence {
 
 impl Fence {
     /// The context must be bound.
-    pub fn new(context: &Context) -> Result<Self> {
+    pub fn new(context: &Context, cuda: &'static CudaFunctions) -> Result<Self> {
         Ok(Self {
-            signal: context.signals.lock().allocate()?,
+            driver: context.driver,
+            cuda,
+            signal: context.signals.lock().allocate(context.driver)?,
             last_queued: Mutex::new(0),
         })
     }
@@ -43,7 +48,7 @@ impl Fence {
     ///
     /// 1. The fence's context is alive and bound.
     /// 2. `stream` is alive, and is the only stream that the fence is used with.
-    pub unsafe fn wait(&self, stream: sys::CUstream) -> Result<()> {
+    pub unsafe fn wait(&self, stream: StreamHandle) -> Result<()> {
         // SAFETY: the caller's duties are the same.
         let target = unsafe { self.queue_next_value(stream) }?;
         // SAFETY: the caller keeps the context alive.
@@ -58,10 +63,12 @@ impl Fence {
             }
 
             // SAFETY: the caller keeps the stream alive.
-            match unsafe { sys::cuStreamQuery(stream) } {
-                CUresult::CUDA_ERROR_NOT_READY => next_fault_check = waited + FAULT_CHECK_INTERVAL,
+            match unsafe { self.driver.query_stream(stream) } {
+                Err(failure) if failure.is_not_ready() => {
+                    next_fault_check = waited + FAULT_CHECK_INTERVAL;
+                }
                 // The stream has finished all its work, or has faulted.
-                status => return status.check("wait for a stream"),
+                outcome => return outcome.check("wait for a stream"),
             }
 
             if waited > SPIN_TIME {
@@ -78,7 +85,7 @@ impl Fence {
     /// # Safety
     ///
     /// As for [`Self::wait`].
-    unsafe fn queue_next_value(&self, stream: sys::CUstream) -> Result<u32> {
+    unsafe fn queue_next_value(&self, stream: StreamHandle) -> Result<u32> {
         // The lock is held across the call, so that the stream writes the values in order.
         let mut last_queued = self.last_queued.lock();
         *last_queued = last_queued.wrapping_add(1);
@@ -86,8 +93,8 @@ impl Fence {
 
         // With no flags, the stream's earlier writes become visible before this one.
         // SAFETY: the caller keeps the stream alive, and the context, which owns the signal.
-        unsafe { sys::cuStreamWriteValue32_v2(stream, self.signal.device_ptr(), value, 0) }
-            .check("mark a stream")?;
+        let code = unsafe { (self.cuda.write_value)(stream, self.signal.device_ptr(), value, 0) };
+        self.driver.outcome(code).check("mark a stream")?;
         Ok(value)
     }
 }

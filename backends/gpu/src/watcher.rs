@@ -80,7 +80,7 @@ impl Watcher {
         if !state.has_thread {
             let watcher = self.clone();
             std::thread::Builder::new()
-                .name("septum-cuda".into())
+                .name("septum-gpu".into())
                 .spawn(move || watcher.run())
                 .map_err(|source| DeviceError::SpawnWatcher { source })?;
             state.has_thread = true;

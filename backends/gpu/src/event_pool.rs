@@ -1,12 +1,10 @@
 //! Events that are kept for reuse. Creating or destroying one blocks the driver calls of every
 //! other thread.
 
-use cudarc::driver::{result, sys};
 use septum_core::backend::Timing;
 
-use crate::driver::Handle;
-
-pub(crate) type EventHandle = Handle<sys::CUevent_st>;
+use crate::driver::Driver;
+use crate::handle::EventHandle;
 
 /// The events of a context that nobody holds.
 ///
@@ -36,10 +34,10 @@ impl EventPool {
     }
 
     /// The context must be bound.
-    pub fn destroy_all(&mut self) {
+    pub fn destroy_all(&mut self, driver: &'static Driver) {
         for event in self.untimed.drain(..).chain(self.timed.drain(..)) {
             // SAFETY: the event is ours. If it is pending, the driver releases it on completion.
-            let _ = unsafe { result::event::destroy(event.raw) };
+            let _ = unsafe { driver.destroy_event(event) };
         }
     }
 }

@@ -1,16 +1,15 @@
-//! The owner of a `CUevent`, and the driver's calls on one.
+//! The owner of an event, and the driver's calls on one.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use cudarc::driver::result;
-use cudarc::driver::sys::{self, CUevent_flags, CUresult};
 use septum_core::Result;
 use septum_core::backend::Timing;
 
 use crate::context::Context;
+use crate::driver::{Driver, EVENT_BLOCKING_SYNC, EVENT_DISABLE_TIMING};
 use crate::error::Check;
-use crate::event_pool::EventHandle;
+use crate::handle::EventHandle;
 
 /// An event of the driver's, which goes back to its context's pool when it is dropped.
 pub(crate) struct RawEvent {
@@ -26,7 +25,7 @@ impl RawEvent {
         let pooled = context.events.lock().take(timing);
         let handle = match pooled {
             Some(handle) => handle,
-            None => create(timing)?,
+            None => create(context.driver, timing)?,
         };
         Ok(Self {
             handle,
@@ -35,33 +34,32 @@ impl RawEvent {
         })
     }
 
-    pub fn handle(&self) -> sys::CUevent {
-        self.handle.raw
+    pub fn handle(&self) -> EventHandle {
+        self.handle
     }
 
     pub fn is_complete(&self) -> Result<bool> {
         let _bound = self.context.bind()?;
         // SAFETY: the event lives as long as `self`.
-        let status = unsafe { sys::cuEventQuery(self.handle.raw) };
-        if status == CUresult::CUDA_ERROR_NOT_READY {
-            return Ok(false);
+        match unsafe { self.context.driver.query_event(self.handle) } {
+            Err(failure) if failure.is_not_ready() => Ok(false),
+            outcome => outcome.check("query an event").map(|()| true),
         }
-        status.check("query an event")?;
-        Ok(true)
     }
 
     pub fn sleep_until_complete(&self) -> Result<()> {
         let _bound = self.context.bind()?;
         // SAFETY: the event lives as long as `self`.
-        unsafe { result::event::synchronize(self.handle.raw) }.check("wait for an event")
+        unsafe { self.context.driver.synchronize_event(self.handle) }.check("wait for an event")
     }
 
     /// The time from `earlier` to this event, or zero if that is negative. The context must be
     /// bound.
     pub fn elapsed_since(&self, earlier: &Self) -> Result<Duration> {
+        let driver = self.context.driver;
         let mut millis = 0.0;
         // SAFETY: both events are alive, and `millis` is valid for a write.
-        unsafe { sys::cuEventElapsedTime(&mut millis, earlier.handle.raw, self.handle.raw) }
+        unsafe { driver.elapsed_time(&mut millis, earlier.handle, self.handle) }
             .check("time two events")?;
 
         let seconds = f64::from(millis) / 1e3;
@@ -71,21 +69,20 @@ impl RawEvent {
 
 impl Drop for RawEvent {
     fn drop(&mut self) {
-        let handle = EventHandle::new(self.handle.raw);
-        self.context.events.lock().put(self.timing, handle);
+        self.context.events.lock().put(self.timing, self.handle);
     }
 }
 
 /// The context must be bound.
-fn create(timing: Timing) -> Result<EventHandle> {
-    // Without this flag, `cuEventSynchronize` may spin instead of sleeping.
-    let mut flags = CUevent_flags::CU_EVENT_BLOCKING_SYNC as u32;
+fn create(driver: &'static Driver, timing: Timing) -> Result<EventHandle> {
+    // Without this flag, a wait may spin instead of sleeping.
+    let mut flags = EVENT_BLOCKING_SYNC;
     if timing != Timing::On {
-        flags |= CUevent_flags::CU_EVENT_DISABLE_TIMING as u32;
+        flags |= EVENT_DISABLE_TIMING;
     }
 
-    let mut raw = std::ptr::null_mut();
-    // SAFETY: the context is bound, and `raw` is valid for a write.
-    unsafe { sys::cuEventCreate(&mut raw, flags) }.check("create an event")?;
-    Ok(EventHandle::new(raw))
+    let mut handle = EventHandle::default();
+    // SAFETY: the context is bound.
+    unsafe { driver.create_event(&mut handle, flags) }.check("create an event")?;
+    Ok(handle)
 }

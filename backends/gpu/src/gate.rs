@@ -1,21 +1,26 @@
-//! How a stream waits for the host: it is held until a signal has counted up to the hold's number.
+//! How a CUDA stream waits for the host: it is held until a signal has counted up to the hold's number.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Release;
 
-use cudarc::driver::sys::{self, CUstreamWaitValue_flags::CU_STREAM_WAIT_VALUE_GEQ};
 use parking_lot::Mutex;
 use septum_core::Result;
 use septum_core::backend::HostCall;
 
 use crate::context::Context;
+use crate::driver::CudaFunctions;
 use crate::error::Check;
+use crate::handle::StreamHandle;
 use crate::signal::Signal;
+
+/// `CU_STREAM_WAIT_VALUE_GEQ`. The comparison is cyclic, so the low 32 bits may wrap around.
+const WAIT_UNTIL_AT_LEAST: u32 = 0;
 
 /// The holds of one stream. They are numbered from 1, and may be released in any order.
 pub(crate) struct Gate {
     context: Arc<Context>,
+    cuda: &'static CudaFunctions,
     /// The low 32 bits of [`State::released_up_to`].
     signal: Signal,
     state: Mutex<State>,
@@ -41,10 +46,11 @@ pub(crate) struct Hold {
 
 impl Gate {
     /// The context must be bound.
-    pub fn new(context: &Arc<Context>) -> Result<Self> {
+    pub fn new(context: &Arc<Context>, cuda: &'static CudaFunctions) -> Result<Self> {
         Ok(Self {
             context: context.clone(),
-            signal: context.signals.lock().allocate()?,
+            cuda,
+            signal: context.signals.lock().allocate(context.driver)?,
             state: Mutex::default(),
         })
     }
@@ -62,19 +68,18 @@ impl Gate {
     }
 
     /// Makes `stream` wait until hold `number` is released. An error releases it.
-    pub fn queue(&self, stream: sys::CUstream, number: u64) -> Result<()> {
+    pub fn queue(&self, stream: StreamHandle, number: u64) -> Result<()> {
         self.queue_wait(stream, number)
             .inspect_err(|_| self.release(number))
     }
 
-    fn queue_wait(&self, stream: sys::CUstream, number: u64) -> Result<()> {
+    fn queue_wait(&self, stream: StreamHandle, number: u64) -> Result<()> {
         let _bound = self.context.bind()?;
         let signal = self.signal.device_ptr();
-        // The driver's comparison is cyclic, so the low 32 bits may wrap around.
-        let at_least = CU_STREAM_WAIT_VALUE_GEQ as u32;
         // SAFETY: the signal lasts as long as the context.
-        unsafe { sys::cuStreamWaitValue32_v2(stream, signal, number as u32, at_least) }
-            .check("hold a stream")
+        let code =
+            unsafe { (self.cuda.wait_value)(stream, signal, number as u32, WAIT_UNTIL_AT_LEAST) };
+        self.context.driver.outcome(code).check("hold a stream")
     }
 
     /// Lets the stream pass hold `number`, as soon as all earlier holds are released too.

@@ -3,37 +3,37 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use cudarc::driver::{result, sys};
 use septum_core::Result;
 use septum_core::backend::{Event, Timing, async_trait};
 
 use crate::context::Context;
 use crate::error::Check;
+use crate::handle::{EventHandle, StreamHandle};
 use crate::raw_event::RawEvent;
 use crate::watcher::Watcher;
 
 /// How long a wait polls before it sleeps. Waking from sleep takes tens of microseconds.
 pub(crate) const SPIN_TIME: Duration = Duration::from_millis(2);
 
-pub(crate) struct CudaEvent {
+pub(crate) struct GpuEvent {
     raw: Arc<RawEvent>,
     /// What `watcher` knows the event by.
     sequence: u64,
     watcher: Arc<Watcher>,
 }
 
-impl CudaEvent {
+impl GpuEvent {
     /// Records an event on `stream`, whose watcher is `watcher`.
     pub fn record(
         context: &Arc<Context>,
-        stream: sys::CUstream,
+        stream: StreamHandle,
         watcher: &Arc<Watcher>,
         timing: Timing,
     ) -> Result<Self> {
         let _bound = context.bind()?;
         let raw = Arc::new(RawEvent::new(context, timing)?);
         // SAFETY: the event and the stream are alive, and of this context.
-        unsafe { result::event::record(raw.handle(), stream) }.check("record an event")?;
+        unsafe { context.driver.record_event(raw.handle(), stream) }.check("record an event")?;
 
         let sequence = watcher.add_event(&raw);
         Ok(Self {
@@ -43,13 +43,13 @@ impl CudaEvent {
         })
     }
 
-    pub fn handle(&self) -> sys::CUevent {
+    pub fn handle(&self) -> EventHandle {
         self.raw.handle()
     }
 }
 
 #[async_trait]
-impl Event for CudaEvent {
+impl Event for GpuEvent {
     fn is_complete(&self) -> Result<bool> {
         self.raw.is_complete()
     }
@@ -78,6 +78,6 @@ impl Event for CudaEvent {
     }
 
     fn native(&self) -> Option<u64> {
-        Some(self.handle() as u64)
+        Some(self.handle().0)
     }
 }

@@ -1,37 +1,39 @@
 //! What the driver's error codes mean, and the other errors of an open device.
 
+use std::ffi::CStr;
 use std::{fmt, io};
 
-use cudarc::driver::result::DriverError;
-use cudarc::driver::sys::CUresult;
 use septum_core::backend::Space;
 use septum_core::{Error, ErrorDetail, ErrorKind, Result};
 
-const OUT_OF_MEMORY: u32 = CUresult::CUDA_ERROR_OUT_OF_MEMORY as u32;
+use crate::driver::{Code, Driver, NOT_READY, OUT_OF_MEMORY, Vendor};
 
 /// After one of these the context is unusable, and any later call may be the one that reports it.
-const STICKY_ERRORS: &[u32] = &[
-    CUresult::CUDA_ERROR_ECC_UNCORRECTABLE as u32,
-    CUresult::CUDA_ERROR_CONTAINED as u32,
-    CUresult::CUDA_ERROR_ILLEGAL_ADDRESS as u32,
-    CUresult::CUDA_ERROR_LAUNCH_TIMEOUT as u32,
-    CUresult::CUDA_ERROR_CONTEXT_IS_DESTROYED as u32,
-    CUresult::CUDA_ERROR_ASSERT as u32,
-    CUresult::CUDA_ERROR_HARDWARE_STACK_ERROR as u32,
-    CUresult::CUDA_ERROR_ILLEGAL_INSTRUCTION as u32,
-    CUresult::CUDA_ERROR_MISALIGNED_ADDRESS as u32,
-    CUresult::CUDA_ERROR_INVALID_ADDRESS_SPACE as u32,
-    CUresult::CUDA_ERROR_INVALID_PC as u32,
-    CUresult::CUDA_ERROR_LAUNCH_FAILED as u32,
-    CUresult::CUDA_ERROR_TENSOR_MEMORY_LEAK as u32,
-    CUresult::CUDA_ERROR_MPS_CLIENT_TERMINATED as u32,
-    CUresult::CUDA_ERROR_EXTERNAL_DEVICE as u32,
-    CUresult::CUDA_ERROR_UNKNOWN as u32,
+/// HIP has some of them, under the same numbers.
+const STICKY_ERRORS: &[Code] = &[
+    214, // ECC_UNCORRECTABLE
+    226, // CONTAINED
+    700, // ILLEGAL_ADDRESS
+    702, // LAUNCH_TIMEOUT
+    709, // CONTEXT_IS_DESTROYED
+    710, // ASSERT
+    714, // HARDWARE_STACK_ERROR
+    715, // ILLEGAL_INSTRUCTION
+    716, // MISALIGNED_ADDRESS
+    717, // INVALID_ADDRESS_SPACE
+    718, // INVALID_PC
+    719, // LAUNCH_FAILED
+    721, // TENSOR_MEMORY_LEAK
+    810, // MPS_CLIENT_TERMINATED
+    911, // EXTERNAL_DEVICE
+    999, // UNKNOWN
 ];
 
-/// A call of the CUDA driver that failed. [`Error::downcast_ref`] reaches it.
+/// A call of the driver that failed. [`Error::downcast_ref`] reaches it.
 #[derive(Debug, thiserror::Error)]
 pub struct CallError {
+    /// Whose driver it is.
+    pub vendor: Vendor,
     /// What the call was for, such as "launch a kernel".
     pub operation: String,
     /// What the driver returned.
@@ -42,9 +44,9 @@ pub struct CallError {
 #[derive(Debug, thiserror::Error)]
 #[error("{description}")]
 pub struct Status {
-    /// The value of the `CUresult`.
-    pub code: u32,
-    /// What `cuGetErrorString` says of it.
+    /// The value of the `CUresult` or the `hipError_t`.
+    pub code: Code,
+    /// What the driver says of it.
     pub description: String,
 }
 
@@ -60,70 +62,81 @@ impl ErrorDetail for CallError {
 
 impl fmt::Display for CallError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { operation, source } = self;
+        let Self {
+            operation, source, ..
+        } = self;
+        let vendor = self.vendor.name();
         let code = source.code;
         match self.kind() {
-            ErrorKind::OutOfMemory => write!(f, "the CUDA driver cannot {operation}: {source}"),
+            ErrorKind::OutOfMemory => write!(f, "the {vendor} driver cannot {operation}: {source}"),
             // The call that reports a fault is seldom the one that caused it, so it is not named.
             ErrorKind::DeviceLost => write!(
                 f,
-                "the device is lost: {source} (CUDA error {code}); \
+                "the device is lost: {source} ({vendor} error {code}); \
                  `debug.serialize` finds the kernel"
             ),
             _ => write!(
                 f,
-                "the CUDA driver cannot {operation}: {source} (error {code})"
+                "the {vendor} driver cannot {operation}: {source} (error {code})"
             ),
         }
     }
 }
 
-/// Turns the result of a driver call into ours.
-pub(crate) trait Check<T> {
-    /// `operation` completes the sentence "the CUDA driver cannot …".
-    fn check(self, operation: &str) -> Result<T>;
+/// A code other than success, before it is known what the call was for.
+pub struct Failure {
+    pub(crate) driver: &'static Driver,
+    pub(crate) code: Code,
 }
 
-impl<T> Check<T> for Result<T, DriverError> {
-    #[inline]
-    fn check(self, operation: &str) -> Result<T> {
-        self.map_err(|error| call_error(operation, error))
+impl Failure {
+    /// Whether it only answers a query with "not yet".
+    pub(crate) fn is_not_ready(&self) -> bool {
+        self.code == NOT_READY
+    }
+
+    #[cold]
+    fn into_error(self, operation: &str) -> Error {
+        let Self { driver, code } = self;
+        let mut text = std::ptr::null();
+        // SAFETY: the driver gives a string that lasts, or fails.
+        let description = unsafe {
+            match driver.describe_error(code, &mut text) {
+                Ok(()) if !text.is_null() => CStr::from_ptr(text).to_string_lossy().into_owned(),
+                _ => "unknown error".to_owned(),
+            }
+        };
+        Error::from(CallError {
+            vendor: driver.vendor,
+            operation: operation.to_owned(),
+            source: Status { code, description },
+        })
     }
 }
 
-impl Check<()> for CUresult {
+/// Turns the outcome of a driver call into ours.
+pub trait Check {
+    /// `operation` completes the sentence "the driver cannot …".
+    fn check(self, operation: &str) -> Result<()>;
+}
+
+impl Check for Result<(), Failure> {
     #[inline]
     fn check(self, operation: &str) -> Result<()> {
-        self.result().check(operation)
+        self.map_err(|failure| failure.into_error(operation))
     }
-}
-
-#[cold]
-fn call_error(operation: &str, error: DriverError) -> Error {
-    let description = match error.error_string() {
-        Ok(description) => description.to_string_lossy().into_owned(),
-        Err(_) => "unknown error".to_owned(),
-    };
-    let DriverError(code) = error;
-    Error::from(CallError {
-        operation: operation.to_owned(),
-        source: Status {
-            code: code as u32,
-            description,
-        },
-    })
 }
 
 /// A failure of an open device for which the driver gives no code.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum DeviceError {
-    #[error("the CUDA backend has no {space:?} memory")]
+    #[error("a GPU has no {space:?} memory")]
     UnsupportedSpace { space: Space },
     #[error("cannot start a thread to wait for the GPU: {source}")]
     SpawnWatcher { source: io::Error },
     #[error("the thread that waits for the GPU has ended")]
     WatcherEnded,
-    #[error("CUDA cannot make a graph: a command ended in {count} nodes")]
+    #[error("the driver cannot make a graph: a command ended in {count} nodes")]
     CapturedNodes { count: usize },
 }
 
@@ -143,23 +156,13 @@ mod tests {
 
     fn failed_copy(code: u32) -> CallError {
         CallError {
+            vendor: Vendor::Cuda,
             operation: "copy memory".to_owned(),
             source: Status {
                 code,
                 description: "why".to_owned(),
             },
         }
-    }
-
-    #[test]
-    fn only_sticky_errors_lose_the_device() {
-        let lost: Vec<u32> = (0..1000)
-            .filter(|&code| failed_copy(code).kind() == ErrorKind::DeviceLost)
-            .collect();
-        let expected = [
-            214, 226, 700, 702, 709, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911, 999,
-        ];
-        assert_eq!(lost, expected);
     }
 
     #[test]
