@@ -13,13 +13,7 @@ use septum::lang::{Target, Translation};
 use septum::sdk::Registry;
 use septum::{ErrorKind, Module};
 
-fn skip(what: &str, why: impl std::fmt::Display) -> Result<Completion, Failed> {
-    if targets::is_required(what) {
-        Err(why.into())
-    } else {
-        Ok(Completion::ignored_with(format!("skipped: {why}")))
-    }
-}
+use crate::targets::skip;
 
 fn with_nvrtc(module: &Module) -> Result<Completion, Failed> {
     let cuda = septum::backend::factories()
@@ -74,7 +68,9 @@ fn main() {
     let modules: BTreeMap<u64, Arc<Module>> = registry
         .kernels()
         .iter()
-        .map(|(_, module, _)| (module.id(), module.clone()))
+        .map(|(_, module, _)| module)
+        .chain(septum_conformance::modules().unwrap())
+        .map(|module| (module.id(), module.clone()))
         .collect();
     for plugin in ["clue", "tracker", "primitives", "conformance"] {
         assert!(modules.values().any(|module| module.plugin() == plugin));

@@ -1,7 +1,19 @@
-/* NVRTC. */
+/* NVRTC and hiprtc. On NVIDIA's GPUs hiprtc is NVRTC, so what differs goes by the hardware. */
 
+#if defined(__AMDGCN__)
+/* A native source's functions need no `__device__`, as under NVRTC. */
+#pragma clang force_cuda_host_device begin
+#define SEPTUM_HIDDEN_ZERO 0u
+/* A wavefront may have 64 threads, which are two warps. */
+#define SEPTUM_SHUFFLE(value, source) __shfl(value, (int)((source) % 32u), 32)
+#define SEPTUM_BALLOT(holds) (u32)(__ballot(holds) >> (__lane_id() & 32u))
+#else
+#define SEPTUM_IS_NVIDIA 1
 /* gpu.h says why. Grids have one dimension. */
 #define SEPTUM_HIDDEN_ZERO blockIdx.z
+#define SEPTUM_SHUFFLE(value, source) __shfl_sync(0xffffffffu, value, source)
+#define SEPTUM_BALLOT(holds) __ballot_sync(0xffffffffu, holds)
+#endif
 
 #define septum_f32_as_u32(x) (__float_as_uint(x) ^ SEPTUM_HIDDEN_ZERO)
 #define septum_u32_as_f32 __uint_as_float
@@ -22,9 +34,7 @@
 
 #define SEPTUM_BARRIER() __syncthreads()
 #define SEPTUM_BLOCK_ANY(value) (__syncthreads_or(value) != 0)
-#define SEPTUM_SHUFFLE(value, source) __shfl_sync(0xffffffffu, value, source)
-#define SEPTUM_BALLOT(holds) __ballot_sync(0xffffffffu, holds)
-#define SEPTUM_SHARED(type, name, count, label) __shared__ __align__(16) type name[count]
+#define SEPTUM_SHARED(type, name, count, label) __shared__ __attribute__((aligned(16))) type name[count]
 
 template <class T> struct septum_same { typedef T type; };
 template <class T> struct septum_word { typedef T type; };

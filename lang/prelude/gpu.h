@@ -1,4 +1,4 @@
-/* What CUDA and OpenCL share: each thread of the machine is one of the kernel's. */
+/* What CUDA, HIP and OpenCL share: each thread of the machine is one of the kernel's. */
 
 /* NVIDIA's compilers, as of CUDA 13.0, make three wrong simplifications. A zero that they cannot see
  * to be one keeps each from applying.
@@ -8,7 +8,7 @@
  * - `(i16)-x` is not cut to 16 bits, so -32768 gives 32768.
  * - The bits of `a < b ? 1.0f : 0.0f` count as 1 or 0 when they are compared as an integer. So
  *   septum_f32_as_u32 has the zero too. */
-#if defined(SEPTUM_CUDA) || defined(__NV_CL_C_VERSION)
+#if defined(SEPTUM_IS_NVIDIA)
 #define SEPTUM_COMPARED(x) ((x) + septum_u32_as_f32(SEPTUM_HIDDEN_ZERO))
 #else
 #define SEPTUM_COMPARED(x) (x)

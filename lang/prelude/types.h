@@ -1,4 +1,4 @@
-/* Number types and qualifiers. Exactly one of SEPTUM_CPU, SEPTUM_CUDA and SEPTUM_OPENCL is defined. */
+/* Number types and qualifiers. Exactly one of SEPTUM_CPU, SEPTUM_CUDA, SEPTUM_HIP and SEPTUM_OPENCL is defined. */
 
 typedef signed char i8;
 typedef unsigned char u8;
@@ -36,7 +36,7 @@ typedef double f64;
 typedef long long i64;
 typedef unsigned long long u64;
 
-#if defined(SEPTUM_CUDA)
+#if defined(SEPTUM_CUDA) || defined(SEPTUM_HIP)
 #define SEPTUM_FUNCTION static __device__ inline
 #define SEPTUM_INLINE static __device__ __forceinline__
 #define SEPTUM_TABLE static __device__ const

@@ -81,6 +81,7 @@ pub(crate) fn translate(
         },
         is_instrumented,
         has_fast_math: has_flag("SEPTUM_FAST_MATH"),
+        divides_in_f64: has_flag("SEPTUM_DIVIDE_IN_F64") && translation.target == Target::OpenCl,
     };
 
     let files = Files::new(source.name(), source.text());

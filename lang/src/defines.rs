@@ -19,7 +19,7 @@ pub struct Define {
 /// The macros that are the same number on every backend, in order.
 pub(crate) fn find(files: &Files<'_>) -> Vec<Define> {
     let mut defines = on_target(files, Target::Cpu, Isa::Baseline.lanes());
-    for target in [Target::Cuda, Target::OpenCl] {
+    for target in [Target::Cuda, Target::Hip, Target::OpenCl] {
         let others = on_target(files, target, 1);
         defines.retain(|define| others.contains(define));
     }

@@ -227,7 +227,7 @@ impl Source {
         on_large_stack(|| defines::find(&Files::new(&self.name, &self.text)))
     }
 
-    /// Whether the file's name says that it is C++, which runs on the CPU device and CUDA only.
+    /// Whether the file's name says that it is C++, which runs on the CPU device, CUDA and HIP only.
     pub fn is_cpp(&self) -> bool {
         [".cpp", ".cc", ".cxx"]
             .iter()

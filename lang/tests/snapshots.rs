@@ -10,9 +10,11 @@ use septum_lang::{Source, Target, Translation};
 fn each_target_is_given_its_snapshot() {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/snapshots");
     let source = Source::from_file(folder.join("calibrate.c")).unwrap();
-    for (target, name) in Target::ALL
-        .into_iter()
-        .zip(["cpu.txt", "cuda.txt", "opencl.txt"])
+    // HIP differs from CUDA only in the prelude.
+    for (target, name) in
+        Target::ALL
+            .into_iter()
+            .zip(["cpu.txt", "cuda.txt", "opencl.txt", "cuda.txt"])
     {
         let text = source
             .translate(&Translation::new(target, "test"))

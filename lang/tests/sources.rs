@@ -161,7 +161,7 @@ fn a_source_is_native_only_where_its_author_says_so() {
     for (name, text, expected) in cases {
         let source = Source::from_text(name, &format!("{text}\nKERNEL(k) {{}}")).unwrap();
         assert_eq!(
-            Target::ALL.map(|target| source.is_native(target)),
+            [Target::Cpu, Target::Cuda, Target::OpenCl].map(|target| source.is_native(target)),
             expected,
             "{text}"
         );
@@ -295,7 +295,7 @@ fn mutated(random: &mut rand_pcg::Pcg64, seed: &str) -> Vec<u8> {
 
 /// What translates must have its entry points, and its text must read back as the same kernels.
 fn check_accepted(source: &Source) {
-    for target in [Target::Cpu, Target::Cuda, Target::OpenCl] {
+    for target in Target::ALL {
         let Ok(Translated { text, .. }) = source.translate(&Translation::new(target, "p")) else {
             continue;
         };
@@ -373,4 +373,15 @@ fn a_source_is_decoded_by_its_byte_order_mark_and_may_have_a_latin_1_comment() {
         read(b"/* 5 \xb5m */ KERNEL(k) {}").unwrap().kernels().len(),
         1
     );
+}
+
+#[test]
+fn a_branch_for_cuda_or_hip_is_native_there_alone() {
+    for (name, own) in [("SEPTUM_CUDA", Target::Cuda), ("SEPTUM_HIP", Target::Hip)] {
+        let text = format!("#ifdef {name}\nint x;\n#endif\nKERNEL(k) {{}}");
+        let source = Source::from_text("k.c", &text).unwrap();
+        for target in Target::ALL {
+            assert_eq!(source.is_native(target), target == own, "{name}");
+        }
+    }
 }

@@ -16,6 +16,7 @@ const SYMBOL_PREFIX: &str = "rtc";
 pub(super) enum TargetName {
     Cpu,
     Cuda,
+    Hip,
     Opencl,
 }
 
@@ -24,6 +25,7 @@ impl TargetName {
         match self {
             Self::Cpu => "cpu",
             Self::Cuda => "cuda",
+            Self::Hip => "hip",
             Self::Opencl => "opencl",
         }
     }
@@ -32,6 +34,7 @@ impl TargetName {
         match self {
             Self::Cpu => Target::Cpu,
             Self::Cuda => Target::Cuda,
+            Self::Hip => Target::Hip,
             Self::Opencl => Target::OpenCl,
         }
     }

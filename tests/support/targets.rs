@@ -7,6 +7,7 @@
     reason = "each test program uses its own part"
 )]
 
+use libtest_mimic::{Completion, Failed};
 use septum::Options;
 use septum::backend::DeviceInfo;
 use septum::config::Layers;
@@ -14,9 +15,18 @@ use septum_conformance::{Feature, Target};
 
 /// In CI only a GPU may be absent. `TEST_NEEDS=cuda,opencl` makes those backends required anywhere.
 pub fn is_required(what: &str) -> bool {
-    let in_ci = std::env::var_os("CI").is_some() && what != "cuda";
+    let in_ci = std::env::var_os("CI").is_some() && !["cuda", "hip"].contains(&what);
     in_ci
         || std::env::var("TEST_NEEDS").is_ok_and(|needs| needs.split(',').any(|need| need == what))
+}
+
+/// The outcome of a test that cannot do without `what`, which is absent.
+pub fn skip(what: &str, why: impl std::fmt::Display) -> Result<Completion, Failed> {
+    if is_required(what) {
+        Err(why.into())
+    } else {
+        Ok(Completion::ignored_with(format!("skipped: {why}")))
+    }
 }
 
 /// Keys on top of the `SEPTUM_*` variables, with a cache that the tests share.
@@ -35,7 +45,7 @@ pub fn options(keys: &[&str]) -> Options {
 }
 
 /// The CPU device with each of these thread counts, prebuilt and compiled at run time; then
-/// OpenCL and CUDA.
+/// OpenCL, CUDA and HIP.
 pub fn targets(thread_counts: &[usize], keys: &[&str]) -> Vec<Target> {
     let options = |own: &[&str]| options(&[keys, own].concat());
     let mut targets = Vec::new();
@@ -57,6 +67,7 @@ pub fn targets(thread_counts: &[usize], keys: &[&str]) -> Vec<Target> {
     };
     targets.push(with_driver("opencl").lacking(Feature::Cpp));
     targets.push(with_driver("cuda"));
+    targets.push(with_driver("hip"));
 
     // This is a matter of the machine, whatever the backend.
     let is_small = |device: &DeviceInfo| device.largest_allocation_bytes <= 4 << 30;

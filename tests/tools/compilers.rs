@@ -23,7 +23,9 @@ pub fn clang_can_be_the_watching_compiler() {
 pub fn nvrtc_makes_a_cubin_or_else_ptx_or_names_both_versions() {
     let s = Sandbox::with_plugin();
     s.ok("compile p --arch sm_90 -o known");
-    s.ok("compile p --arch sm_990 -o newer");
+    s.ok("compile p --arch sm_130 -o newer");
+    s.ok("compile p --arch sm_90a");
+    s.refused("compile p --arch sm_900", 2, &["sm_900", "latest GPU"]);
     let holds = |bundle, mark: &[u8]| {
         let mut files = s.files(bundle).into_iter();
         files.any(|(_, bytes)| bytes.windows(mark.len()).any(|part| part == mark))
@@ -36,6 +38,21 @@ pub fn nvrtc_makes_a_cubin_or_else_ptx_or_names_both_versions() {
         1,
         &["driver's CUDA is", "NVRTC is"],
     );
+}
+
+pub fn hiprtc_fills_a_bundle_and_an_unknown_architecture_is_an_error() {
+    let s = Sandbox::with_plugin();
+    s.ok("compile p --arch gfx90a,gfx1100 -o bundle");
+    let manifest = s.read("bundle/bundle.json");
+    assert!(manifest.contains("gfx90a") && manifest.contains("gfx1100"));
+    assert!(
+        s.ok("compile p --arch gfx90a")
+            .err
+            .contains("compiled 0 units")
+    );
+
+    s.refused("compile p --arch gfx90b", 2, &["`gfx90b`", "did you mean"]);
+    s.refused("compile p --arch hip:gfx90a:wrong+", 2, &["gfx90a:wrong+"]);
 }
 
 pub fn clang_with_fast_maths_by_default_gives_the_same_bits() {

@@ -104,7 +104,7 @@ impl Entry<'_> {
                     bindings.iter().map(local).collect::<String>(),
                 );
             }
-            Target::Cuda => {
+            Target::Cuda | Target::Hip => {
                 let bounds = block_size.map(|size| format!("__launch_bounds__({size}) "));
                 let bounds = bounds.unwrap_or_default();
                 format!("{words}\nextern \"C\" __global__ void {bounds}{symbol}({words_param})")

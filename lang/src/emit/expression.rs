@@ -244,6 +244,9 @@ impl Emitter<'_> {
             BinaryOp::Min => return self.by_lane("min", &[left, right]),
             BinaryOp::Max => return self.by_lane("max", &[left, right]),
             BinaryOp::MultiplyHigh => return self.by_lane("multiply_high", &[left, right]),
+            BinaryOp::Divide if number == Number::F32 && self.dialect.divides_in_f64 => {
+                return self.call("septum_divide_f32", [left, right]);
+            }
             BinaryOp::Divide if is_open_division => return self.by_lane("divide", &[left, right]),
             BinaryOp::Remainder if is_open_division => {
                 return self.by_lane("remainder", &[left, right]);

@@ -1,4 +1,4 @@
-//! The emitter: lowered IR in, C for gcc, clang, NVRTC or OpenCL out.
+//! The emitter: lowered IR in, C for gcc, clang, NVRTC, hiprtc or OpenCL out.
 //!
 //! It is the same for every target. Where they differ it writes a macro of the prelude.
 

@@ -11,6 +11,8 @@ pub enum Target {
     Cuda,
     /// OpenCL C 1.2. An entry point takes the words as one struct, and then buffers.
     OpenCl,
+    /// hiprtc. Its entry points are as CUDA's.
+    Hip,
 }
 
 macro_rules! prelude {
@@ -32,7 +34,7 @@ pub(crate) const NATIVE_PRELUDE: &str = prelude!("native.h");
 
 impl Target {
     /// Every target.
-    pub const ALL: [Self; 3] = [Self::Cpu, Self::Cuda, Self::OpenCl];
+    pub const ALL: [Self; 4] = [Self::Cpu, Self::Cuda, Self::OpenCl, Self::Hip];
 
     /// The macro that is defined for it alone.
     pub(crate) fn macro_name(self) -> &'static str {
@@ -40,6 +42,7 @@ impl Target {
             Self::Cpu => "SEPTUM_CPU",
             Self::Cuda => "SEPTUM_CUDA",
             Self::OpenCl => "SEPTUM_OPENCL",
+            Self::Hip => "SEPTUM_HIP",
         }
     }
 
@@ -50,13 +53,13 @@ impl Target {
 
     /// Whether the threads of a warp can pass values through registers.
     pub(crate) fn has_warps(self) -> bool {
-        self == Self::Cuda
+        matches!(self, Self::Cuda | Self::Hip)
     }
 
     fn own_preludes(self) -> &'static [&'static str] {
         match self {
             Self::Cpu => &[prelude!("cpu.h")],
-            Self::Cuda => &[prelude!("cuda.h"), prelude!("gpu.h")],
+            Self::Cuda | Self::Hip => &[prelude!("cuda.h"), prelude!("gpu.h")],
             Self::OpenCl => &[prelude!("opencl.h"), prelude!("gpu.h")],
         }
     }
@@ -70,6 +73,8 @@ pub(crate) struct Dialect {
     /// Whether it is for `septum check`, which watches each access.
     pub is_instrumented: bool,
     pub has_fast_math: bool,
+    /// Whether `f32` is divided, and its roots taken, by way of `f64`.
+    pub divides_in_f64: bool,
 }
 
 impl Dialect {
@@ -90,6 +95,9 @@ impl Dialect {
         if self.is_instrumented {
             text += "#define SEPTUM_CHECK 1\n";
         }
+        if self.divides_in_f64 {
+            text += "#define SEPTUM_DIVIDE_IN_F64 1\n";
+        }
         if self.has_fast_math {
             text += "#define SEPTUM_FAST_MATH 1\n";
         }
@@ -98,6 +106,9 @@ impl Dialect {
         text.extend(self.target.own_preludes().iter().copied());
         if self.is_instrumented {
             text += prelude!("instrumented.h");
+        }
+        if self.divides_in_f64 {
+            text += prelude!("division_in_f64.h");
         }
         text + prelude!("arithmetic.h") + prelude!("launch.h")
     }

@@ -49,8 +49,9 @@ impl<'a> Kernel<'a> {
             });
 
         let is_safe = |source: &Source| {
-            let targets = [Target::Cpu, Target::Cuda, Target::OpenCl];
-            let is_native = targets.into_iter().any(|target| source.is_native(target));
+            let is_native = Target::ALL
+                .into_iter()
+                .any(|target| source.is_native(target));
             !is_native && !source.kernels()[index].is_unchecked
         };
 
