@@ -72,7 +72,7 @@ SEPTUM_SATURATE(f64, u32, 0, 4294967296.0f)
 #endif
 
 /* The sum depends on the order in which threads arrive. */
-#if defined(SEPTUM_CUDA)
+#if defined(SEPTUM_CUDA) || defined(SEPTUM_HIP)
 #define septum_atomic_add_f32 atomicAdd
 #define septum_atomic_add_shared_f32 atomicAdd
 #else

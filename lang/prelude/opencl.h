@@ -1,7 +1,11 @@
 /* OpenCL C 1.2. */
 
-/* gpu.h says why. Grids have one dimension. */
 #if defined(__NV_CL_C_VERSION)
+#define SEPTUM_IS_NVIDIA 1
+#endif
+
+/* gpu.h and division_in_f64.h say why. Grids have one dimension. */
+#if defined(SEPTUM_IS_NVIDIA) || defined(SEPTUM_DIVIDE_IN_F64)
 #define SEPTUM_HIDDEN_ZERO ((u32)get_group_id(2))
 #else
 #define SEPTUM_HIDDEN_ZERO 0u

@@ -18,11 +18,10 @@ use crate::program::{Program, source_as_code};
 const COMMON_FLAGS: &[&str] = &["-cl-std=CL1.2", "-w"];
 const EXACT_MATH_FLAGS: &[&str] = &["-cl-fp32-correctly-rounded-divide-sqrt"];
 const FAST_MATH_FLAGS: &[&str] = &["-cl-unsafe-math-optimizations", "-DSEPTUM_FAST_MATH"];
+const DIVIDE_IN_F64_FLAGS: &[&str] = &["-DSEPTUM_DIVIDE_IN_F64"];
 
-/// What a device's `float` must have to give the same bits as the CPU.
-const EXACT_FP_CONFIG: u64 = device::CL_FP_DENORM
-    | device::CL_FP_ROUND_TO_NEAREST
-    | device::CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
+/// What a device's `float` must have to give the same bits as the CPU, apart from division and roots.
+const EXACT_FP_CONFIG: u64 = device::CL_FP_DENORM | device::CL_FP_ROUND_TO_NEAREST;
 
 /// How much of the digest of the driver's versions an architecture's name has.
 const ARCH_HEX_DIGITS: usize = 16;
@@ -37,8 +36,8 @@ pub(crate) struct OpenClToolchain {
     context: Arc<Context>,
     arch: String,
     limits: KernelLimits,
-    /// Whether the device has all of [`EXACT_FP_CONFIG`].
-    can_be_exact: bool,
+    /// The flags with which it gives the same bits as the CPU, if any do.
+    exact_flags: Option<&'static [&'static str]>,
     /// `rtc.flags`.
     user_flags: Vec<String>,
 }
@@ -54,15 +53,26 @@ impl OpenClToolchain {
 
         let id = context.device;
         let arch = arch_name(id)?;
-        let fp_config = id.info_u64(device::CL_DEVICE_SINGLE_FP_CONFIG)?;
         Ok(Self {
             context: context.clone(),
             arch,
             limits: limits_of(id)?,
-            can_be_exact: fp_config & EXACT_FP_CONFIG == EXACT_FP_CONFIG,
+            exact_flags: exact_flags(id)?,
             user_flags: options.rtc.flags.clone(),
         })
     }
+}
+
+fn exact_flags(id: DeviceId) -> Result<Option<&'static [&'static str]>> {
+    let single = id.info_u64(device::CL_DEVICE_SINGLE_FP_CONFIG)?;
+    if single & EXACT_FP_CONFIG != EXACT_FP_CONFIG {
+        return Ok(None);
+    }
+    if single & device::CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT != 0 {
+        return Ok(Some(EXACT_MATH_FLAGS));
+    }
+    let has_f64 = id.info_u64(device::CL_DEVICE_DOUBLE_FP_CONFIG)? != 0;
+    Ok(has_f64.then_some(DIVIDE_IN_F64_FLAGS))
 }
 
 /// A binary is valid for one device under one driver, so the architecture's name has both.
@@ -93,9 +103,8 @@ impl Toolchain for OpenClToolchain {
     fn flags(&self, maths: Maths) -> Result<Vec<String>> {
         let math_flags = match maths {
             Maths::Fast => FAST_MATH_FLAGS,
-            _ if self.can_be_exact => EXACT_MATH_FLAGS,
-            Maths::Inexact => &[],
-            _ => return Err(DeviceError::InexactArithmetic.into()),
+            Maths::Inexact => self.exact_flags.unwrap_or_default(),
+            Maths::Exact => self.exact_flags.ok_or(DeviceError::InexactArithmetic)?,
         };
         let built_in = COMMON_FLAGS.iter().chain(math_flags);
         let mut flags: Vec<String> = built_in.map(|&flag| flag.to_owned()).collect();

@@ -22,7 +22,7 @@ use crate::stream::OpenClStream;
 
 /// Opens the devices of every OpenCL platform.
 #[derive(Debug, Clone, Copy)]
-struct OpenClFactory;
+pub struct OpenClFactory;
 
 septum_core::register_backend!(OpenClFactory);
 

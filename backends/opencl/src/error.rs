@@ -98,8 +98,8 @@ pub(crate) enum DeviceError {
     #[error("`rtc.arch` is `{arch}`, but OpenCL compiles for the device that is there: `native`")]
     ArchNotNative { arch: String },
     #[error(
-        "this device flushes denormals or rounds division loosely, \
-         so it cannot give the same bits; set `rtc.fast_math`"
+        "this device cannot give the same bits: it flushes denormals, or rounds division loosely and \
+         has no `f64`; choose another backend"
     )]
     InexactArithmetic,
     #[error("the OpenCL backend has no {space:?} memory")]

@@ -16,6 +16,7 @@ mod pocl;
 mod program;
 mod stream;
 
+pub use device::OpenClFactory;
 pub use error::{CallError, DeviceLost};
 
 /// The backend's name in the configuration.
