@@ -2,11 +2,14 @@
 
 use std::sync::Arc;
 
-use super::DeviceBackend;
 use super::error::{BackendUnavailable, OpenError};
 use super::factory::{DeviceInfo, Factory, factories};
+use super::{DeviceBackend, Space};
 use crate::options::DeviceChoice;
 use crate::{ErrorKind, Options, Result};
+
+/// A device with less memory free is passed over.
+const MIN_FREE_BYTES: usize = 32 << 20;
 
 /// A backend to try.
 struct Candidate {
@@ -22,27 +25,50 @@ enum DeviceOrder {
 }
 
 impl Candidate {
-    fn open(&self, options: &Options) -> Result<Arc<dyn DeviceBackend>> {
+    fn find_device(&self, options: &Options) -> Result<usize> {
         let devices = self.factory.devices(options)?;
-        let index = find_device(&devices, &options.device, self.order)?;
-        self.factory.open(index, options)
+        find_device(&devices, &options.device, self.order)
+    }
+
+    /// With another backend left to try, a device that opens must also be of use.
+    fn open(
+        &self,
+        index: usize,
+        options: &Options,
+        is_last: bool,
+    ) -> Result<Arc<dyn DeviceBackend>> {
+        let backend = self.factory.open(index, options)?;
+        if is_last || backend.info().is_cpu_device {
+            return Ok(backend);
+        }
+
+        backend.kernels().check_usable()?;
+        let allocation = backend.allocate(Space::Device, MIN_FREE_BYTES)?;
+        // SAFETY: it has this size, and no command has seen it.
+        unsafe { backend.free(allocation, MIN_FREE_BYTES) };
+        Ok(backend)
     }
 }
 
-/// Opens the first of the configured backends that can be opened.
+/// Opens the first of the configured backends that can be used.
 pub(crate) fn open(options: &Options) -> Result<Arc<dyn DeviceBackend>> {
+    let candidates = candidates(options)?;
     let mut attempts = Vec::new();
-    for candidate in candidates(options)? {
-        let error = match candidate.open(options) {
+    for (position, candidate) in candidates.iter().enumerate() {
+        let is_last = position + 1 == candidates.len();
+        let device = candidate.find_device(options);
+        let is_there = device.is_ok();
+        let error = match device.and_then(|index| candidate.open(index, options, is_last)) {
             Ok(backend) => return Ok(backend),
             Err(error) => error,
         };
 
         // Any other error, such as a wrong setting, must not be hidden by the next backend.
-        let is_unavailable = matches!(
-            error.kind(),
-            ErrorKind::Unavailable | ErrorKind::Unsupported | ErrorKind::Backend
-        );
+        let is_unavailable = match error.kind() {
+            ErrorKind::Unavailable | ErrorKind::Unsupported | ErrorKind::Backend => true,
+            ErrorKind::OutOfMemory => !is_last,
+            _ => false,
+        };
         if !is_unavailable {
             return Err(error);
         }
@@ -50,7 +76,11 @@ pub(crate) fn open(options: &Options) -> Result<Arc<dyn DeviceBackend>> {
             backend: candidate.factory.name(),
             source: error,
         };
-        tracing::info!("{attempt}");
+        if is_there && !is_last {
+            tracing::warn!("{attempt}; trying the next backend");
+        } else {
+            tracing::info!("{attempt}");
+        }
         attempts.push(attempt);
     }
 

@@ -34,9 +34,10 @@ pub struct Device {
 }
 
 impl Device {
-    /// Opens the device that `options` name, among the backends that are linked into the program.
+    /// Opens the device that `options` name, among the backends that the program has.
     ///
-    /// It loads none of `options.plugins`: `Registry::configured` does.
+    /// It loads none of `options.plugins`: `Registry::configured` does, and so makes their
+    /// backends known.
     pub fn open(options: &Options) -> Result<Self> {
         Self::open_with(options, None)
     }
