@@ -3,6 +3,7 @@
 use septum_core::backend::{DeviceInfo, Factory, factories};
 use septum_core::options::ByteSize;
 use septum_core::{Options, Result};
+use septum_workflow::Registry;
 use serde::Serialize;
 
 use super::global::Global;
@@ -40,6 +41,8 @@ impl ListedBackend {
 
 pub(super) fn main(args: &Args, global: &Global) -> Result<()> {
     let options = global.options()?;
+    // Libraries may bring backends.
+    Registry::configured(&options)?;
     let backends: Vec<ListedBackend> = factories()
         .into_iter()
         .map(|factory| ListedBackend::probe(factory, &options))

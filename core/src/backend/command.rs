@@ -1,6 +1,8 @@
 //! Commands, as plain values. Memory is named by allocation and offset, since OpenCL has no
 //! pointers.
 
+use std::sync::LazyLock;
+
 use smallvec::SmallVec;
 
 use crate::Activity;
@@ -88,6 +90,7 @@ impl Region {
 pub struct KernelId(pub u64);
 
 /// Says that a word of a launch is an offset into an allocation.
+#[repr(C)]
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Binding {
     /// The word's index.
@@ -114,6 +117,26 @@ pub struct Launch {
 }
 
 impl Launch {
+    /// A launch with these fields, for a backend that gets its launches through a C interface.
+    pub fn new(
+        kernel: KernelId,
+        blocks: u32,
+        block_size: u32,
+        words: &[u64],
+        bindings: &[Binding],
+    ) -> Self {
+        static NAME: LazyLock<Name> = LazyLock::new(|| Name::new("a kernel of the host"));
+        Self {
+            kernel,
+            blocks,
+            block_size,
+            is_coarse: false,
+            name: *NAME,
+            words: SmallVec::from_slice(words),
+            bindings: SmallVec::from_slice(bindings),
+        }
+    }
+
     /// The kernel's name, with the input that this thread works on. Ask on the submitting thread.
     #[inline]
     pub fn activity(&self) -> Activity {
@@ -208,6 +231,27 @@ pub enum Command {
         /// The number's width: 1, 2, 4 or 8.
         width_bytes: usize,
     },
+}
+
+impl Command {
+    /// A [`Command::Copy`] with these fields.
+    pub fn copy(from: Region, to: Region, size_bytes: usize) -> Self {
+        Self::Copy {
+            from,
+            to,
+            size_bytes,
+        }
+    }
+
+    /// A [`Command::Fill`] with these fields.
+    pub fn fill(to: Region, size_bytes: usize, bits: u64, width_bytes: usize) -> Self {
+        Self::Fill {
+            to,
+            size_bytes,
+            bits,
+            width_bytes,
+        }
+    }
 }
 
 /// Does a [`Command::Fill`] in memory that the host can reach.

@@ -3,7 +3,9 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::error::BackendError;
+use parking_lot::RwLock;
+
+use super::error::{BackendError, OpenError};
 use super::{CompileStats, DeviceBackend};
 use crate::{Module, Options, Result, Scalar};
 
@@ -114,10 +116,24 @@ macro_rules! register_backend {
     };
 }
 
-/// Every backend in this program, sorted by name.
+/// The backends that [`add_factory`] was given.
+static ADDED: RwLock<Vec<&'static dyn Factory>> = RwLock::new(Vec::new());
+
+/// Every backend that is linked into this program or has been added to it, sorted by name.
 pub fn factories() -> Vec<&'static dyn Factory> {
-    let registered = inventory::iter::<&'static dyn Factory>.into_iter();
-    let mut all: Vec<&dyn Factory> = registered.copied().collect();
+    let linked = inventory::iter::<&'static dyn Factory>.into_iter();
+    let mut all: Vec<&dyn Factory> = linked.copied().collect();
+    all.extend(ADDED.read().iter());
     all.sort_by_key(|factory| factory.name());
     all
+}
+
+/// Makes a backend known to the whole process from now on, as loading a library that has one does.
+pub fn add_factory(factory: &'static dyn Factory) -> Result<()> {
+    let name = factory.name();
+    if name == "auto" || factories().iter().any(|known| known.name() == name) {
+        return Err(OpenError::DuplicateBackend { name }.into());
+    }
+    ADDED.write().push(factory);
+    Ok(())
 }

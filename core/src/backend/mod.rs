@@ -23,7 +23,7 @@ pub use address_space::{allocate_within_limits, fit_malloc_to_limits};
 pub use async_trait::async_trait;
 pub(crate) use command::ALIGN_BYTES;
 pub use command::{Allocation, Binding, Command, KernelId, Launch, Region, Space, Words, fill};
-pub use factory::{DeviceInfo, Factory, Precompiler, factories};
+pub use factory::{DeviceInfo, Factory, Precompiler, add_factory, factories};
 pub use float_mode::StandardMode;
 pub use host::{call_aside, host_memory_bytes, thread_cpu_time};
 pub(crate) use select::open;
@@ -236,7 +236,7 @@ impl dyn Event {
 }
 
 /// Turns modules into code that the device can run: prebuilt, from the cache, or compiled now.
-pub trait KernelRegistry: Send + Sync {
+pub trait KernelRegistry: Any + Send + Sync {
     /// Loads kernel number `index` of `module`, with `constants` folded in if it is compiled.
     ///
     /// It stays loaded as long as the device. `core` asks once for each kernel and set of
@@ -251,6 +251,12 @@ pub trait KernelRegistry: Send + Sync {
     /// What a kernel may use on the device. `core` holds each kernel to it.
     fn limits(&self) -> KernelLimits {
         KernelLimits::default()
+    }
+
+    /// Says why hardly any kernel would load, such as for want of a compiler. Where several backends
+    /// are configured, the next one is then tried.
+    fn check_usable(&self) -> Result<()> {
+        Ok(())
     }
 
     /// What loading has cost so far.

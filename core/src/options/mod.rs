@@ -48,10 +48,14 @@ table! {
         pub in_flight: InFlight = InFlight::Auto,
         /// What happens when two commands conflict and nothing orders them.
         pub ordering: Ordering = Ordering::Auto,
-        /// Shared libraries, kernel sources, or folders of them.
+        /// Shared libraries, kernel sources, folders of them, or names to find in `plugin_path`.
         #[serde(deserialize_with = "parse::one_or_many")]
         #[schemars(with = "schema::OneOrMany")]
         pub plugins: Vec<PathBuf> = Vec::new(),
+        /// The folders in which a bare name is looked for, as `libNAME.so`, `NAME.c` or `NAME.cpp`.
+        #[serde(deserialize_with = "parse::one_or_many")]
+        #[schemars(with = "schema::OneOrMany")]
+        pub plugin_path: Vec<PathBuf> = Vec::new(),
         /// The backend of some steps of a workflow, by their names. `*` stands for any text.
         pub placement: BTreeMap<String, String> = BTreeMap::new(),
         /// Run-time compilation.
@@ -266,4 +270,13 @@ pub fn expand_home(path: &Path) -> PathBuf {
         return home.join(rest);
     }
     path.to_owned()
+}
+
+/// Whether an entry of `plugins` may stand for a file in `plugin_path`: it has no folder, and no
+/// extension of a plugin's.
+pub fn is_bare_plugin_name(entry: &Path) -> bool {
+    let has_extension = |extension: &&str| entry.extension() == Some(extension.as_ref());
+    entry.file_name() == Some(entry.as_os_str())
+        && !entry.starts_with("~")
+        && !["c", "cpp", "so"].iter().any(has_extension)
 }
