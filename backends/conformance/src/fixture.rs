@@ -1,13 +1,22 @@
 //! A device with the suite's kernels behind safe calls, and the assertions that tests share.
 
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use septum_core::options::{Ordering, Timeout};
 use septum_core::{
-    Arg, Buffer, Device, Error, ErrorKind, Grid, Kernel, Options, Result, Stream, args,
+    Arg, Buffer, Device, Error, ErrorKind, Grid, Kernel, Module, Options, Result, Stream, args,
 };
 
-septum_sdk::include_kernels!();
+// They are not registered, so that the command does not list them among its own.
+septum_sdk::include_kernels!(fn linked_modules);
+
+/// The suite's kernels.
+pub fn modules() -> Result<&'static [Arc<Module>]> {
+    static MODULES: LazyLock<Result<Vec<Arc<Module>>>> =
+        LazyLock::new(|| Ok(linked_modules()?.into_iter().map(Arc::new).collect()));
+    MODULES.as_deref().map_err(Clone::clone)
+}
 
 /// Far longer than any test needs. A hang then ends as a report of who waits for what.
 pub(crate) const LONG_TIMEOUT: Duration = Duration::from_secs(120);
@@ -29,6 +38,9 @@ pub(crate) struct Fixture {
 impl Fixture {
     /// Loads the kernels now, since a driver may not load code while a stream is held back.
     pub fn new(device: &Device) -> Result<Self> {
+        for module in modules()? {
+            device.register(module.clone())?;
+        }
         Ok(Self {
             device: device.clone(),
             stir: suite_kernel(device, "stir")?,

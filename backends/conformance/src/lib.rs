@@ -1,6 +1,7 @@
 //! The tests that every septum backend must pass.
 //!
-//! A backend's author adds a test with `harness = false`, and writes one call:
+//! `septum conformance` runs them on the configured backend. A backend's author may also add
+//! a test with `harness = false`, and write one call:
 //!
 //! ```no_run
 //! # let mut options = septum_core::Options::default();
@@ -53,14 +54,23 @@ mod random;
 mod streams;
 mod target;
 mod threads;
+mod watchdog;
+
+use std::time::Duration;
 
 use libtest_mimic::{Arguments, Trial};
 
 use crate::fixture::Fixture;
+pub use crate::fixture::modules;
 pub use crate::target::{Feature, Target, absent};
+use crate::watchdog::Watchdog;
 
 /// The whole suite for one device. Its tests are named `target::group::test`.
 pub fn trials(target: &Target) -> Vec<Trial> {
+    timed_trials(target, None)
+}
+
+fn timed_trials(target: &Target, timeout: Option<Duration>) -> Vec<Trial> {
     let groups = [
         ("streams", streams::TESTS),
         ("ordering", ordering::TESTS),
@@ -83,7 +93,8 @@ pub fn trials(target: &Target) -> Vec<Trial> {
     for (group, tests) in groups {
         for test in tests {
             let name = format!("{group}::{}", test.name);
-            trials.push(target.trial_needing(test.needs, &name, |device| {
+            trials.push(target.trial_needing(test.needs, &name, move |device| {
+                let _watchdog = timeout.map(|timeout| Watchdog::start(test.name, timeout));
                 (test.run)(&Fixture::new(device)?)
             }));
         }
@@ -94,6 +105,18 @@ pub fn trials(target: &Target) -> Vec<Trial> {
 /// Runs the suite on each device, with the usual flags of a test program, and ends the process.
 pub fn main(targets: &[Target]) -> ! {
     run(targets.iter().flat_map(trials).collect())
+}
+
+/// Runs the tests of the suite whose names have `filter` in them, and prints their outcomes. Gives how
+/// many failed, or `None` if there is no such test. One that outlasts `timeout` ends the process.
+pub fn run_filtered(target: &Target, filter: &str, timeout: Duration) -> Option<u64> {
+    let mut trials = timed_trials(target, Some(timeout));
+    trials.retain(|trial| trial.name().contains(filter));
+    let arguments = Arguments {
+        test_threads: Some(1),
+        ..Arguments::default()
+    };
+    (!trials.is_empty()).then(|| libtest_mimic::run(&arguments, trials).num_failed)
 }
 
 /// Runs tests with the usual flags of a test program, and ends the process.

@@ -29,6 +29,8 @@ pub struct Target {
     options: Options,
     is_required: bool,
     missing_features: Vec<MissingFeature>,
+    /// Whether a refusal counts as a declared lack.
+    may_lack_any: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -58,6 +60,7 @@ impl Target {
             options,
             is_required: false,
             missing_features: Vec::new(),
+            may_lack_any: false,
         }
     }
 
@@ -81,6 +84,13 @@ impl Target {
             feature,
             applies_to,
         });
+        self
+    }
+
+    /// Lets the device refuse any optional feature, for one whose features are not known.
+    #[must_use]
+    pub fn lacking_what_it_refuses(mut self) -> Self {
+        self.may_lack_any = true;
         self
     }
 
@@ -148,7 +158,7 @@ impl Target {
         }
 
         // The device refused the test, which only a declared lack excuses.
-        if let Some(feature) = missing {
+        if let Some(feature) = missing.or(needs.filter(|_| self.may_lack_any)) {
             let reason = format!("it lacks `{feature:?}`: {error}");
             return Ok(Completion::ignored_with(reason));
         }
