@@ -30,7 +30,7 @@ pub(super) struct Args {
     seed: u64,
     /// The format, where no extension names it
     #[arg(long)]
-    format: Option<FileType>,
+    format: Option<String>,
     /// Replace a file that differs from the sample
     #[arg(long)]
     force: bool,
@@ -58,8 +58,9 @@ pub(super) fn main(args: &Args, global: &Global) -> Result<()> {
     }
 
     let path = args.output.clone().unwrap_or_else(|| "-".into());
+    let asked_for = args.format.as_deref().map(str::parse).transpose()?;
     let file_type = FileType::of_path(&path)
-        .or(args.format)
+        .or(asked_for)
         .unwrap_or(Format::CSV.into());
     let mut protection = Protection::new(args.force);
     for file in workflow.files().iter().chain(config.files()) {

@@ -62,7 +62,11 @@ impl FormatError {
         Self::Damaged(message.to_string())
     }
 
-    fn kind(&self) -> ErrorKind {
+    pub(crate) fn only_read(format: &str) -> Self {
+        Self::unsupported(format_args!("the format `{format}` is only read"))
+    }
+
+    pub(crate) fn kind(&self) -> ErrorKind {
         match self {
             Self::Invalid { .. } | Self::Damaged(_) | Self::TooLarge { .. } => {
                 ErrorKind::InvalidInput

@@ -6,6 +6,8 @@ use std::io::Write;
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use bytes::Bytes;
+use parking_lot::RwLock;
+use septum_core::bail;
 
 use crate::error::Result;
 use crate::{FormatError, ReadOptions, Threads};
@@ -49,10 +51,7 @@ pub trait TableFormat: Sync {
         _out: &mut (dyn Write + Send),
         _threads: &dyn Threads,
     ) -> Result<()> {
-        Err(FormatError::unsupported(format_args!(
-            "the format `{}` is only read",
-            self.name()
-        )))
+        Err(FormatError::only_read(self.name()))
     }
 }
 
@@ -94,11 +93,20 @@ impl Reader for RecordBatch {
     }
 }
 
-/// Makes a [`TableFormat`] known to every program that links the crate.
+/// Makes a [`TableFormat`] known to every program that links the crate, or that loads it as a shared
+/// library.
 #[macro_export]
 macro_rules! register_format {
     ($format:expr) => {
-        $crate::inventory::submit! { $crate::Format::new(&$format) }
+        const _: () = {
+            use $crate::__private::{inventory, sdk};
+
+            static REGISTERED: $crate::Format = $crate::Format::new(&$format);
+            inventory::submit! { REGISTERED }
+            sdk::register!(sdk::host::LibraryPart::Format(|| $crate::library::export(
+                REGISTERED
+            )));
+        };
     };
 }
 
@@ -107,6 +115,9 @@ macro_rules! register_format {
 pub struct Format(&'static dyn TableFormat);
 
 inventory::collect!(Format);
+
+/// The formats that [`Format::add`] was given.
+static ADDED: RwLock<Vec<Format>> = RwLock::new(Vec::new());
 
 /// Files that people have, and that no built-in format reads, by their first bytes.
 const FOREIGN: &[(&[u8], &str)] = &[
@@ -153,18 +164,33 @@ impl Format {
         Self(format)
     }
 
-    /// All that are linked into the program, in the order of their names.
+    /// All that are linked into the program or have been added to it, in the order of their names.
     pub fn all() -> Vec<Self> {
         let mut all: Vec<Self> = inventory::iter::<Self>.into_iter().copied().collect();
+        all.extend(ADDED.read().iter());
         all.sort_by_key(|format| format.name());
         all
+    }
+
+    /// Makes it known to the whole process from now on, as loading a library that has it does.
+    pub fn add(self) -> septum_core::Result<()> {
+        let name = self.name();
+        for extension in [name].iter().chain(self.other_extensions()) {
+            if let Some(other) = Self::find(extension) {
+                bail!(
+                    Plugin,
+                    "its format `{name}` has the extension `{extension}`, which `{other:?}` has already"
+                );
+            }
+        }
+        ADDED.write().push(self);
+        Ok(())
     }
 
     /// The format that has this name or extension, in any letter case.
     pub fn find(extension: &str) -> Option<Self> {
         let is_it = |own: &str| own.eq_ignore_ascii_case(extension);
-        let mut all = inventory::iter::<Self>.into_iter().copied();
-        all.find(|format| {
+        Self::all().into_iter().find(|format| {
             is_it(format.name()) || format.other_extensions().iter().any(|own| is_it(own))
         })
     }

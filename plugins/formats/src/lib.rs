@@ -6,7 +6,7 @@
 //! have in common is done once, around them: [`TableFile`] unpacks a file, holds it to the limits
 //! and converts its columns to what steps need, and [`write()`] packs what a format writes.
 
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
 mod columns;
 mod contents;
@@ -17,6 +17,7 @@ mod folder;
 mod format;
 #[cfg(feature = "arrow")]
 mod ipc;
+pub mod library;
 mod limits;
 mod lists;
 mod npy;
@@ -44,4 +45,10 @@ pub use read::{Request, Values};
 pub use stored::StoredColumn;
 pub use threads::{OneThread, Threads};
 pub use write::{table_to_batch, write};
-pub use {arrow_array, arrow_schema, bytes, inventory};
+pub use {arrow_array, arrow_schema, bytes};
+
+/// What [`register_format!`] expands to. It is not part of the API.
+#[doc(hidden)]
+pub mod __private {
+    pub use {inventory, septum_sdk as sdk};
+}

@@ -6,10 +6,11 @@ mod summary;
 use std::io::IsTerminal;
 use std::path::PathBuf;
 
+use clap::builder::StringValueParser;
 use septum_config::Config;
 use septum_core::{Options, Result, bail};
 use septum_workflow::Keep;
-use septum_workflow::files::{FileType, Format};
+use septum_workflow::files::Format;
 use septum_workflow::runner::{RunOptions, Runner, Shard};
 
 use self::progress::Progress;
@@ -33,8 +34,8 @@ pub(super) struct Args {
     output: Option<PathBuf>,
     /// The format, where no extension names it, such as csv, csv.gz, npy, parquet or arrow
     #[arg(long, hide_possible_values = true)]
-    #[arg(value_parser = Suggest::new(str::parse::<FileType>, &format_names()))]
-    format: Option<FileType>,
+    #[arg(value_parser = Suggest::new(StringValueParser::new(), &format_names()))]
+    format: Option<String>,
     /// Copy these input columns to the outputs, or all of them with --keep all
     #[arg(long, value_name = "A,B,…", value_delimiter = ',')]
     keep: Vec<String>,
@@ -147,7 +148,8 @@ fn run_options(args: &Args, runner: &Runner) -> Result<RunOptions> {
     options.plot = args.plot.clone();
     options.report = args.report.clone();
     options.trace = args.trace.clone();
-    options.file_type = args.format;
+    // Only now are the formats of the workflow's plugins known.
+    options.file_type = args.format.as_deref().map(str::parse).transpose()?;
     options.keep = match args.keep.as_slice() {
         [] => Keep::Nothing,
         [all] if all == "all" => Keep::All,
