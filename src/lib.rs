@@ -1,4 +1,4 @@
-//! Write a kernel once, and run it with the same bits on the CPU device, CUDA or OpenCL.
+//! Write a kernel once, and run it with the same bits on the CPU device, CUDA, HIP or OpenCL.
 //!
 //! ```
 //! use septum::{Device, Grid, Module, Options, args};
@@ -48,6 +48,9 @@ pub use septum_core::{
 use septum_cpu as _;
 #[cfg(feature = "cuda")]
 use septum_cuda as _;
+#[cfg(feature = "hip")]
+use septum_hip as _;
+pub use septum_library_backend::export_backend;
 #[cfg(feature = "opencl")]
 use septum_opencl as _;
 #[cfg(feature = "pixels")]
@@ -66,9 +69,11 @@ pub mod sdk {
 }
 
 /// Opens the device that `SEPTUM_CONFIG` and the other `SEPTUM_*` variables name, or else the CPU
-/// device.
+/// device. It may be that of a library in `plugins`.
 pub fn open_from_env() -> Result<Device> {
-    Device::open(config::Layers::usual::<&str>(&[])?.build()?.options())
+    let config = config::Layers::usual::<&str>(&[])?.build()?;
+    sdk::Registry::configured(config.options())?;
+    Device::open(config.options())
 }
 
 /// The manual's programs are tests too.

@@ -64,6 +64,9 @@ fn resolve_paths(file: &TextFile, key: &[String], value: &Value) -> Value {
         Value::String(command) if key == ["rtc", "compiler"] => {
             resolve_program(file, command).map_or_else(|| value.clone(), Value::from)
         }
+        Value::String(entry) if key == ["plugins"] && !entry.is_empty() => {
+            file.resolve_plugin(entry).to_string_lossy().as_ref().into()
+        }
         Value::String(string) if is_path(key, string) => resolve(file, string).into(),
         _ => value.clone(),
     }

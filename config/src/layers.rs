@@ -19,6 +19,7 @@ pub const PROFILES: &[(&str, &str)] = &[
     ("cpu", include_str!("../profiles/cpu.toml")),
     ("cuda", include_str!("../profiles/cuda.toml")),
     ("debug", include_str!("../profiles/debug.toml")),
+    ("hip", include_str!("../profiles/hip.toml")),
     ("opencl", include_str!("../profiles/opencl.toml")),
 ];
 

@@ -50,6 +50,11 @@ impl Setting {
         let prefers_literal = string.starts_with(['[', '"', '\'', '{']) || path[0] == BACKENDS;
         let first_reading = match &literal {
             Some(literal) if prefers_literal => literal.clone(),
+            // As in `PATH`, but that an empty entry does not mean the working folder.
+            _ if path == ["plugin_path"] => {
+                let folders = string.split(':').filter(|folder| !folder.is_empty());
+                Value::from(Vec::from_iter(folders))
+            }
             _ => Value::from(string),
         };
         let first_error = match Self::new(path.clone(), first_reading, origin) {

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::str::Utf8Error;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use septum_core::options::expand_home;
+use septum_core::options::{expand_home, is_bare_plugin_name};
 use septum_core::{Error, ErrorDetail, ErrorKind, Result};
 
 /// The largest configuration, workflow or matrix file.
@@ -75,6 +75,21 @@ impl TextFile {
     /// A path that the text names. A relative one starts at the file's folder.
     pub fn resolve(&self, path: impl AsRef<Path>) -> PathBuf {
         self.folder.join(expand_home(path.as_ref()))
+    }
+
+    /// An entry of `plugins` in the text. A bare name that is no folder beside the file stays as it
+    /// is, to be looked for in `plugin_path`.
+    pub fn resolve_plugin(&self, entry: impl AsRef<Path>) -> PathBuf {
+        let entry = entry.as_ref();
+        let beside = self.resolve(entry);
+        if is_bare_plugin_name(entry) && !beside.is_dir() {
+            return entry.to_owned();
+        }
+        // The dot keeps a folder beside a file in the working folder from looking like a name.
+        if beside == entry && is_bare_plugin_name(entry) {
+            return Path::new(".").join(entry);
+        }
+        beside
     }
 
     /// `NAME:LINE` for a byte of the text.

@@ -12,18 +12,18 @@ use tracing::Level;
 use super::print;
 use super::suggest::Suggest;
 
-const SUGGESTED_BACKENDS: &[&str] = &["cpu", "cuda", "opencl", "auto"];
+const SUGGESTED_BACKENDS: &[&str] = &["cpu", "cuda", "hip", "opencl", "auto"];
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Configuration")]
 pub(super) struct Global {
-    /// A configuration file, or a profile: cpu, cuda, opencl, debug, check. Later ones win
+    /// A configuration file, or a profile: cpu, cuda, hip, opencl, debug, check. Later ones win
     #[arg(short, long, value_name = "FILE", global = true)]
     config: Vec<PathBuf>,
     /// Set a configuration key, such as rtc.mode=always
     #[arg(long, value_name = "KEY=VALUE", global = true)]
     set: Vec<String>,
-    /// The backend: cpu, cuda, opencl, auto, or a list with commas
+    /// The backend: cpu, cuda, hip, opencl, auto, or a list with commas
     #[arg(long, value_name = "NAME", global = true, overrides_with = "backend")]
     #[arg(value_parser = Suggest::new(StringValueParser::new(), SUGGESTED_BACKENDS))]
     #[arg(hide_possible_values = true)]

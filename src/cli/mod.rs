@@ -8,6 +8,8 @@ mod check;
 mod compare;
 mod compile;
 mod config;
+#[cfg(feature = "conformance")]
+mod conformance;
 mod devices;
 mod emit;
 mod generate;
@@ -38,7 +40,7 @@ Examples:
   septum run chain.toml data/*.csv -o out -c cuda        run a workflow of your own on a GPU
   septum devices                                         see what this machine has";
 
-/// Write a kernel once, and run it with the same bits on the CPU, CUDA or OpenCL.
+/// Write a kernel once, and run it with the same bits on the CPU, CUDA, HIP or OpenCL.
 #[derive(Parser)]
 #[command(name = "septum", version, after_help = EXAMPLES)]
 struct Cli {
@@ -62,6 +64,9 @@ enum Command {
     Compile(Box<compile::Args>),
     /// List the devices, and say why a backend has none
     Devices(devices::Args),
+    /// Test the configured backend against all that a backend must do
+    #[cfg(feature = "conformance")]
+    Conformance(conformance::Args),
     /// List the kernels and stages
     Kernels(kernels::Args),
     /// List the built-in workflows, or print one to start from
@@ -70,7 +75,7 @@ enum Command {
     Config(config::Args),
     /// Look at or empty the cache of compiled kernels
     Cache(cache::Args),
-    /// Start a plugin of your own
+    /// List the plugins, or start one of your own
     #[command(subcommand)]
     Plugin(plugin::Args),
     /// Print a completion script for a shell
@@ -106,6 +111,8 @@ fn dispatch(command: Command, global: &Global) -> Result<Status> {
         Command::Check(args) => return check::main(&args, global),
         Command::Bench(args) => return bench::main(&args, global),
         Command::Cache(args) => return cache::main(&args, global),
+        #[cfg(feature = "conformance")]
+        Command::Conformance(args) => return conformance::main(&args, global),
 
         Command::Run(args) => run::main(&args, global)?,
         Command::Generate(args) => generate::main(&args, global)?,
@@ -131,6 +138,8 @@ fn install_signal_handlers(command: &Command) -> Result<()> {
         Command::Check(_) | Command::Bench(_) | Command::Compile(_) | Command::Generate(_) => {
             signals::watch("\nstopped")
         }
+        #[cfg(feature = "conformance")]
+        Command::Conformance(_) => signals::watch("\nstopped"),
         _ => Ok(()),
     }
 }

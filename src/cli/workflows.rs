@@ -32,7 +32,7 @@ pub(super) fn main(args: &Args, global: &Global) -> Result<()> {
         Some(name) => vec![Workflow::find(name, &registry)?],
         None => registry
             .workflows()
-            .map(|builtin| Workflow::find(builtin.name(), &registry))
+            .map(|builtin| Workflow::find(builtin.item.name(), &registry))
             .collect::<Result<_>>()?,
     };
 

@@ -28,6 +28,7 @@ fn devices_explains_each_absence() {
             ("check", false),
             ("cpu", false),
             ("cuda", true),
+            ("hip", true),
             ("opencl", true)
         ]
     );
@@ -101,7 +102,7 @@ fn kernels_have_signatures_origins_and_backends() {
     assert!(kernel["origin"] == "mine.cpp", "{kernel}");
     assert_eq!(
         kernel["backends"],
-        serde_json::json!(["check", "cpu", "cuda"])
+        serde_json::json!(["check", "cpu", "cuda", "hip"])
     );
     assert!(
         s.ok("kernels --stages")

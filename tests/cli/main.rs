@@ -14,8 +14,10 @@ mod fast_maths;
 mod frozen;
 #[path = "../support/gallery.rs"]
 mod gallery;
+mod identity;
 mod inputs;
 mod language;
+mod libraries;
 mod listings;
 mod long_runs;
 mod mistakes;

@@ -186,6 +186,6 @@ fn a_flag_narrows_a_matrix_and_a_shell_offers_its_values() {
     assert_eq!(s.json("r.json")["cells"].as_array().unwrap().len(), 1);
     assert!(s.read("best.toml").contains("threads = 2"));
     let script = s.ok("completions bash").out;
-    assert!(script.contains("cpu cuda opencl auto"));
+    assert!(script.contains("cpu cuda hip opencl auto"));
     assert!(script.contains("arrow csv npy parquet tsv csv.gz tsv.gz"));
 }

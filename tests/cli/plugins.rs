@@ -218,6 +218,25 @@ impl RustPlugin {
         );
     }
 
+    fn check_what_it_carries(&self) {
+        let s = &self.sandbox;
+        let plugin = "--set plugin_path=my-plugin/target/debug --set plugins=my_plugin";
+        s.write("hits.adc", b"\x04\x06\x01");
+        let ran = s.ok(&format!(
+            "run sums hits.adc --report r.json --set rtc.mode=never {plugin}"
+        ));
+        assert_eq!(ran.out, "before\n0\n4\n10\n");
+        assert_eq!(s.json("r.json")["plugins"][0]["version"], "0.1.0");
+
+        // The stage has launched the library's copy of the scan, which nobody else sees.
+        let copy = "my-plugin-primitives.scan_tiles_u32";
+        assert!(s.read("r.json").contains(copy));
+        assert!(!s.ok(&format!("kernels {plugin}")).out.contains(copy));
+
+        s.ok(&format!("run sums hits.adc -o sums.adc {plugin}"));
+        assert_eq!(s.read("sums.adc"), "3 rows");
+    }
+
     fn check_panics(&self) {
         let faulty = "steps = [{ stage = 'faulty' }]\noutputs.a.columns = ['x']";
         let cases = [
@@ -241,6 +260,7 @@ fn a_rust_plugin_works_linked_in_with_any_profile_and_as_a_library() {
     plugin.check_linked_in();
     plugin.check_as_library();
     plugin.check_bindings();
+    plugin.check_what_it_carries();
     plugin.check_panics();
 }
 

@@ -152,7 +152,11 @@ fn known_names(workflow: &Workflow) -> Vec<String> {
         let short_name = name.split_once('.').map(|(_, short_name)| short_name);
         names.extend(short_name.into_iter().chain([name]).map(str::to_owned));
     }
-    names.extend(registry.workflows().map(|known| known.name().to_owned()));
+    names.extend(
+        registry
+            .workflows()
+            .map(|known| known.item.name().to_owned()),
+    );
     names
 }
 

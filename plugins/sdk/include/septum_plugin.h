@@ -62,6 +62,18 @@ typedef struct {
     SeptumSpan count;
 } SeptumLength;
 
+/* A span with the number of its elements. */
+typedef struct {
+    SeptumSpan span;
+    SeptumLength length;
+} SeptumArray;
+
+/* septum's building blocks. See `primitive` in SeptumSetup, and the last functions of SeptumRun. */
+enum { SEPTUM_SCAN, SEPTUM_SORT, SEPTUM_COMPACT, SEPTUM_GATHER, SEPTUM_GROUP, SEPTUM_REDUCE };
+
+/* How `reduce` combines values. The minimum and the maximum ignore NaN. */
+enum { SEPTUM_SUM, SEPTUM_MIN, SEPTUM_MAX };
+
 typedef struct {
     const char *name;
     SeptumArgument value;
@@ -89,7 +101,7 @@ struct SeptumSetup {
     /* Promises a column of the step's table if `table` is empty, or else of that new table. */
     SeptumStatus (*output)(const SeptumSetup *, const char *table, const char *name,
                            SeptumType type, uint32_t *output);
-    /* Asks for the kernel PLUGIN.NAME. */
+    /* Asks for the kernel PLUGIN.NAME. Those of septum itself change, and are refused. */
     SeptumStatus (*kernel)(const SeptumSetup *, const char *name, const SeptumConstant *constants,
                            size_t count, uint32_t *kernel);
     /* Adds a line to the run's summary. */
@@ -135,6 +147,10 @@ struct SeptumSetup {
      * table: for each row, equally many terms whose exact sum is the total. */
     SeptumStatus (*sum_terms)(const SeptumSetup *, const char *table, const char *column,
                               uint32_t *is_wanted, uint32_t *output);
+
+    /* Declares that `run` will use a primitive on elements of `type`. SEPTUM_GATHER takes any number,
+     * SEPTUM_COMPACT and SEPTUM_GROUP ignore the type, and the others take those of 32 or 64 bits. */
+    SeptumStatus (*primitive)(const SeptumSetup *, uint32_t primitive, SeptumType type);
 };
 
 /* One run of a stage. Commands go to one stream, in order. It is valid during `run`, on that
@@ -219,6 +235,30 @@ struct SeptumRun {
     SeptumStatus (*kept)(const SeptumRun *, uint32_t derived, uint32_t *is_kept, SeptumSpan *span,
                          size_t *len);
     SeptumStatus (*keep)(const SeptumRun *, uint32_t derived, SeptumSpan span);
+
+    /* The primitives, each of which `prepare` must have declared. Their results are new memory, and
+     * have the same bits on every backend. None waits in a replayable stage.
+     *
+     * SEPTUM_SCAN: replaces each value with the sum of those before it. */
+    SeptumStatus (*scan)(const SeptumRun *, SeptumArray values);
+    /* SEPTUM_SORT: the keys in ascending order, and as u32 the row that each came from. Equal keys
+     * keep their order. */
+    SeptumStatus (*sort)(const SeptumRun *, SeptumArray keys, SeptumArray *sorted, SeptumArray *rows);
+    /* SEPTUM_COMPACT: as u32, the rows where the u8 `keep` is not 0. */
+    SeptumStatus (*compact)(const SeptumRun *, SeptumArray keep, SeptumArray *rows);
+    /* SEPTUM_COMPACT: as u32, where each run of equal u32 `keys` starts, and where the last ends. */
+    SeptumStatus (*run_offsets)(const SeptumRun *, SeptumArray keys, SeptumArray *offsets);
+    /* SEPTUM_GATHER: the values in the u32 `rows`. */
+    SeptumStatus (*gather)(const SeptumRun *, SeptumArray values, SeptumArray rows,
+                           SeptumArray *picked);
+    /* SEPTUM_GROUP: for each row, as u32, the first row that equals it in all `columns`. Those are i64
+     * or u64, as `key` gives them. */
+    SeptumStatus (*group)(const SeptumRun *, const SeptumArray *columns, size_t count,
+                          SeptumArray *first_rows);
+    /* SEPTUM_REDUCE: SEPTUM_SUM, _MIN or _MAX of the values from each of the u32 `offsets` up to the
+     * next. If `offsets` is NULL, there is one total of all. */
+    SeptumStatus (*reduce)(const SeptumRun *, uint32_t operation, SeptumArray values,
+                           const SeptumArray *offsets, SeptumArray *totals);
 };
 
 typedef struct {
@@ -271,7 +311,22 @@ typedef struct {
     uint32_t is_native;
     /* 0 */
     uint32_t reserved;
+    /* NULL, or the name of another plugin of which this is the library's own copy. The library's
+     * stages get the copy when they ask for that plugin's kernels, and nobody else sees it. */
+    const char *copy_of;
 } SeptumSource;
+
+typedef struct {
+    size_t size;
+    /* What `septum run` and other workflows know it by. */
+    const char *name;
+    /* The workflow file. `septum plugin embed` writes one as a C string. */
+    const char *text;
+} SeptumWorkflow;
+
+/* `septum plugin header backend` and `septum plugin header format` print their headers. */
+struct SeptumBackend;
+struct SeptumFormat;
 
 typedef struct {
     /* SEPTUM_PLUGIN_VERSION */
@@ -282,6 +337,12 @@ typedef struct {
     /* Lists that end in NULL. Each may be NULL. */
     const SeptumSource *const *sources;
     const SeptumStage *const *stages;
+    /* The plugin's own version, such as "1.2.0", which reports name. It may be NULL. */
+    const char *plugin_version;
+    /* More lists, like those above. */
+    const SeptumWorkflow *const *workflows;
+    const struct SeptumBackend *const *backends;
+    const struct SeptumFormat *const *formats;
 } SeptumPlugin;
 
 /* Called once. All that the result leads to must stay as it is; the library is never unloaded. NULL
@@ -301,6 +362,10 @@ static inline SeptumArgument septum_counted(SeptumSpan span, SeptumSpan count) {
 /* A span whose LEN is `length`. */
 static inline SeptumArgument septum_sized(SeptumSpan span, SeptumLength length) {
     return length.is_counted ? septum_counted(span, length.count) : septum_span(span);
+}
+
+static inline SeptumArgument septum_array(SeptumArray array) {
+    return septum_sized(array.span, array.length);
 }
 
 static inline SeptumArgument septum_number(uint32_t type, uint64_t bits) {

@@ -4,9 +4,13 @@
 //! numbers, strings and bytes, so that [the C interface](crate::abi) can mirror them. A stage calls
 //! them itself only if it learns its types at run time.
 
-use septum_core::{Constants, ElementInfo, Grid, Result, Scalar, ScalarType};
+use std::sync::Arc;
 
-pub use crate::register::Linked;
+use septum_core::{
+    Constants, ElementInfo, Error, ErrorKind, Grid, Module, Result, Scalar, ScalarType,
+};
+
+pub use crate::register::{LibraryPart, Linked, plugin_name};
 use crate::{Need, TextKind};
 
 /// Answers a stage while it is prepared. Inputs and outputs are numbered from 0 in the order of
@@ -49,6 +53,14 @@ pub unsafe trait SetupHost {
 
     /// See [`Setup::add_source`](crate::Setup::add_source).
     fn add_source(&mut self, text: &str) -> Result<String>;
+
+    /// Makes a module's kernels known to this step alone. A shared library cannot.
+    fn add_module(&mut self, _module: Arc<Module>) -> Result<()> {
+        Err(Error::new(
+            ErrorKind::Unsupported,
+            "a library can add a source, but no module",
+        ))
+    }
 
     /// See [`Setup::derived`](crate::Setup::derived). The arrays are numbered like the inputs.
     fn derived(&mut self, name: &str, inputs: &[u32]) -> Result<u32>;
@@ -141,6 +153,14 @@ pub unsafe trait RunHost {
         start_bytes: usize,
         len: usize,
     ) -> Result<SpanId>;
+
+    /// The type of a span's elements. A shared library cannot ask.
+    fn element(&self, _span: SpanId) -> Result<ElementInfo> {
+        Err(Error::new(
+            ErrorKind::Unsupported,
+            "a library cannot ask for a span's type",
+        ))
+    }
 
     /// The spans as one that must not be written, if they are adjacent in memory.
     fn join(&self, _spans: &[SpanId]) -> Option<SpanId> {

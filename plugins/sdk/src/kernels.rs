@@ -18,13 +18,35 @@
 /// the same finite value on every backend.
 ///
 /// Each source also has a module of its own, so `kernels::sort::TILE` is that of `sort.c`.
+///
+/// `include_kernels!(fn modules)` registers nothing. It declares that function, which gives the
+/// modules for `Device::register`.
 #[macro_export]
 macro_rules! include_kernels {
     () => {
         const _: () = {
             use $crate::__link_module as septum_link;
+            use $crate::__private::core::__private::LinkedModule;
             include!(concat!(env!("OUT_DIR"), "/septum_kernels.rs"))
         };
+    };
+    (fn $name:ident) => {
+        fn $name() -> $crate::Result<Vec<$crate::__private::core::Module>> {
+            use $crate::__link_module as septum_link;
+            use $crate::__private::{core::Module, inventory};
+
+            struct LinkedModule(fn() -> $crate::Result<Module>);
+            impl LinkedModule {
+                const fn new(make: fn() -> $crate::Result<Module>) -> Self {
+                    Self(make)
+                }
+            }
+            inventory::collect!(LinkedModule);
+            include!(concat!(env!("OUT_DIR"), "/septum_kernels.rs"));
+
+            let all = inventory::iter::<LinkedModule>.into_iter();
+            all.map(|linked| linked.0()).collect()
+        }
     };
     ($visibility:vis mod $name:ident) => {
         $crate::include_kernels!();
@@ -45,7 +67,8 @@ macro_rules! include_kernels {
     };
 }
 
-/// Registers one source, with its `CodeInfo`s and entry points for each instruction set.
+/// Registers one source, with its `CodeInfo`s and entry points for each instruction set, as
+/// the `LinkedModule` that is in scope.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __link_module {
@@ -54,7 +77,7 @@ macro_rules! __link_module {
         $($isa:ident $info:literal [$($symbol:ident)*])*
     ) => {
         const _: () = {
-            use $crate::__private::core::{__private::LinkedModule, Module, Origin, Prebuilt, lang};
+            use $crate::__private::core::{Module, Origin, Prebuilt, lang};
 
             unsafe extern "C" {
                 $($(fn $symbol(words: *const u64, first: u32, last: u32);)*)*

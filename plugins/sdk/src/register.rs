@@ -1,5 +1,7 @@
 //! How a plugin's crate makes its stages, generators and workflows known to the program.
 
+use std::ffi::c_void;
+
 use crate::{Generator, StageInfo};
 
 /// Makes a [`StageInfo`], a [`Generator`] or a [`BuiltinWorkflow`] known to every program that
@@ -8,7 +10,11 @@ use crate::{Generator, StageInfo};
 macro_rules! register {
     ($item:expr) => {
         $crate::__private::inventory::submit! {
-            $crate::host::Linked { item: $item, package: env!("CARGO_PKG_NAME") }
+            $crate::host::Linked {
+                item: $item,
+                package: env!("CARGO_PKG_NAME"),
+                version: env!("CARGO_PKG_VERSION"),
+            }
         }
     };
 }
@@ -20,16 +26,29 @@ pub struct Linked<T> {
     pub item: T,
     /// The name of the crate's package.
     pub package: &'static str,
+    /// Its version.
+    pub version: &'static str,
 }
 
 /// The name of the plugin that a package is.
-pub(crate) fn plugin_name(package: &str) -> &str {
+pub fn plugin_name(package: &str) -> &str {
     package.strip_prefix("septum-").unwrap_or(package)
 }
 
 inventory::collect!(Linked<StageInfo>);
 inventory::collect!(Linked<Generator>);
 inventory::collect!(Linked<BuiltinWorkflow>);
+inventory::collect!(Linked<LibraryPart>);
+
+/// What a crate offers as a shared library, in a C interface that another crate of septum's writes.
+/// Each function makes the struct.
+#[derive(Debug, Clone, Copy)]
+pub enum LibraryPart {
+    /// A `SeptumBackend`.
+    Backend(fn() -> *const c_void),
+    /// A `SeptumFormat`.
+    Format(fn() -> *const c_void),
+}
 
 /// A workflow file that a plugin carries, for [`register!`](crate::register).
 #[derive(Debug, Clone, Copy)]

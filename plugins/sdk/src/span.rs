@@ -32,9 +32,19 @@ impl<'a, T> Span<'a, T> {
     ///
     /// # Safety
     ///
-    /// In `host`, the span `id` has `len` elements of type `T`.
-    pub unsafe fn from_raw(host: &'a dyn RunHost, id: SpanId, len: usize) -> Self {
-        Self::new(host, id, len)
+    /// In `host`, the span `id` has elements of type `T`, as many as the capacity of `length`.
+    pub unsafe fn from_raw(
+        host: &'a dyn RunHost,
+        id: SpanId,
+        length: impl Into<RawLength>,
+    ) -> Self {
+        Self::new(host, id, length)
+    }
+
+    /// Its number and its length. It is not released.
+    pub fn into_raw(self) -> (SpanId, RawLength) {
+        let span = std::mem::ManuallyDrop::new(self);
+        (span.id, span.length)
     }
 
     /// The number by which `host` knows it. A span of another host is an error.

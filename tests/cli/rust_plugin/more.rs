@@ -1,9 +1,16 @@
 //! What the test adds to the crate of `septum plugin new --lang rust`.
 
+use std::io::Write;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
+use septum::formats::arrow_array::{ArrayRef, RecordBatch, UInt8Array};
+use septum::formats::bytes::Bytes;
+use septum::formats::{FormatError, ReadOptions, Reader, TableFormat, Threads};
+use septum::primitives::Scan;
 use septum_sdk::{
-    Context, Grid, Input, KernelRef, Output, Result, Setup, Stage, StageInfo, Whole, arguments,
+    BuiltinWorkflow, Context, Grid, Input, KernelRef, Output, Result, Setup, Stage, StageInfo, Whole,
+    arguments,
 };
 
 use crate::kernels::{Scale, ScaleRows, ScaleRowsArgs, TILE};
@@ -82,5 +89,65 @@ impl Stage for ScaleTwice {
         // SAFETY: the kernel has its checks.
         unsafe { cx.launch(self.kernel, grid, args) }?;
         cx.output(self.positional, &positional)
+    }
+}
+
+/// Adds `before`, the sum of `adc` over the earlier rows.
+struct RunningSum {
+    adc: Input<u32>,
+    before: Output<u32>,
+    scan: Scan<u32>,
+}
+
+septum_sdk::register!(StageInfo::new::<RunningSum>("my-plugin.running_sum", "", &[]));
+septum_sdk::register!(BuiltinWorkflow::new("sums", "steps = [{ stage = 'running_sum' }]"));
+
+impl Stage for RunningSum {
+    fn prepare(setup: &mut Setup<'_>) -> Result<Self> {
+        Ok(Self {
+            adc: setup.input("adc")?,
+            before: setup.output("before")?,
+            scan: Scan::new(setup)?,
+        })
+    }
+
+    fn run(&self, cx: Context<'_>) -> Result<()> {
+        let sums = cx.scratch("sums", cx.rows())?;
+        sums.copy_from(&cx.input(self.adc)?)?;
+        self.scan.exclusive(cx, &sums)?;
+        cx.output(self.before, &sums)
+    }
+}
+
+/// Reads one count from each byte, and writes the number of rows.
+struct Counts;
+
+septum::formats::register_format!(Counts);
+
+impl TableFormat for Counts {
+    fn name(&self) -> &'static str {
+        "adc"
+    }
+
+    fn recognises(&self, _: &[u8]) -> bool {
+        false
+    }
+
+    fn has_signature(&self) -> bool {
+        false
+    }
+
+    fn open(&self, bytes: Bytes, _: &ReadOptions) -> Result<Box<dyn Reader>, FormatError> {
+        let column: ArrayRef = Arc::new(UInt8Array::from_iter_values(bytes));
+        Ok(Box::new(RecordBatch::try_from_iter([("adc", column)])?))
+    }
+
+    fn write(
+        &self,
+        table: &RecordBatch,
+        out: &mut (dyn Write + Send),
+        _: &dyn Threads,
+    ) -> Result<(), FormatError> {
+        Ok(write!(out, "{} rows", table.num_rows())?)
     }
 }

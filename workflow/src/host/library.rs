@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::mem::{ManuallyDrop, MaybeUninit, offset_of};
+use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -12,21 +12,25 @@ use elf::endian::AnyEndian;
 use elf::{ElfStream, ParseError};
 use libloading::os::unix as dl;
 use parking_lot::Mutex;
-use septum_core::backend::StandardMode;
+use septum_core::backend::{StandardMode, add_factory};
 use septum_core::lang::{Isa, Source, abi};
 use septum_core::{Error, ErrorDetail, ErrorKind, Module, Origin, Prebuilt, Result};
 use septum_sdk::abi::{
-    CodeEntry, PluginEntry, SourceEntry, StageEntry, VERSION, read_slice, read_str,
+    PluginEntry, SourceEntry, StageEntry, VERSION, list_items, read_entry, read_slice, read_str,
 };
-use septum_sdk::{Setup, StageInfo};
+use septum_sdk::{BuiltinWorkflow, Setup, StageInfo};
 
+use super::carried::CarriedKernels;
 use super::library_stage::StageFunctions;
+use super::plugin::Plugin;
 
-/// What a shared library offers.
+/// What a shared library offers. Its backends and formats are known to the whole process.
 pub(super) struct Library {
     pub origin: Origin,
+    pub plugin: Arc<Plugin>,
     pub modules: Vec<Arc<Module>>,
     pub stages: Vec<StageInfo>,
+    pub workflows: Vec<BuiltinWorkflow>,
 }
 
 impl Library {
@@ -44,7 +48,7 @@ impl Library {
         }
 
         // SAFETY: a plugin that the user names is trusted to keep to the header.
-        let library = unsafe { Self::load(&absolute, Origin::File(path.to_owned())) };
+        let library = unsafe { Self::load(&absolute, path) };
         let library = Arc::new(library.map_err(|source| BadPlugin {
             path: path.to_owned(),
             source,
@@ -56,36 +60,69 @@ impl Library {
     /// # Safety
     ///
     /// The library keeps to the header.
-    unsafe fn load(path: &Path, origin: Origin) -> Result<Self> {
-        check_is_complete(path)?;
+    unsafe fn load(absolute: &Path, path: &Path) -> Result<Self> {
+        let file = File::open(absolute).map_err(|source| Error::io("read", path, source))?;
+        check_is_complete(&file)?;
         // A library that was linked with fast maths changes the floating-point mode as it loads.
         let _mode = StandardMode::enter();
 
         // SAFETY: the library keeps to the header, which says where each of these pointers leads.
         unsafe {
-            let plugin = call_entry_point(path)?;
-            let name = read_str(plugin.name)?;
+            let entry = call_entry_point(absolute)?;
+            let name = read_str(entry.name)?;
+            let origin = Origin::File(path.to_owned());
 
             let mut modules = Vec::new();
-            for source in list_items(plugin.sources) {
-                modules.push(Arc::new(read_module(&read_entry(source)?, name, &origin)?));
+            let mut carried = CarriedKernels::new(name, &origin);
+            for source in list_items(entry.sources) {
+                let source = read_entry(source)?;
+                if source.copy_of.is_null() {
+                    modules.push(Arc::new(read_module(&source, name, &origin)?));
+                } else {
+                    carried.add(read_str(source.copy_of)?, source);
+                }
             }
+
+            let carried = Box::leak(Box::new(carried));
             let mut stages = Vec::new();
-            for stage in list_items(plugin.stages) {
-                stages.push(read_stage(&read_entry(stage)?, name)?);
+            for stage in list_items(entry.stages) {
+                stages.push(read_stage(&read_entry(stage)?, name, carried)?);
             }
+            let mut workflows = Vec::new();
+            for workflow in list_items(entry.workflows) {
+                let workflow = read_entry(workflow)?;
+                workflows.push(BuiltinWorkflow::new(
+                    read_str(workflow.name)?,
+                    read_str(workflow.text)?,
+                ));
+            }
+
+            let version = read_str(entry.plugin_version).ok();
+            let mut plugin = Plugin::of_library(name, version, path, file);
+            for backend in list_items(entry.backends) {
+                let factory = septum_library_backend::import(backend, path)?;
+                add_factory(factory)?;
+                plugin.backends.push(factory.name());
+            }
+            for format in list_items(entry.formats) {
+                let format = septum_formats::library::import(format)?;
+                format.add()?;
+                plugin.formats.push(format.name());
+            }
+
             Ok(Self {
                 origin,
+                plugin: Arc::new(plugin),
                 modules,
                 stages,
+                workflows,
             })
         }
     }
 }
 
 /// The system's loader maps what the headers promise, and crashes on a copy that was cut short.
-fn check_is_complete(path: &Path) -> Result<()> {
-    let file = File::open(path).map_err(|source| Error::io("read", path, source))?;
+fn check_is_complete(file: &File) -> Result<()> {
     // This reads the table of sections, which linkers put last.
     match ElfStream::<AnyEndian, _>::open_stream(file) {
         Err(source @ (ParseError::BadOffset(_) | ParseError::IOError(_))) => {
@@ -124,7 +161,11 @@ unsafe fn call_entry_point(path: &Path) -> Result<PluginEntry> {
 /// # Safety
 ///
 /// The library keeps to the header, by which its code was made from its text.
-unsafe fn read_module(entry: &SourceEntry, plugin: &str, origin: &Origin) -> Result<Module> {
+pub(super) unsafe fn read_module(
+    entry: &SourceEntry,
+    plugin: &str,
+    origin: &Origin,
+) -> Result<Module> {
     // SAFETY: the caller's duty.
     unsafe {
         let source = Source::from_text(read_str(entry.name)?, read_str(entry.text)?)?;
@@ -159,11 +200,15 @@ unsafe fn read_module(entry: &SourceEntry, plugin: &str, origin: &Origin) -> Res
 /// # Safety
 ///
 /// The library keeps to the header.
-unsafe fn read_stage(entry: &StageEntry, plugin: &str) -> Result<StageInfo> {
+unsafe fn read_stage(
+    entry: &StageEntry,
+    plugin: &str,
+    carried: &'static CarriedKernels,
+) -> Result<StageInfo> {
     // SAFETY: the caller's duty. The strings last, since the library is never unloaded.
     unsafe {
         let name = format!("{plugin}.{}", read_str(entry.name)?);
-        let Some(functions) = StageFunctions::of(entry) else {
+        let Some(functions) = StageFunctions::of(entry, carried) else {
             return Err(LibraryError::IncompleteStage { stage: name }.into());
         };
         let about = read_str(entry.about).unwrap_or("");
@@ -179,85 +224,6 @@ unsafe fn read_stage(entry: &StageEntry, plugin: &str) -> Result<StageInfo> {
         } else {
             stage.continuing()
         })
-    }
-}
-
-/// The pointers of a list that ends in null.
-///
-/// # Safety
-///
-/// `list` is null, or is such a list.
-unsafe fn list_items<T>(list: *const *const T) -> Vec<*const T> {
-    if list.is_null() {
-        return Vec::new();
-    }
-    // SAFETY: nothing past the null is read.
-    let items = (0..).map(|index| unsafe { *list.add(index) });
-    items.take_while(|item| !item.is_null()).collect()
-}
-
-/// A struct of the header that has a `size`, and may grow at its end.
-///
-/// # Safety
-///
-/// Zeros are a valid value for each of its fields.
-unsafe trait Entry: Sized {
-    /// Its name in the header.
-    const NAME: &str;
-    /// Where its `size` is.
-    const SIZE_OFFSET: usize = 0;
-    /// Its size in the first header that had it.
-    const MIN_SIZE_BYTES: usize = size_of::<Self>();
-}
-
-// SAFETY: it has only numbers and pointers.
-unsafe impl Entry for PluginEntry {
-    const NAME: &str = "SeptumPlugin";
-    const SIZE_OFFSET: usize = offset_of!(Self, size);
-}
-
-// SAFETY: it has only numbers and pointers.
-unsafe impl Entry for SourceEntry {
-    const NAME: &str = "SeptumSource";
-}
-
-// SAFETY: it has only numbers and pointers.
-unsafe impl Entry for CodeEntry {
-    const NAME: &str = "SeptumCode";
-    const MIN_SIZE_BYTES: usize = offset_of!(Self, info);
-}
-
-// SAFETY: it has only numbers, pointers and optional functions.
-unsafe impl Entry for StageEntry {
-    const NAME: &str = "SeptumStage";
-    const MIN_SIZE_BYTES: usize = offset_of!(Self, continues);
-}
-
-/// A copy of the library's struct, with zeros for the fields that its header did not have yet.
-///
-/// # Safety
-///
-/// `entry` is as long as its `size` says.
-unsafe fn read_entry<T: Entry>(entry: *const T) -> Result<T> {
-    // SAFETY: every version of the struct has its size there.
-    let size_bytes = unsafe { *entry.byte_add(T::SIZE_OFFSET).cast::<usize>() };
-    if size_bytes < T::MIN_SIZE_BYTES {
-        let error = LibraryError::ShortStruct {
-            name: T::NAME,
-            size_bytes,
-            needed_bytes: T::MIN_SIZE_BYTES,
-        };
-        return Err(error.into());
-    }
-
-    let mut copy = MaybeUninit::<T>::zeroed();
-    let shared_bytes = size_bytes.min(size_of::<T>());
-    // SAFETY: both structs have these bytes, and zeros are valid for the rest.
-    unsafe {
-        copy.as_mut_ptr()
-            .cast::<u8>()
-            .copy_from_nonoverlapping(entry.cast(), shared_bytes);
-        Ok(copy.assume_init())
     }
 }
 
@@ -288,15 +254,6 @@ enum LibraryError {
         "it is built for version {version} of the plugin interface, and this septum has {VERSION}"
     )]
     OtherVersion { version: u32 },
-    #[error(
-        "its `{name}` has {size_bytes} bytes and needs {needed_bytes}; \
-         set `size` to `sizeof({name})`"
-    )]
-    ShortStruct {
-        name: &'static str,
-        size_bytes: usize,
-        needed_bytes: usize,
-    },
     #[error("its Rust kernels were built for another septum; build it again")]
     ForeignRustKernels,
     #[error("its stage `{stage}` lacks `prepare` or `run`")]

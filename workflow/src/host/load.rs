@@ -1,9 +1,10 @@
-//! The files that an entry of `plugins` stands for. Nothing else is ever searched.
+//! The files that an entry of `plugins` stands for. Only `plugin_path` is ever searched.
 
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use septum_core::options::{expand_home, is_bare_plugin_name};
 use septum_core::{Error, ErrorDetail, ErrorKind, Module, Result};
 
 use crate::output::digest;
@@ -26,8 +27,35 @@ impl PluginFile {
     }
 }
 
+/// The plugins that an entry stands for. A bare name is looked for in `search_path`, and failing that
+/// is a folder.
+pub(super) fn plugin_files(entry: &Path, search_path: &[PathBuf]) -> Result<Vec<PluginFile>> {
+    if !is_bare_plugin_name(entry) {
+        return files_at(entry);
+    }
+
+    let name = entry.display().to_string();
+    for folder in search_path {
+        for file_name in [
+            format!("lib{name}.so"),
+            format!("{name}.c"),
+            format!("{name}.cpp"),
+        ] {
+            let path = expand_home(folder).join(file_name);
+            if path.is_file() {
+                return files_at(&path);
+            }
+        }
+    }
+    if entry.exists() {
+        return files_at(entry);
+    }
+    let folders = search_path.to_vec();
+    Err(NoPlugin::NotInPath { name, folders }.into())
+}
+
 /// The plugin at `path`, or those directly in that folder, in the order of their names.
-pub(super) fn plugin_files(path: &Path) -> Result<Vec<PluginFile>> {
+fn files_at(path: &Path) -> Result<Vec<PluginFile>> {
     let unreadable = |source: io::Error| Error::io("read the plugin", path, source);
     if !path.metadata().map_err(unreadable)?.is_dir() {
         return match PluginFile::by_extension(path) {
@@ -80,6 +108,22 @@ enum NoPlugin {
     EmptyFolder { path: PathBuf },
     #[error("`{}` is no plugin: its name must end in `.c`, `.cpp` or `.so`", path.display())]
     UnknownExtension { path: PathBuf },
+    #[error(
+        "there is no plugin `{name}`: no `lib{name}.so`, `{name}.c` or `{name}.cpp` is in `plugin_path`, {}",
+        describe_folders(folders)
+    )]
+    NotInPath { name: String, folders: Vec<PathBuf> },
+}
+
+fn describe_folders(folders: &[PathBuf]) -> String {
+    if folders.is_empty() {
+        return "which is empty".to_owned();
+    }
+    let quoted: Vec<String> = folders
+        .iter()
+        .map(|folder| format!("`{}`", folder.display()))
+        .collect();
+    format!("which has {}", quoted.join(", "))
 }
 
 impl ErrorDetail for NoPlugin {

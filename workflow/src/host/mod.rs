@@ -6,10 +6,12 @@
 )]
 
 mod capacities;
+mod carried;
 mod counts;
 mod library;
 mod library_stage;
 mod load;
+mod plugin;
 mod ports;
 mod registry;
 mod session;
@@ -20,6 +22,7 @@ use septum_core::{ErrorDetail, ErrorKind, Panic, Result, catch_panic};
 
 pub(crate) use capacities::Sizes;
 pub(crate) use load::generated_module;
+pub use plugin::Plugin;
 pub(crate) use ports::{
     Counting, DerivedCell, Findings, InputColumn, NumberedKernel, OutputColumn, Ports, TableLength,
     new_kernel_number,

@@ -6,11 +6,12 @@ use std::sync::Arc;
 
 use septum_core::lang::did_you_mean;
 use septum_core::{Catalog, ErrorDetail, ErrorKind, Module, Options, Origin, Result};
-use septum_sdk::host::Linked;
+use septum_sdk::host::{Linked, plugin_name};
 use septum_sdk::{BuiltinWorkflow, Generator, StageInfo};
 
 use super::library::Library;
 use super::load::{PluginFile, plugin_files};
+use super::plugin::Plugin;
 
 /// The kernels, stages, generators and workflows of some plugins, by name.
 #[derive(Clone)]
@@ -20,6 +21,10 @@ pub struct Registry {
     generators: ByName<Generator>,
     workflows: ByName<BuiltinWorkflow>,
     libraries: Vec<LoadedLibrary>,
+    /// The linked ones, and then those from files in the order of loading.
+    plugins: Vec<Arc<Plugin>>,
+    /// `plugin_path`.
+    search_path: Vec<PathBuf>,
     /// `rtc.flags`, whose macros may decide what kernels a source has.
     flags: Vec<String>,
 }
@@ -43,11 +48,14 @@ pub struct Registered<T> {
 impl Registry {
     /// What is linked into the program.
     pub fn linked() -> Result<Self> {
+        let kernels = Catalog::linked()?;
         Ok(Self {
             stages: ByName::linked()?,
             generators: ByName::linked()?,
             workflows: ByName::linked()?,
-            kernels: Catalog::linked()?,
+            plugins: linked_plugins(&kernels),
+            kernels,
+            search_path: Vec::new(),
             libraries: Vec::new(),
             flags: Vec::new(),
         })
@@ -58,20 +66,36 @@ impl Registry {
     pub fn configured(options: &Options) -> Result<Self> {
         let mut registry = Self::linked()?;
         registry.flags.clone_from(&options.rtc.flags);
+        registry.search_path.clone_from(&options.plugin_path);
         for plugin in &options.plugins {
             registry.load(plugin)?;
         }
         Ok(registry)
     }
 
-    /// Adds a kernel source or a shared library, or those directly in a folder. It is trusted code,
-    /// which runs with the user's rights.
+    /// Adds a kernel source or a shared library, those directly in a folder, or the one of this name
+    /// in `plugin_path`. It is trusted code, which runs with the user's rights.
     pub fn load(&mut self, path: impl AsRef<Path>) -> Result<()> {
-        for file in plugin_files(path.as_ref())? {
+        for file in plugin_files(path.as_ref(), &self.search_path)? {
             match file {
-                PluginFile::Source(path) => self.add_module(Module::from_file(path)?)?,
+                PluginFile::Source(path) => self.add_source(&path)?,
                 PluginFile::Library(path) => self.add_library(path)?,
             }
+        }
+        Ok(())
+    }
+
+    fn add_source(&mut self, path: &Path) -> Result<()> {
+        let module = Module::from_file(path)?;
+        let plugin = Plugin::of_source(module.plugin(), path);
+        self.add_module(module)?;
+
+        // A source that is named twice, by any path, is one plugin.
+        let is_same = |known: &Arc<Plugin>| {
+            known.name == plugin.name && known.sha256().ok() == plugin.sha256().ok()
+        };
+        if !self.plugins.iter().any(is_same) {
+            self.plugins.push(Arc::new(plugin));
         }
         Ok(())
     }
@@ -90,6 +114,13 @@ impl Registry {
                     origin: library.origin.clone(),
                 })?;
             }
+            for &workflow in &library.workflows {
+                self.workflows.add(Registered {
+                    item: workflow,
+                    origin: library.origin.clone(),
+                })?;
+            }
+            self.plugins.push(library.plugin.clone());
         }
         self.libraries.push(LoadedLibrary { path, library });
         Ok(())
@@ -103,6 +134,11 @@ impl Registry {
     /// The paths of the shared libraries that were loaded.
     pub fn libraries(&self) -> impl Iterator<Item = &Path> {
         self.libraries.iter().map(|loaded| loaded.path.as_path())
+    }
+
+    /// The plugins: first the crates that are linked in, and then the files in the order of loading.
+    pub fn plugins(&self) -> impl Iterator<Item = &Plugin> {
+        self.plugins.iter().map(|plugin| &**plugin)
     }
 
     /// The kernels.
@@ -130,10 +166,32 @@ impl Registry {
         self.workflows.find(name)
     }
 
-    /// Every built-in workflow, in the order of the names.
-    pub fn workflows(&self) -> impl Iterator<Item = &BuiltinWorkflow> {
-        self.workflows.0.values().map(|workflow| &workflow.item)
+    /// Every workflow that a plugin carries, in the order of the names.
+    pub fn workflows(&self) -> impl Iterator<Item = &Registered<BuiltinWorkflow>> {
+        self.workflows.0.values()
     }
+}
+
+/// The crates that have kernels or stages.
+fn linked_plugins(kernels: &Catalog) -> Vec<Arc<Plugin>> {
+    let mut versions = BTreeMap::new();
+    for (_, module, _) in kernels.iter() {
+        if let Origin::Crate { name, version } = *module.origin() {
+            versions.insert(name, version);
+        }
+    }
+    for stage in inventory::iter::<Linked<StageInfo>> {
+        versions.insert(stage.package, Some(stage.version));
+    }
+
+    let plugin_of = |(name, version)| {
+        Arc::new(Plugin::new(
+            plugin_name(name),
+            version,
+            Origin::Crate { name, version },
+        ))
+    };
+    versions.into_iter().map(plugin_of).collect()
 }
 
 /// What a plugin registers by name.
@@ -186,7 +244,7 @@ impl<T: Named> ByName<T> {
                 item: linked.item,
                 origin: Origin::Crate {
                     name: linked.package,
-                    version: None,
+                    version: Some(linked.version),
                 },
             })?;
         }

@@ -207,6 +207,10 @@ unsafe impl RunHost for Session<'_> {
         Ok(self.add_span(part, element))
     }
 
+    fn element(&self, span: SpanId) -> Result<ElementInfo> {
+        Ok(self.spans.borrow().get(span)?.element)
+    }
+
     fn join(&self, ids: &[SpanId]) -> Option<SpanId> {
         let mut spans = self.spans.borrow_mut();
         let (&first, rest) = ids.split_first()?;

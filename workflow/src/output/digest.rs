@@ -18,8 +18,11 @@ pub(crate) fn digest_of_file(path: &Path) -> io::Result<String> {
     if !path.metadata()?.is_file() {
         return Err(io::Error::other("it is no regular file"));
     }
+    digest_of_stream(File::open(path)?)
+}
 
-    let mut file = File::open(path)?;
+/// The same for all that can be read.
+pub(crate) fn digest_of_stream(mut file: impl Read) -> io::Result<String> {
     let mut hasher = Sha256::new();
     let mut block = vec![0; BLOCK_BYTES];
     loop {

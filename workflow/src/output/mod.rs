@@ -13,7 +13,7 @@ mod staged;
 
 pub use destination::Destination;
 pub(crate) use destination::resolve;
-pub(crate) use digest::{digest, digest_of_file};
+pub(crate) use digest::{digest, digest_of_file, digest_of_stream};
 pub(crate) use error::Conflict;
 pub use protection::{FileKind, Protection};
 pub(crate) use protection::{InputIdentity, NewTable};

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use septum_core::{Catalog, Constants, Error, Result, ScalarType};
+use septum_core::{Catalog, Constants, Error, Module, Result, ScalarType};
 use septum_sdk::host::SetupHost;
 use septum_sdk::{Need, Stage, TextKind};
 
@@ -454,6 +454,10 @@ unsafe impl SetupHost for StepSetup<'_, '_> {
         let module = generated_module(text)?;
         self.own_kernels.add(module.clone())?;
         Ok(module.plugin().to_owned())
+    }
+
+    fn add_module(&mut self, module: Arc<Module>) -> Result<()> {
+        self.own_kernels.add(module)
     }
 
     fn kernel(&mut self, name: &str, constants: &Constants) -> Result<u32> {

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::context::RunContext;
 use super::report::{FileDigest, InputReport, Report, total_compute_ms};
+use crate::Plugin;
 
 /// The version of the report's format.
 const VERSION: u32 = 1;
@@ -143,12 +144,18 @@ fn report_json(cx: &RunContext<'_>, report: &Report, inputs: &[&InputReport]) ->
         side_tables.insert(&table.name, file);
     }
 
+    // septum's own plugins go by its version.
+    let plugins = runner.workflow.registry().plugins();
+    let plugins = plugins.filter(|plugin| !plugin.origin.is_built_in());
+    let plugins: Vec<Value> = plugins.map(Plugin::to_json).collect::<Result<_>>()?;
+
     let device = &report.device;
     let info = device.info();
     Ok(json!({
         "version": VERSION,
         "septum": env!("CARGO_PKG_VERSION"),
         "workflow": runner.workflow.name(),
+        "plugins": plugins,
         "parameters": parameters,
         "side_tables": side_tables,
         "backend": info.backend,

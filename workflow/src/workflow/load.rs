@@ -146,7 +146,7 @@ fn load_plugins(document: &Document, registry: &mut Registry) -> Result<()> {
     let file = &document.file;
     for plugin in &document.definition.plugins {
         registry
-            .load(file.resolve(plugin.as_str()))
+            .load(file.resolve_plugin(plugin.as_str()))
             .map_err(|error| error.context(file.place(plugin.offset())))?;
     }
     Ok(())

@@ -3,16 +3,18 @@
 //! [`export_plugin!`](crate::export_plugin) is the library's side of it, and `septum-workflow` has
 //! the host's.
 
+mod entry;
 #[allow(missing_docs, reason = "the header documents each field")]
 mod structs;
 
 use std::ffi::{CStr, CString, c_char};
 
+pub use entry::{Entry, leak, leak_list, leak_str, list_items, read_entry};
 use septum_core::lang::Layout;
 use septum_core::{ErrorDetail, ErrorKind, Result, Scalar, ScalarType};
 pub use structs::{
-    Argument, CodeEntry, Constant, DestroyFn, Length, PluginEntry, PrepareFn, RunFn, RunTable,
-    SetupTable, SourceEntry, StageEntry,
+    Argument, Array, CodeEntry, Constant, DestroyFn, Length, PluginEntry, PrepareFn, RunFn,
+    RunTable, SetupTable, SourceEntry, StageEntry, WorkflowEntry,
 };
 
 use crate::host::RawArgument;

@@ -48,6 +48,14 @@ impl From<Length> for RawLength {
     }
 }
 
+/// `SeptumArray`
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Array {
+    pub span: SpanId,
+    pub length: Length,
+}
+
 /// `SeptumConstant`
 #[repr(C)]
 pub struct Constant {
@@ -106,6 +114,7 @@ pub struct SetupTable {
         is_wanted: *mut u32,
         output: *mut u32,
     ) -> Status,
+    pub primitive: unsafe extern "C" fn(&Self, primitive: u32, ty: u64) -> Status,
 }
 
 /// `SeptumRun`
@@ -192,6 +201,26 @@ pub struct RunTable {
         len: *mut usize,
     ) -> Status,
     pub keep: unsafe extern "C" fn(&Self, derived: u32, span: SpanId) -> Status,
+    pub scan: unsafe extern "C" fn(&Self, values: Array) -> Status,
+    pub sort:
+        unsafe extern "C" fn(&Self, keys: Array, sorted: *mut Array, rows: *mut Array) -> Status,
+    pub compact: unsafe extern "C" fn(&Self, keep: Array, rows: *mut Array) -> Status,
+    pub run_offsets: unsafe extern "C" fn(&Self, keys: Array, offsets: *mut Array) -> Status,
+    pub gather:
+        unsafe extern "C" fn(&Self, values: Array, rows: Array, picked: *mut Array) -> Status,
+    pub group: unsafe extern "C" fn(
+        &Self,
+        columns: *const Array,
+        count: usize,
+        first_rows: *mut Array,
+    ) -> Status,
+    pub reduce: unsafe extern "C" fn(
+        &Self,
+        operation: u32,
+        values: Array,
+        offsets: Option<&Array>,
+        totals: *mut Array,
+    ) -> Status,
 }
 
 /// `SeptumStage`
@@ -240,6 +269,15 @@ pub struct SourceEntry {
     pub code: *const *const CodeEntry,
     pub is_native: u32,
     pub reserved: u32,
+    pub copy_of: Str,
+}
+
+/// `SeptumWorkflow`
+#[repr(C)]
+pub struct WorkflowEntry {
+    pub size: usize,
+    pub name: Str,
+    pub text: Str,
 }
 
 /// `SeptumPlugin`
@@ -250,4 +288,8 @@ pub struct PluginEntry {
     pub name: Str,
     pub sources: *const *const SourceEntry,
     pub stages: *const *const StageEntry,
+    pub plugin_version: Str,
+    pub workflows: *const *const WorkflowEntry,
+    pub backends: *const *const c_void,
+    pub formats: *const *const c_void,
 }

@@ -1,4 +1,4 @@
-//! A Rust crate's kernels and stages as a shared library. No panic gets out of it.
+//! A Rust crate's kernels, stages and workflows as a shared library. No panic gets out of it.
 
 mod remote;
 
@@ -11,54 +11,83 @@ use septum_core::{Catalog, ErrorDetail, ErrorKind, Module, Panic, Result, catch_
 use self::remote::Remote;
 use crate::abi::{
     CodeEntry, OK, PluginEntry, RunTable, SetupTable, SourceEntry, StageEntry, Status, VERSION,
-    c_string, status_of,
+    WorkflowEntry, c_string, leak, leak_list, leak_str, status_of,
 };
-use crate::register::{Linked, plugin_name};
-use crate::{Context, Setup, Stage, StageInfo};
+use crate::register::{LibraryPart, Linked, plugin_name};
+use crate::{BuiltinWorkflow, Context, Setup, Stage, StageInfo};
 
-/// Makes a `cdylib` a plugin: it exports the crate's own kernels and stages. Those of other crates
-/// stay out.
+/// Makes a `cdylib` a plugin: it exports the crate's own kernels, stages, workflows and formats. The
+/// kernels of other crates, such as the primitives, come along as copies for its stages alone.
 #[macro_export]
 macro_rules! export_plugin {
     () => {
         /// The entry point of a septum plugin.
         #[unsafe(no_mangle)]
         pub extern "C" fn septum_plugin(_host_version: u32) -> *const ::std::ffi::c_void {
-            $crate::__private::export(env!("CARGO_PKG_NAME"))
+            $crate::__private::export(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"))
         }
     };
 }
 
-/// The `SeptumPlugin` of the crate `package`. It is leaked, since a library is never unloaded.
-pub fn export(package: &str) -> *const c_void {
-    let name = plugin_name(package);
-    let Ok(Ok(catalog)) = catch_panic(Catalog::linked) else {
-        return null();
-    };
+/// The `SeptumPlugin` of the crate `package`, or null.
+pub fn export(package: &str, version: &str) -> *const c_void {
+    match catch_panic(|| plugin_entry(package, version)) {
+        Ok(Ok(entry)) => leak(entry).cast(),
+        _ => null(),
+    }
+}
 
+fn plugin_entry(package: &str, version: &str) -> Result<PluginEntry> {
+    let name = plugin_name(package);
     let mut sources = Vec::new();
-    for (_, module, index) in catalog.iter() {
+    for (_, module, index) in Catalog::linked()?.iter() {
         // The catalog lists a module once for each of its kernels.
-        if index == 0 && module.plugin() == name {
-            sources.push(source_entry(module));
+        if index == 0 {
+            sources.push(source_entry(module, name));
         }
     }
-    let stages = inventory::iter::<Linked<StageInfo>>
-        .into_iter()
-        .filter(|stage| stage.package == package)
-        .map(|stage| stage_entry(&stage.item));
 
-    let plugin = leak(PluginEntry {
+    let mut backends = Vec::new();
+    let mut formats = Vec::new();
+    for part in registered_by::<LibraryPart>(package) {
+        match part {
+            LibraryPart::Backend(make) => backends.push(make()),
+            LibraryPart::Format(make) => formats.push(make()),
+        }
+    }
+
+    Ok(PluginEntry {
         version: VERSION,
         size: size_of::<PluginEntry>(),
         name: leak_str(name),
         sources: leak_list(sources),
-        stages: leak_list(stages),
-    });
-    plugin.cast()
+        stages: leak_list(registered_by(package).map(stage_entry)),
+        plugin_version: leak_str(version),
+        workflows: leak_list(registered_by(package).map(workflow_entry)),
+        backends: leak_list(backends),
+        formats: leak_list(formats),
+    })
 }
 
-fn source_entry(module: &Module) -> *const SourceEntry {
+fn registered_by<T: 'static>(package: &str) -> impl Iterator<Item = &'static T>
+where
+    Linked<T>: inventory::Collect,
+{
+    let all = inventory::iter::<Linked<T>>.into_iter();
+    all.filter(move |linked| linked.package == package)
+        .map(|linked| &linked.item)
+}
+
+fn workflow_entry(workflow: &BuiltinWorkflow) -> *const WorkflowEntry {
+    leak(WorkflowEntry {
+        size: size_of::<WorkflowEntry>(),
+        name: leak_str(workflow.name()),
+        text: leak_str(workflow.text()),
+    })
+}
+
+fn source_entry(module: &Module, own_plugin: &str) -> *const SourceEntry {
+    let is_own = module.plugin() == own_plugin;
     let code = module.prebuilt().iter().map(|code| {
         let entries: Vec<Option<CpuEntry>> = code.entries().iter().copied().map(Some).collect();
         leak(CodeEntry {
@@ -77,6 +106,11 @@ fn source_entry(module: &Module) -> *const SourceEntry {
         code: leak_list(code),
         is_native: module.is_rust().into(),
         reserved: 0,
+        copy_of: if is_own {
+            null()
+        } else {
+            leak_str(module.plugin())
+        },
     })
 }
 
@@ -97,20 +131,6 @@ fn stage_entry(info: &'static StageInfo) -> *const StageEntry {
         continues: info.continues().into(),
         reserved: 0,
     })
-}
-
-fn leak<T>(value: T) -> *const T {
-    Box::leak(Box::new(value))
-}
-
-fn leak_str(string: &str) -> *const c_char {
-    c_string(string).into_raw()
-}
-
-/// A list that ends in null.
-fn leak_list<T>(items: impl IntoIterator<Item = *const T>) -> *const *const T {
-    let list: Vec<*const T> = items.into_iter().chain([null()]).collect();
-    list.leak().as_ptr()
 }
 
 unsafe extern "C" fn prepare(

@@ -1,6 +1,7 @@
 //! A shared library's stage as a [`Stage`]. The library calls back through the tables of
 //! `septum_plugin.h`.
 
+mod primitives;
 mod run_table;
 mod server;
 mod setup_table;
@@ -12,7 +13,11 @@ use septum_sdk::abi::{DestroyFn, PrepareFn, RunFn, StageEntry};
 use septum_sdk::host::SetupHost;
 use septum_sdk::{Context, Setup, Stage};
 
+use self::primitives::Primitives;
+use self::run_table::Running;
 use self::server::{CallError, Server};
+use self::setup_table::Preparing;
+use super::carried::CarriedKernels;
 
 /// The functions of a `SeptumStage`.
 #[derive(Clone, Copy)]
@@ -21,6 +26,7 @@ pub(super) struct StageFunctions {
     prepare: PrepareFn,
     run: RunFn,
     destroy: Option<DestroyFn>,
+    carried: &'static CarriedKernels,
 }
 
 // SAFETY: the header has the data stay as it is, and lets any thread call the functions.
@@ -32,17 +38,23 @@ impl StageFunctions {
     /// # Safety
     ///
     /// The entry keeps to the header, and its library is never unloaded.
-    pub unsafe fn of(entry: &StageEntry) -> Option<Self> {
+    pub unsafe fn of(entry: &StageEntry, carried: &'static CarriedKernels) -> Option<Self> {
         Some(Self {
             data: entry.data,
             prepare: entry.prepare?,
             run: entry.run?,
             destroy: entry.destroy,
+            carried,
         })
     }
 
     pub fn prepare(self, host: &mut dyn SetupHost) -> Result<Box<dyn Stage>> {
-        let mut server = Server::new(host);
+        let mut primitives = Primitives::default();
+        let mut server = Server::new(Preparing {
+            host,
+            carried: self.carried,
+            primitives: &mut primitives,
+        });
         let mut state = std::ptr::null_mut();
         let table = setup_table::new(&raw mut server);
         // SAFETY: the table and its server outlive the call.
@@ -50,6 +62,7 @@ impl StageFunctions {
         server.into_result(status)?;
         Ok(Box::new(LibraryStage {
             functions: self,
+            primitives,
             state,
         }))
     }
@@ -57,6 +70,7 @@ impl StageFunctions {
 
 struct LibraryStage {
     functions: StageFunctions,
+    primitives: Primitives,
     /// What the library's `prepare` made.
     state: *mut c_void,
 }
@@ -72,7 +86,10 @@ impl Stage for LibraryStage {
     }
 
     fn run(&self, cx: Context<'_>) -> Result<()> {
-        let mut server = Server::new(cx.host());
+        let mut server = Server::new(Running {
+            cx,
+            primitives: &self.primitives,
+        });
         let table = run_table::new(&raw mut server, cx.host().rows());
         // SAFETY: `prepare` made the state, and the table and its server outlive the call.
         let status = unsafe { (self.functions.run)(self.state, &table) };

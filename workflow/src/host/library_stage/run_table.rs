@@ -4,15 +4,32 @@
 //! pointers. Each `unsafe` block here rests on that.
 
 use std::ffi::c_char;
+use std::ops::Deref;
 
 use septum_core::lang::Layout;
 use septum_core::{ElementInfo, Grid, Result};
-use septum_sdk::abi::{Argument, Length, RunTable, Status, read_slice, read_str};
+use septum_sdk::Context;
+use septum_sdk::abi::{Argument, Array, Length, RunTable, Status, read_slice, read_str};
 use septum_sdk::host::{Bound, RawLength, RunHost, SpanId};
 
+use super::primitives::Primitives;
 use super::server::{Server, store};
 
-type RunServer<'a> = Server<&'a dyn RunHost>;
+/// The host, with what the stage that it runs has declared.
+pub(super) struct Running<'a> {
+    pub cx: Context<'a>,
+    pub primitives: &'a Primitives,
+}
+
+impl<'a> Deref for Running<'a> {
+    type Target = dyn RunHost + 'a;
+
+    fn deref(&self) -> &Self::Target {
+        self.cx.host()
+    }
+}
+
+type RunServer<'a> = Server<Running<'a>>;
 
 /// A table whose functions call `server`, which must outlive their use.
 pub(super) fn new(server: *mut RunServer<'_>, rows: RawLength) -> RunTable {
@@ -47,6 +64,13 @@ pub(super) fn new(server: *mut RunServer<'_>, rows: RawLength) -> RunTable {
         is_checked,
         kept,
         keep,
+        scan,
+        sort,
+        compact,
+        run_offsets,
+        gather,
+        group,
+        reduce,
     }
 }
 
@@ -161,7 +185,7 @@ unsafe extern "C" fn view(
 
 unsafe extern "C" fn release(table: &RunTable, span: SpanId) {
     // SAFETY: the plugin keeps to the header.
-    unsafe { server(table).host.release(span) }
+    unsafe { server(table).ask(|host| host.release(span)) };
 }
 
 unsafe extern "C" fn write(
@@ -221,19 +245,21 @@ unsafe extern "C" fn launch(
 
 unsafe extern "C" fn is_safe(table: &RunTable, kernel: u32) -> u32 {
     // SAFETY: the plugin keeps to the header.
-    unsafe { server(table).host.is_rust(kernel).into() }
+    unsafe { server(table).ask(|host| host.is_rust(kernel).into()) }.unwrap_or_default()
 }
 
 unsafe extern "C" fn is_checked(table: &RunTable, kernel: u32) -> u32 {
     // SAFETY: the plugin keeps to the header.
-    unsafe { server(table).host.is_safe(kernel).into() }
+    unsafe { server(table).ask(|host| host.is_safe(kernel).into()) }.unwrap_or_default()
 }
 
 unsafe extern "C" fn capacity(table: &RunTable, name: *const c_char, guess: usize) -> usize {
     // SAFETY: the plugin keeps to the header.
     unsafe {
         let name = read_str(name).unwrap_or("");
-        server(table).host.capacity(name, guess)
+        server(table)
+            .ask(|host| host.capacity(name, guess))
+            .unwrap_or_default()
     }
 }
 
@@ -356,4 +382,70 @@ unsafe extern "C" fn kept(
 unsafe extern "C" fn keep(table: &RunTable, derived: u32, span: SpanId) -> Status {
     // SAFETY: the plugin keeps to the header.
     unsafe { server(table).call(|host| host.keep(derived, span)) }
+}
+
+unsafe extern "C" fn scan(table: &RunTable, values: Array) -> Status {
+    // SAFETY: the plugin keeps to the header.
+    unsafe { server(table).call(|host| host.scan(values)) }
+}
+
+unsafe extern "C" fn sort(
+    table: &RunTable,
+    keys: Array,
+    sorted: *mut Array,
+    rows: *mut Array,
+) -> Status {
+    // SAFETY: the plugin keeps to the header.
+    unsafe {
+        server(table).call(|host| {
+            let [own_sorted, own_rows] = host.sort(keys)?;
+            store(sorted, own_sorted)?;
+            store(rows, own_rows)
+        })
+    }
+}
+
+unsafe extern "C" fn compact(table: &RunTable, keep: Array, rows: *mut Array) -> Status {
+    // SAFETY: the plugin keeps to the header.
+    unsafe { server(table).call(|host| store(rows, host.compact(keep)?)) }
+}
+
+unsafe extern "C" fn run_offsets(table: &RunTable, keys: Array, offsets: *mut Array) -> Status {
+    // SAFETY: the plugin keeps to the header.
+    unsafe { server(table).call(|host| store(offsets, host.run_offsets(keys)?)) }
+}
+
+unsafe extern "C" fn gather(
+    table: &RunTable,
+    values: Array,
+    rows: Array,
+    picked: *mut Array,
+) -> Status {
+    // SAFETY: the plugin keeps to the header.
+    unsafe { server(table).call(|host| store(picked, host.gather(values, rows)?)) }
+}
+
+unsafe extern "C" fn group(
+    table: &RunTable,
+    columns: *const Array,
+    count: usize,
+    first_rows: *mut Array,
+) -> Status {
+    // SAFETY: the plugin keeps to the header.
+    unsafe {
+        server(table).call(|host| store(first_rows, host.group(read_slice(columns, count)?)?))
+    }
+}
+
+unsafe extern "C" fn reduce(
+    table: &RunTable,
+    operation: u32,
+    values: Array,
+    offsets: Option<&Array>,
+    totals: *mut Array,
+) -> Status {
+    // SAFETY: the plugin keeps to the header.
+    unsafe {
+        server(table).call(|host| store(totals, host.reduce(operation, values, offsets.copied())?))
+    }
 }

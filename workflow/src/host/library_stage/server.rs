@@ -2,7 +2,7 @@
 
 use std::ffi::{CString, c_char};
 
-use septum_core::{Error, ErrorDetail, ErrorKind, Result};
+use septum_core::{Error, ErrorDetail, ErrorKind, Panic, Result, catch_panic};
 use septum_sdk::abi::{OK, Status, c_string, kind_of, read_str, status_of};
 
 /// What a table's `host` points at.
@@ -11,6 +11,8 @@ pub(super) struct Server<Host> {
     /// The host's answer, kept since the plugin asks for one name at a time.
     pub column_names: Option<Vec<String>>,
     last_error: Option<Error>,
+    /// A panic of the host's own. It fails the stage, whatever the plugin makes of it.
+    panic: Option<Panic>,
     /// The message of `last_error`, once the plugin has asked for it.
     lent_message: Option<String>,
     /// The strings that the plugin has pointers to.
@@ -23,6 +25,7 @@ impl<Host> Server<Host> {
             host,
             column_names: None,
             last_error: None,
+            panic: None,
             lent_message: None,
             lent: Vec::new(),
         }
@@ -34,9 +37,18 @@ impl<Host> Server<Host> {
         self.lent[self.lent.len() - 1].as_ptr()
     }
 
+    /// Asks the host something for the plugin. A panic must not unwind into that, and gives `None`.
+    pub fn ask<T>(&mut self, ask: impl FnOnce(&mut Host) -> T) -> Option<T> {
+        let answer = catch_panic(|| ask(&mut self.host));
+        answer.map_err(|panic| self.panic = Some(panic)).ok()
+    }
+
     /// Makes a call for the plugin, and keeps its error.
     pub fn call(&mut self, call: impl FnOnce(&mut Host) -> Result<()>) -> Status {
-        match call(&mut self.host) {
+        let Some(outcome) = self.ask(call) else {
+            return status_of(ErrorKind::Failed);
+        };
+        match outcome {
             Ok(()) => OK,
             Err(error) => {
                 let status = status_of(error.kind());
@@ -73,6 +85,9 @@ impl<Host> Server<Host> {
 
     /// The outcome of a call to which the plugin answered `status`.
     pub fn into_result(self, status: Status) -> Result<()> {
+        if let Some(source) = self.panic {
+            return Err(CallError::Panicked { source }.into());
+        }
         match (status, self.last_error) {
             (OK, _) => Ok(()),
             (_, Some(error)) => Err(error),
@@ -103,14 +118,29 @@ pub(super) enum CallError {
     NullResult,
     #[error("a library's stage is prepared from its entry")]
     NoEntry,
+    #[error("septum panicked in a call from the stage: {source}")]
+    Panicked { source: Panic },
 }
 
 impl ErrorDetail for CallError {
     fn kind(&self) -> ErrorKind {
         match self {
             Self::NoMessage { status } => kind_of(*status),
-            Self::NullResult => ErrorKind::Plugin,
+            Self::NullResult | Self::Panicked { .. } => ErrorKind::Plugin,
             Self::NoEntry => ErrorKind::InvalidArgument,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_panic_of_the_host_fails_the_stage_even_if_the_plugin_goes_on() {
+        let mut server = Server::new(());
+        assert_ne!(server.call(|()| panic!("out of luck")), OK);
+        let error = server.into_result(OK).unwrap_err();
+        assert!(error.to_string().contains("out of luck"), "{error}");
     }
 }

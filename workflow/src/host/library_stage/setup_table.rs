@@ -4,21 +4,47 @@
 //! pointers. Each `unsafe` block here rests on that.
 
 use std::ffi::c_char;
+use std::ops::{Deref, DerefMut};
 use std::ptr::null;
 
 use septum_core::{Constants, Result};
-use septum_sdk::Need;
-use septum_sdk::abi::{Constant, SetupTable, Status, read_slice, read_str, scalar_type, type_code};
+use septum_sdk::abi::{
+    Constant, OK, SetupTable, Status, read_slice, read_str, scalar_type, type_code,
+};
 use septum_sdk::host::SetupHost;
+use septum_sdk::{Need, Setup};
 
+use super::primitives::Primitives;
 use super::server::{Server, store};
+use crate::host::carried::CarriedKernels;
 
 // What `column` answers.
 const NO_COLUMN: i32 = 0;
 const TYPE_IS_OPEN: i32 = 1;
 const TYPE_IS_SET: i32 = 2;
 
-type SetupServer<'a> = Server<&'a mut dyn SetupHost>;
+/// The host, with what the stage that it prepares has of its own.
+pub(super) struct Preparing<'a> {
+    pub host: &'a mut dyn SetupHost,
+    pub carried: &'static CarriedKernels,
+    pub primitives: &'a mut Primitives,
+}
+
+impl<'a> Deref for Preparing<'a> {
+    type Target = dyn SetupHost + 'a;
+
+    fn deref(&self) -> &Self::Target {
+        self.host
+    }
+}
+
+impl DerefMut for Preparing<'_> {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        self.host
+    }
+}
+
+type SetupServer<'a> = Server<Preparing<'a>>;
 
 /// A table whose functions call `server`, which must outlive their use.
 pub(super) fn new(server: *mut SetupServer<'_>) -> SetupTable {
@@ -44,6 +70,7 @@ pub(super) fn new(server: *mut SetupServer<'_>) -> SetupTable {
         select_rows,
         aggregate,
         sum_terms,
+        primitive,
     }
 }
 
@@ -71,7 +98,7 @@ unsafe extern "C" fn parameter(table: &SetupTable, name: *const c_char) -> *cons
         let server = server(table);
         let value = read_str(name)
             .ok()
-            .and_then(|name| server.host.parameter(name));
+            .and_then(|name| server.ask(|host| host.parameter(name))?);
         value.map_or(null(), |value| server.lend(&value))
     }
 }
@@ -82,7 +109,7 @@ unsafe extern "C" fn column(table: &SetupTable, name: *const c_char, ty: *mut u6
         let Ok(name) = read_str(name) else {
             return NO_COLUMN;
         };
-        match server(table).host.column(name) {
+        match server(table).ask(|host| host.column(name)).flatten() {
             None => NO_COLUMN,
             Some(Some(own)) if store(ty, type_code(own)).is_ok() => TYPE_IS_SET,
             Some(_) => TYPE_IS_OPEN,
@@ -139,14 +166,14 @@ unsafe extern "C" fn kernel(
             for constant in read_slice(constants, count)? {
                 values = values.with(read_str(constant.name)?, constant.value.to_number()?);
             }
-            store(kernel, host.kernel(name, &values)?)
+            store(kernel, host.carried.ask_for(host.host, name, &values)?)
         })
     }
 }
 
 unsafe extern "C" fn note(table: &SetupTable, text: *const c_char) {
     // SAFETY: the plugin keeps to the header.
-    unsafe { server(table).host.note(read_str(text).unwrap_or("")) }
+    unsafe { server(table).ask(|host| host.note(read_str(text).unwrap_or(""))) };
 }
 
 unsafe extern "C" fn finite_input(
@@ -173,10 +200,10 @@ unsafe extern "C" fn column_name(table: &SetupTable, index: usize) -> *const c_c
     // SAFETY: the plugin keeps to the header.
     unsafe {
         let server = server(table);
-        let names = server
-            .column_names
-            .get_or_insert_with(|| server.host.column_names());
-        let name = names.get(index).cloned();
+        if server.column_names.is_none() {
+            server.column_names = server.ask(|host| host.column_names());
+        }
+        let name = server.column_names.iter().flatten().nth(index).cloned();
         name.map_or(null(), |name| server.lend(&name))
     }
 }
@@ -216,13 +243,13 @@ unsafe fn read_names(list: *const *const c_char, count: usize) -> Result<Vec<Str
 
 unsafe extern "C" fn replayable(table: &SetupTable) {
     // SAFETY: the plugin keeps to the header.
-    unsafe { server(table).host.replayable() }
+    unsafe { server(table).ask(|host| host.replayable()) };
 }
 
 unsafe extern "C" fn text_kind(table: &SetupTable, name: *const c_char) -> u32 {
     // SAFETY: the plugin keeps to the header.
     unsafe {
-        let kind_of = |name| server(table).host.text_kind(name);
+        let kind_of = |name| server(table).ask(|host| host.text_kind(name))?;
         let kind = read_str(name).ok().and_then(kind_of);
         kind.map_or(0, |kind| kind as u32)
     }
@@ -236,9 +263,16 @@ unsafe extern "C" fn add_source(
     // SAFETY: the plugin keeps to the header.
     unsafe {
         let server = server(table);
-        let name = read_str(text).and_then(|text| server.host.add_source(text));
-        let lent = name.map(|name| server.lend(&name));
-        server.call(|_| store(plugin, lent?))
+        let mut name = String::new();
+        let status = server.call(|host| {
+            name = host.add_source(read_str(text)?)?;
+            Ok(())
+        });
+        if status != OK {
+            return status;
+        }
+        let lent = server.lend(&name);
+        server.call(|_| store(plugin, lent))
     }
 }
 
@@ -294,6 +328,16 @@ unsafe extern "C" fn sum_terms(
             let number = host.sum_terms(read_str(table_name)?, read_str(column)?)?;
             store(is_wanted, number.is_some().into())?;
             store(output, number.unwrap_or_default())
+        })
+    }
+}
+
+unsafe extern "C" fn primitive(table: &SetupTable, primitive: u32, ty: u64) -> Status {
+    // SAFETY: the plugin keeps to the header.
+    unsafe {
+        server(table).call(|host| {
+            host.primitives
+                .declare(&mut Setup::new(host.host), primitive, ty)
         })
     }
 }

@@ -1,0 +1,106 @@
+//! A library's own copies of other plugins' kernels.
+//!
+//! A stage and the kernels that it launches agree on more than their signatures, such as the size of a
+//! tile. So a library's stage never gets one of septum's own kernels, which change between releases.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
+
+use septum_core::{Catalog, Constants, ErrorDetail, ErrorKind, Module, Origin, Result};
+use septum_sdk::abi::SourceEntry;
+use septum_sdk::host::SetupHost;
+
+use super::library::read_module;
+
+pub(super) struct CarriedKernels {
+    /// The name of the library's plugin.
+    owner: &'static str,
+    origin: Origin,
+    /// By the names of the plugins that they are copies of.
+    copies: BTreeMap<&'static str, PluginCopy>,
+}
+
+#[derive(Default)]
+struct PluginCopy {
+    sources: Vec<SourceEntry>,
+    /// They are read when a stage first asks for one of their kernels.
+    kernels: OnceLock<Result<Catalog>>,
+}
+
+// SAFETY: the header has all that an entry leads to stay as it is.
+unsafe impl Sync for CarriedKernels {}
+
+impl CarriedKernels {
+    pub fn new(owner: &'static str, origin: &Origin) -> Self {
+        Self {
+            owner,
+            origin: origin.clone(),
+            copies: BTreeMap::new(),
+        }
+    }
+
+    /// # Safety
+    ///
+    /// `source` keeps to the header, in a library that is never unloaded.
+    pub unsafe fn add(&mut self, plugin: &'static str, source: SourceEntry) {
+        self.copies.entry(plugin).or_default().sources.push(source);
+    }
+
+    /// Asks `host` for the kernel that one of the library's stages means by `name`.
+    pub fn ask_for(
+        &self,
+        host: &mut dyn SetupHost,
+        name: &str,
+        constants: &Constants,
+    ) -> Result<u32> {
+        let plugin = name.split_once('.').map_or("", |(plugin, _)| plugin);
+        if let Some(copy) = self.copies.get(plugin) {
+            let own_name = format!("{}-{name}", self.owner);
+            let kernels = copy
+                .kernels
+                .get_or_init(|| self.read(plugin, &copy.sources));
+            let (module, _) = kernels.as_ref().map_err(Clone::clone)?.find(&own_name)?;
+            host.add_module(module)?;
+            return host.kernel(&own_name, constants);
+        }
+
+        let is_of_septum = |(_, module, _): (_, &Arc<Module>, _)| {
+            module.plugin() == plugin && module.origin().is_built_in()
+        };
+        if plugin != self.owner && Catalog::linked()?.iter().any(is_of_septum) {
+            let error = BuiltInKernel {
+                origin: self.origin.clone(),
+                kernel: name.to_owned(),
+            };
+            return Err(error.into());
+        }
+        host.kernel(name, constants)
+    }
+
+    fn read(&self, plugin: &str, sources: &[SourceEntry]) -> Result<Catalog> {
+        let own_plugin = format!("{}-{plugin}", self.owner);
+        let mut kernels = Catalog::default();
+        for source in sources {
+            // SAFETY: `add` has been promised that it keeps to the header.
+            let module = unsafe { read_module(source, &own_plugin, &self.origin) }?;
+            kernels.add(Arc::new(module))?;
+        }
+        Ok(kernels)
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "plugin `{origin}` launches septum's own kernel `{kernel}`, which changes between releases; \
+     build it again if it is in Rust, and in C use the primitives of `SeptumRun`"
+)]
+struct BuiltInKernel {
+    origin: Origin,
+    kernel: String,
+}
+
+impl ErrorDetail for BuiltInKernel {
+    fn kind(&self) -> ErrorKind {
+        ErrorKind::Plugin
+    }
+}
