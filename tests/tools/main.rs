@@ -9,6 +9,7 @@ mod fast_maths;
 mod gallery;
 mod interchange;
 mod launchers;
+mod libraries;
 mod mounts;
 mod opencl;
 mod owners;
@@ -23,7 +24,8 @@ mod tool;
 use libtest_mimic::{Arguments, Trial};
 
 use crate::tool::{
-    CGROUPS, CLANG, CUDA, GDB, MOUNTS, MPI, NVRTC, OPENCL, PYTHON, ROOT, SLURM, STRACE,
+    CGROUPS, CLANG, CMAKE, CUDA, GDB, HIPRTC, MOUNTS, MPI, NVRTC, OPENCL, PYTHON, ROOT, SLURM,
+    STRACE,
 };
 
 /// A test for each line, with the tool that it needs.
@@ -39,12 +41,15 @@ fn main() {
         CLANG: compilers::a_wrapper_does_not_hide_a_change_of_the_real_compiler,
         CLANG: compilers::clang_can_be_the_watching_compiler,
         CLANG: compilers::clang_with_fast_maths_by_default_gives_the_same_bits,
+        CMAKE: libraries::a_new_cpp_plugin_is_built_tested_installed_and_found_by_name,
         GDB: debugger::gdb_stops_at_a_line_of_the_users_kernel,
+        HIPRTC: compilers::hiprtc_fills_a_bundle_and_an_unknown_architecture_is_an_error,
         MOUNTS: mounts::a_full_disk_leaves_the_old_set_of_outputs,
         MOUNTS: mounts::a_full_temporary_folder_is_named,
         MOUNTS: mounts::folders_that_forbid_executing_do_no_harm,
         MPI: launchers::two_ranks_under_mpirun_share_out_the_inputs,
         NVRTC: compilers::nvrtc_makes_a_cubin_or_else_ptx_or_names_both_versions,
+        OPENCL: libraries::the_example_backend_gives_the_cpus_bytes_and_passes_the_suite,
         OPENCL: opencl::a_crash_names_the_kernel_and_the_input,
         OPENCL: opencl::a_large_private_array_runs_or_is_refused_by_its_size,
         OPENCL: opencl::a_stall_names_the_kernel_and_the_input_and_ends_the_run,

@@ -22,6 +22,10 @@ pub const CLANG: Tool = Tool {
     name: "clang",
     probe: "clang --version",
 };
+pub const CMAKE: Tool = Tool {
+    name: "cmake",
+    probe: "cmake --version && c++ --version",
+};
 pub const CUDA: Tool = Tool {
     name: "cuda",
     probe: "septum devices | grep '^cuda  '",
@@ -29,6 +33,10 @@ pub const CUDA: Tool = Tool {
 pub const GDB: Tool = Tool {
     name: "gdb",
     probe: "gdb -nx -batch -ex run /bin/true | grep 'exited normally'",
+};
+pub const HIPRTC: Tool = Tool {
+    name: "hiprtc",
+    probe: "septum plugin new p --lang c && septum compile p --arch gfx90a",
 };
 pub const MOUNTS: Tool = Tool {
     name: "mounts",

@@ -11,6 +11,7 @@ use crate::cli::Global;
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub(in crate::cli) enum Language {
     C,
+    Cpp,
     Rust,
 }
 
@@ -41,6 +42,18 @@ const C_FILES: &[Template] = &[
     template!("test.sh", "test.sh"),
     template!("Makefile", "Makefile"),
     template!("library/stage.c", "stage.c"),
+    Template {
+        path: "library/septum_plugin.h",
+        text: septum_sdk::C_HEADER,
+    },
+];
+
+const CPP_FILES: &[Template] = &[
+    template!("expected.csv", "expected.csv"),
+    template!("test.sh", "test.sh"),
+    template!("CMakeLists.txt", "CMakeLists.txt.in"),
+    template!("library/stage.cpp", "stage.cpp"),
+    template!("library/carried.toml", "carried.toml"),
     Template {
         path: "library/septum_plugin.h",
         text: septum_sdk::C_HEADER,
@@ -82,6 +95,12 @@ pub(super) fn main(
             build_command: "`make`",
             library: format!("lib{name}.so"),
             test_command: "sh test.sh",
+        },
+        Language::Cpp => Project {
+            files: CPP_FILES,
+            build_command: "CMake",
+            library: format!("build/lib{name}.so"),
+            test_command: "cmake -B build && cmake --build build && ctest --test-dir build",
         },
         Language::Rust => Project {
             files: RUST_FILES,

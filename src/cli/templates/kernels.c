@@ -1,4 +1,4 @@
-/* This runs on the CPU device, CUDA and OpenCL. In a workflow, each span is the column of its
+/* This runs on the CPU device, CUDA, HIP and OpenCL. In a workflow, each span is the column of its
  * name, and each value or constant is the parameter of its name. */
 #include <septum.h>
 

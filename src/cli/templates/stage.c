@@ -75,6 +75,7 @@ const SeptumPlugin *septum_plugin(uint32_t host_version) {
         .name = "@NAME@",
         .sources = sources,
         .stages = stages,
+        .plugin_version = "0.1.0",
     };
     return &plugin;
 }
