@@ -33,7 +33,7 @@ const MAX_SHARED_BYTES: usize = 48 << 10;
 /// What every GPU allows a thread.
 const MAX_PRIVATE_BYTES: usize = 512 << 10;
 
-/// A named compute capability that is further than this past NVRTC's latest is a slip, and no GPU.
+/// A compute capability that is further than this past NVRTC's latest is taken for a typing error.
 const MAX_CAPABILITIES_AHEAD: u32 = 40;
 
 /// `[backends.cuda]`.

@@ -52,7 +52,7 @@ pub struct Driver {
     pub(crate) cuda_only: Option<CudaFunctions>,
 }
 
-/// What HIP lacks, or has only on trial.
+/// What HIP lacks, or marks as beta.
 pub(crate) struct CudaFunctions {
     pub write_value: unsafe extern "C" fn(StreamHandle, at: u64, value: u32, flags: c_uint) -> Code,
     pub wait_value: unsafe extern "C" fn(StreamHandle, at: u64, value: u32, flags: c_uint) -> Code,

@@ -138,6 +138,8 @@ pub(crate) enum DeviceError {
     WatcherEnded,
     #[error("the driver cannot make a graph: a command ended in {count} nodes")]
     CapturedNodes { count: usize },
+    #[error("the device is lost, since its driver refused work that was accepted: {source}")]
+    BacklogRefused { source: Error },
 }
 
 impl ErrorDetail for DeviceError {
@@ -146,6 +148,7 @@ impl ErrorDetail for DeviceError {
             Self::UnsupportedSpace { .. } => ErrorKind::Unsupported,
             Self::SpawnWatcher { .. } => ErrorKind::Unavailable,
             Self::WatcherEnded | Self::CapturedNodes { .. } => ErrorKind::Backend,
+            Self::BacklogRefused { .. } => ErrorKind::DeviceLost,
         }
     }
 }
@@ -163,6 +166,17 @@ mod tests {
                 description: "why".to_owned(),
             },
         }
+    }
+
+    #[test]
+    fn only_sticky_errors_lose_the_device() {
+        let lost: Vec<Code> = (0..1000)
+            .filter(|&code| failed_copy(code).kind() == ErrorKind::DeviceLost)
+            .collect();
+        let expected = [
+            214, 226, 700, 702, 709, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911, 999,
+        ];
+        assert_eq!(lost, expected);
     }
 
     #[test]

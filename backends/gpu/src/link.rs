@@ -16,7 +16,7 @@ use crate::handle::{FunctionHandle, ModuleHandle};
 /// Owns the modules of a device, which stay loaded until it is closed.
 pub(crate) struct GpuLinker {
     modules: Mutex<Vec<ModuleHandle>>,
-    /// The GPU's architecture and its driver's version, which code that does not load has missed.
+    /// The GPU's architecture and its driver's version, for the error when code does not load.
     details: String,
     context: Arc<Context>,
 }

@@ -270,7 +270,8 @@ impl Stream for GpuStream {
     }
 }
 
-/// Two calls, of which `wait` blocks until `open` has been called.
+/// Two calls, of which `wait` blocks until `open` has been called. It holds the HIP streams that
+/// septum adopts; its own are held by a [`DeferredStream`](crate::DeferredStream).
 struct Latch {
     open: HostCall,
     wait: HostCall,

@@ -48,58 +48,83 @@ TWIN(hipError_t, hipDeviceGetName, (char *name, int room, hipDevice_t device), (
 TWIN(hipError_t, hipDeviceTotalMem, (size_t *size, hipDevice_t device), (size, device))
 TWIN(hipError_t, hipMalloc, (void **address, size_t size), (address, size))
 TWIN(hipError_t, hipFree, (void *address), (address))
-TWIN(hipError_t, hipHostMalloc, (void **address, size_t size, unsigned flags), (address, size, flags))
+TWIN(hipError_t, hipHostMalloc,
+     (void **address, size_t size, unsigned flags),
+     (address, size, flags))
 TWIN(hipError_t, hipHostFree, (void *address), (address))
-TWIN(hipError_t, hipMemcpyHtoDAsync, (hipDeviceptr_t to, void *from, size_t size, hipStream_t stream), (to,
-     from, size, stream))
-TWIN(hipError_t, hipMemcpyDtoHAsync, (void *to, hipDeviceptr_t from, size_t size, hipStream_t stream), (to,
-     from, size, stream))
-TWIN(hipError_t, hipMemcpyDtoDAsync, (hipDeviceptr_t to, hipDeviceptr_t from, size_t size, hipStream_t
-     stream), (to, from, size, stream))
-TWIN(hipError_t, hipMemsetD8Async, (hipDeviceptr_t to, unsigned char value, size_t count, hipStream_t stream),
+TWIN(hipError_t, hipMemcpyHtoDAsync,
+     (hipDeviceptr_t to, void *from, size_t size, hipStream_t stream),
+     (to, from, size, stream))
+TWIN(hipError_t, hipMemcpyDtoHAsync,
+     (void *to, hipDeviceptr_t from, size_t size, hipStream_t stream),
+     (to, from, size, stream))
+TWIN(hipError_t, hipMemcpyDtoDAsync,
+     (hipDeviceptr_t to, hipDeviceptr_t from, size_t size, hipStream_t stream),
+     (to, from, size, stream))
+TWIN(hipError_t, hipMemsetD8Async,
+     (hipDeviceptr_t to, unsigned char value, size_t count, hipStream_t stream),
      (to, value, count, stream))
-TWIN(hipError_t, hipMemsetD16Async, (hipDeviceptr_t to, unsigned short value, size_t count, hipStream_t
-     stream), (to, value, count, stream))
-TWIN(hipError_t, hipMemsetD32Async, (hipDeviceptr_t to, int value, size_t count, hipStream_t stream), (to,
-     value, count, stream))
+TWIN(hipError_t, hipMemsetD16Async,
+     (hipDeviceptr_t to, unsigned short value, size_t count, hipStream_t stream),
+     (to, value, count, stream))
+TWIN(hipError_t, hipMemsetD32Async,
+     (hipDeviceptr_t to, int value, size_t count, hipStream_t stream),
+     (to, value, count, stream))
 TWIN(hipError_t, hipStreamCreateWithFlags, (hipStream_t *stream, unsigned flags), (stream, flags))
 TWIN(hipError_t, hipStreamDestroy, (hipStream_t stream), (stream))
 TWIN(hipError_t, hipStreamQuery, (hipStream_t stream), (stream))
-TWIN(hipError_t, hipStreamWaitEvent, (hipStream_t stream, hipEvent_t event, unsigned flags), (stream, event,
-     flags))
-TWIN(hipError_t, hipLaunchHostFunc, (hipStream_t stream, hipHostFn_t function, void *data), (stream, function,
-     data))
+TWIN(hipError_t, hipStreamWaitEvent,
+     (hipStream_t stream, hipEvent_t event, unsigned flags),
+     (stream, event, flags))
+TWIN(hipError_t, hipLaunchHostFunc,
+     (hipStream_t stream, hipHostFn_t function, void *data),
+     (stream, function, data))
 TWIN(hipError_t, hipEventCreateWithFlags, (hipEvent_t *event, unsigned flags), (event, flags))
 TWIN(hipError_t, hipEventDestroy, (hipEvent_t event), (event))
 TWIN(hipError_t, hipEventRecord, (hipEvent_t event, hipStream_t stream), (event, stream))
 TWIN(hipError_t, hipEventQuery, (hipEvent_t event), (event))
 TWIN(hipError_t, hipEventSynchronize, (hipEvent_t event), (event))
-TWIN(hipError_t, hipEventElapsedTime, (float *millis, hipEvent_t start, hipEvent_t end), (millis, start, end))
+TWIN(hipError_t, hipEventElapsedTime,
+     (float *millis, hipEvent_t start, hipEvent_t end),
+     (millis, start, end))
 TWIN(hipError_t, hipModuleLoadData, (hipModule_t *module, const void *code), (module, code))
 TWIN(hipError_t, hipModuleUnload, (hipModule_t module), (module))
-TWIN(hipError_t, hipModuleGetFunction, (hipFunction_t *function, hipModule_t module, const char *name),
+TWIN(hipError_t, hipModuleGetFunction,
+     (hipFunction_t *function, hipModule_t module, const char *name),
      (function, module, name))
-TWIN(hipError_t, hipFuncGetAttribute, (int *value, hipFunction_attribute attribute, hipFunction_t function),
+TWIN(hipError_t, hipFuncGetAttribute,
+     (int *value, hipFunction_attribute attribute, hipFunction_t function),
      (value, attribute, function))
-TWIN(hipError_t, hipModuleLaunchKernel, (hipFunction_t function, unsigned blocks_x, unsigned blocks_y,
-     unsigned blocks_z, unsigned threads_x, unsigned threads_y, unsigned threads_z, unsigned shared,
-     hipStream_t stream, void **parameters, void **extra), (function, blocks_x, blocks_y, blocks_z, threads_x,
-     threads_y, threads_z, shared, stream, parameters, extra))
-TWIN(hipError_t, hipStreamBeginCapture, (hipStream_t stream, hipStreamCaptureMode mode), (stream, mode))
+TWIN(hipError_t, hipModuleLaunchKernel,
+     (hipFunction_t function, unsigned blocks_x, unsigned blocks_y, unsigned blocks_z,
+      unsigned threads_x, unsigned threads_y, unsigned threads_z, unsigned shared,
+      hipStream_t stream, void **parameters, void **extra),
+     (function, blocks_x, blocks_y, blocks_z, threads_x, threads_y, threads_z, shared, stream,
+      parameters, extra))
+TWIN(hipError_t, hipStreamBeginCapture,
+     (hipStream_t stream, hipStreamCaptureMode mode),
+     (stream, mode))
 TWIN(hipError_t, hipStreamEndCapture, (hipStream_t stream, hipGraph_t *graph), (stream, graph))
-TWIN(hipError_t, hipStreamUpdateCaptureDependencies, (hipStream_t stream, hipGraphNode_t *nodes, size_t count,
-     unsigned flags), (stream, nodes, count, flags))
-TWIN(hipError_t, hipStreamGetCaptureInfo_v2, (hipStream_t stream, hipStreamCaptureStatus *status, unsigned
-     long long *id, hipGraph_t *graph, const hipGraphNode_t **nodes, size_t *count), (stream, status, id,
-     graph, nodes, count))
-TWIN(hipError_t, hipGraphInstantiateWithFlags, (hipGraphExec_t *executable, hipGraph_t graph, unsigned long
-     long flags), (executable, graph, flags))
+TWIN(hipError_t, hipStreamUpdateCaptureDependencies,
+     (hipStream_t stream, hipGraphNode_t *nodes, size_t count, unsigned flags),
+     (stream, nodes, count, flags))
+TWIN(hipError_t, hipStreamGetCaptureInfo_v2,
+     (hipStream_t stream, hipStreamCaptureStatus *status, unsigned long long *id, hipGraph_t *graph,
+      const hipGraphNode_t **nodes, size_t *count),
+     (stream, status, id, graph, nodes, count))
+TWIN(hipError_t, hipGraphInstantiateWithFlags,
+     (hipGraphExec_t *executable, hipGraph_t graph, unsigned long long flags),
+     (executable, graph, flags))
 TWIN(hipError_t, hipGraphDestroy, (hipGraph_t graph), (graph))
-TWIN(hipError_t, hipGraphLaunch, (hipGraphExec_t executable, hipStream_t stream), (executable, stream))
+TWIN(hipError_t, hipGraphLaunch,
+     (hipGraphExec_t executable, hipStream_t stream),
+     (executable, stream))
 TWIN(hipError_t, hipGraphExecDestroy, (hipGraphExec_t executable), (executable))
 
-TWIN(hiprtcResult, hiprtcCreateProgram, (hiprtcProgram *program, const char *text, const char *name, int
-     count, const char **headers, const char **names), (program, text, name, count, headers, names))
+TWIN(hiprtcResult, hiprtcCreateProgram,
+     (hiprtcProgram *program, const char *text, const char *name, int count, const char **headers,
+      const char **names),
+     (program, text, name, count, headers, names))
 TWIN(hiprtcResult, hiprtcDestroyProgram, (hiprtcProgram *program), (program))
 TWIN(hiprtcResult, hiprtcGetProgramLogSize, (hiprtcProgram program, size_t *size), (program, size))
 TWIN(hiprtcResult, hiprtcGetProgramLog, (hiprtcProgram program, char *log), (program, log))
@@ -155,6 +180,7 @@ extern "C" hiprtcResult twin_hiprtcCompileProgram(hiprtcProgram program, int cou
 }
 
 #else
-TWIN(hiprtcResult, hiprtcCompileProgram, (hiprtcProgram program, int count, const char **flags),
+TWIN(hiprtcResult, hiprtcCompileProgram,
+     (hiprtcProgram program, int count, const char **flags),
      (program, count, flags))
 #endif

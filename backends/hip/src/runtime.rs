@@ -1,5 +1,6 @@
 //! Loading HIP's runtime, and the functions of it that CUDA has no twin of.
 
+use std::cell::Cell;
 use std::ffi::{CStr, c_int};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -120,6 +121,9 @@ pub(crate) struct CurrentDevice {
 impl Binding for CurrentDevice {
     fn bind(&self) -> Result<Option<u64>> {
         const OPERATION: &str = "select the device";
+        thread_local! {
+            static HAS_SET_DEVICE: Cell<bool> = const { Cell::new(false) };
+        }
 
         let Self { runtime, device } = *self;
         let mut current = 0;
@@ -128,9 +132,12 @@ impl Binding for CurrentDevice {
         runtime.driver.outcome(code).check(OPERATION)?;
 
         // A new thread's device is 0 too, but is not ready for every call until it has been set.
-        // SAFETY: the runtime checks the device's number.
-        let code = unsafe { (runtime.set_device)(device) };
-        runtime.driver.outcome(code).check(OPERATION)?;
+        if current != device || !HAS_SET_DEVICE.get() {
+            // SAFETY: the runtime checks the device's number.
+            let code = unsafe { (runtime.set_device)(device) };
+            runtime.driver.outcome(code).check(OPERATION)?;
+            HAS_SET_DEVICE.set(true);
+        }
         Ok((current != device).then_some(current as u64))
     }
 

@@ -25,7 +25,8 @@ impl Stream {
     /// Load kernels first, and queue at most a few hundred commands behind a closed gate: a GPU's
     /// driver may block the caller in either case until the stream moves. CUDA may hold other
     /// streams behind a closed gate too, so opening it must not wait for work that was queued after
-    /// it.
+    /// it. On HIP, [`Stream::external`] and work on an adopted stream block the caller until the gates
+    /// before them are open.
     pub fn gate(&self, name: &str) -> Result<Gate> {
         let submitter = self.lock()?;
         let is_open = Arc::new(AtomicBool::new(false));

@@ -7,9 +7,10 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use parking_lot::{Condvar, Mutex};
 use septum_core::backend::{Command, Event, HostCall, Stream, Timing};
-use septum_core::{Error, Result};
+use septum_core::{Error, ErrorKind, Result};
 
 use super::event::DeferredEvent;
+use crate::error::DeviceError;
 
 pub(super) enum Entry {
     /// Whoever pushed it has met the duties of [`Stream::submit`].
@@ -33,7 +34,8 @@ pub(super) struct Backlog {
 
 #[derive(Default)]
 struct State {
-    /// They start with a hold, unless a thread is about to advance the backlog.
+    /// Empty while nothing holds the stream. Otherwise the first is the hold, but for the moment
+    /// between a push or a release and the `advance` that follows it.
     entries: VecDeque<Entry>,
     /// The first refusal of an entry by the driver. Its caller has long gone on, so the stream
     /// counts as lost, and each later call and event gives this error.
@@ -98,8 +100,9 @@ impl Backlog {
         while !state.is_held()
             && let Some(entry) = state.entries.pop_front()
         {
-            let outcome = self.perform(entry, state.check(), &mut listeners);
-            state.failure = outcome.err();
+            if let Err(source) = self.perform(entry, state.check(), &mut listeners) {
+                state.failure.get_or_insert_with(|| lost_device(source));
+            }
         }
         let outcome = state.check();
         drop(state);
@@ -120,7 +123,7 @@ impl Backlog {
             // SAFETY: whoever pushed the entry has met the duties.
             Entry::Submit(command) => so_far.and_then(|()| unsafe { self.inner.submit(&command) }),
             Entry::Record { event, timing } => {
-                let recorded = so_far.and_then(|()| self.inner.record(timing));
+                let recorded = so_far.and_then(|()| self.inner.record(timing).map_err(lost_device));
                 listeners.extend(event.set_recorded(recorded.clone()));
                 recorded.map(drop)
             }
@@ -133,11 +136,23 @@ impl Backlog {
     }
 }
 
+fn lost_device(source: Error) -> Error {
+    match source.kind() {
+        ErrorKind::DeviceLost => source,
+        _ => DeviceError::BacklogRefused { source }.into(),
+    }
+}
+
 /// Listeners advance other streams, which have listeners too. Two streams that wait for each other
 /// in turns would nest as deep as their backlogs are long, so only the outermost call calls any.
 fn call_in_turn(listeners: Vec<HostCall>) {
     thread_local! {
         static WAITING: RefCell<Option<Vec<HostCall>>> = const { RefCell::new(None) };
+    }
+
+    // A host may close the device at its exit, when this thread's storage is gone.
+    if WAITING.try_with(|_| ()).is_err() {
+        return listeners.into_iter().for_each(|listener| listener());
     }
 
     let is_outermost = WAITING.with_borrow(Option::is_none);

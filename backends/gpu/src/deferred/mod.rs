@@ -4,6 +4,10 @@
 //! functions, and the streams that share its hardware queue, so two holds can wait for each other.
 //! Here what comes behind a hold stays in a *backlog* on the host, and goes to the driver when the
 //! hold is released. The driver then has only work that can finish.
+//!
+//! An event that is recorded behind a hold is in the backlog too. A stream that waits for it gets a
+//! hold of its own, whose release is a *listener* of the event: it is called when the event has gone
+//! to the driver.
 
 mod backlog;
 mod event;
