@@ -100,3 +100,40 @@ fn devices_refuses_a_library_as_a_run_does() {
     assert_eq!(errors[0].code, Some(1));
     assert_eq!(errors[0].err, errors[1].err);
 }
+
+#[test]
+fn a_matrix_over_plugin_path_runs_each_plugin() {
+    let s = installed_plugin();
+    s.write("other/p.c", s.read("p/p.c").replace("= gain", "= 4 * gain"));
+    s.write(
+        "w.toml",
+        "steps = [{ stage = 'p.calibrate', with = { gain = 0.25 } }]",
+    );
+    let matrix = "
+        repeats = 2
+        [[cases]]
+        workflow = 'w.toml'
+        inputs = ['p/sample.csv']
+        [config]
+        plugin_path = ['home', 'other']";
+    s.write("m.toml", matrix);
+    let ran = s.shell("septum bench m.toml --set plugins=p");
+    assert!(ran.out.contains("WRONG"), "{ran:?}");
+}
+
+#[test]
+fn resume_notices_a_library_that_was_replaced_during_the_first_run() {
+    let s = installed_plugin();
+    s.sh("cp site/lib/libp.so new.so && echo changed >> new.so");
+    // The compiler runs after the library has been loaded.
+    s.script(
+        "replacing-cc",
+        "[ ! -e new.so ] || mv new.so site/lib/libp.so\nexec cc \"$@\"",
+    );
+    let run = "run stage.toml p/sample.csv -o out/ --resume --set plugins=site/lib \
+        --set rtc.compiler=./replacing-cc";
+    s.ok(run);
+    assert!(!s.path("new.so").exists());
+    assert!(!s.ok(run).err.contains("finished earlier"));
+    assert!(s.ok(run).err.contains("finished earlier"));
+}

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use septum_config::Config;
-use septum_core::{Result, bail};
+use septum_core::{Options, Result, bail};
 use septum_workflow::output::{FileKind, Protection};
 use septum_workflow::runner::Runner;
 
@@ -101,11 +101,12 @@ fn build_config(combination: &Combination, matrix_path: &Path, global: &Global) 
     layers.build()
 }
 
-/// A runner for each configuration. Those that name the same plugins share one.
+/// A runner for each configuration. Those that load the same plugins share one.
 fn create_runners(workload: &Workload, configs: &[Config]) -> Result<Vec<Rc<Runner>>> {
     let mut runners: Vec<Rc<Runner>> = Vec::new();
     for (index, config) in configs.iter().enumerate() {
-        let has_same_plugins = |other: &Config| other.options().plugins == config.options().plugins;
+        let has_same_plugins =
+            |other: &Config| load_same_plugins(other.options(), config.options());
         let runner = match configs[..index].iter().position(has_same_plugins) {
             Some(earlier) => runners[earlier].clone(),
             None => Rc::new(job::runner(&workload.job, config)?),
@@ -119,6 +120,11 @@ fn create_runners(workload: &Workload, configs: &[Config]) -> Result<Vec<Rc<Runn
         runners.push(runner);
     }
     Ok(runners)
+}
+
+/// A macro in `rtc.flags` may decide what kernels a source has.
+fn load_same_plugins(a: &Options, b: &Options) -> bool {
+    a.plugins == b.plugins && a.plugin_path == b.plugin_path && a.rtc.flags == b.rtc.flags
 }
 
 /// A cell for each configuration and each number of runs in flight.

@@ -57,6 +57,10 @@ impl Plugin {
         }
     }
 
+    pub(crate) fn is_library(&self) -> bool {
+        self.library.is_some()
+    }
+
     /// Its file, unless it is linked in.
     pub fn path(&self) -> Option<&PathBuf> {
         match &self.origin {

@@ -31,12 +31,10 @@ const FORMAT: &str = "format";
 const COMPUTATION: [&str; 5] = [INPUT, WORKFLOW, PARAMETERS, SIDE_TABLES, KERNELS];
 
 /// The program holds septum itself, and every stage that is linked in.
-static PROGRAM_DIGEST: LazyLock<Result<String>> =
-    LazyLock::new(|| digest_of_binary(Path::new("/proc/self/exe")));
-
-fn digest_of_binary(path: &Path) -> Result<String> {
+static PROGRAM_DIGEST: LazyLock<Result<String>> = LazyLock::new(|| {
+    let path = Path::new("/proc/self/exe");
     digest_of_file(path).map_err(|cause| Error::io("read", path, cause))
-}
+});
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(transparent)]
@@ -89,8 +87,9 @@ impl Fingerprint {
     /// Adds the host code that runs, and the way in which kernels are compiled.
     pub fn add_program(&mut self, runner: &Runner, device: &Device) -> Result<()> {
         let mut binaries = vec![PROGRAM_DIGEST.clone()?];
-        for path in runner.workflow.registry().libraries() {
-            binaries.push(digest_of_binary(path)?);
+        let plugins = runner.workflow.registry().plugins();
+        for library in plugins.filter(|plugin| plugin.is_library()) {
+            binaries.extend(library.sha256()?.map(str::to_owned));
         }
         self.add(PROGRAM, json!(binaries));
 
