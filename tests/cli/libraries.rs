@@ -194,15 +194,19 @@ fn a_stage_in_c_uses_the_primitives_from_a_workflow_that_its_library_carries() {
 fn a_wrong_use_of_the_primitives_is_named() {
     let s = Sandbox::new();
     s.write("hits.csv", HITS);
-    let mistakes: [(&str, &[&str]); 3] = [
+    let mistakes: [(&str, &[&str]); 4] = [
         (
             "-DSORTED_TYPE=SEPTUM_F32",
             &["SEPTUM_SORT", "`u32`", "`prepare`"],
         ),
         ("-DSORTED_TYPE=SEPTUM_U8", &["32 or 64 bits", "`u8`"]),
         (
-            "-DKERNEL_OF_SEPTUM",
+            "-DKERNEL_OF_SEPTUM='\"primitives.scan_tiles_u32\"'",
             &["libown.so", "primitives.scan_tiles_u32", "build it again"],
+        ),
+        (
+            "-DKERNEL_OF_SEPTUM='\"rank_keys_u32\"'",
+            &["libown.so", "septum's own kernel `rank_keys_u32`"],
         ),
     ];
     for (flags, words) in mistakes {

@@ -24,7 +24,7 @@ static SeptumStatus prepare(const void *data, const SeptumSetup *setup, void **s
     SEPTUM_TRY(setup->output(setup, "layers", "total", SEPTUM_F32, &number));
     SEPTUM_TRY(setup->output(setup, "all", "greatest", SEPTUM_F32, &number));
 #ifdef KERNEL_OF_SEPTUM
-    SEPTUM_TRY(setup->kernel(setup, "primitives.scan_tiles_u32", NULL, 0, &number));
+    SEPTUM_TRY(setup->kernel(setup, KERNEL_OF_SEPTUM, NULL, 0, &number));
 #endif
     SEPTUM_TRY(setup->primitive(setup, SEPTUM_SCAN, SEPTUM_F32));
     SEPTUM_TRY(setup->primitive(setup, SEPTUM_SORT, SORTED_TYPE));

@@ -16,6 +16,8 @@ pub(super) struct CarriedKernels {
     /// The name of the library's plugin.
     owner: &'static str,
     origin: Origin,
+    /// The kernels of the library's plugin itself.
+    own: Catalog,
     /// By the names of the plugins that they are copies of.
     copies: BTreeMap<&'static str, PluginCopy>,
 }
@@ -35,14 +37,19 @@ impl CarriedKernels {
         Self {
             owner,
             origin: origin.clone(),
+            own: Catalog::default(),
             copies: BTreeMap::new(),
         }
+    }
+
+    pub fn add_own(&mut self, module: &Arc<Module>) -> Result<()> {
+        self.own.add(module.clone())
     }
 
     /// # Safety
     ///
     /// `source` keeps to the header, in a library that is never unloaded.
-    pub unsafe fn add(&mut self, plugin: &'static str, source: SourceEntry) {
+    pub unsafe fn add_copy(&mut self, plugin: &'static str, source: SourceEntry) {
         self.copies.entry(plugin).or_default().sources.push(source);
     }
 
@@ -64,10 +71,13 @@ impl CarriedKernels {
             return host.kernel(&own_name, constants);
         }
 
-        let is_of_septum = |(_, module, _): (_, &Arc<Module>, _)| {
-            module.plugin() == plugin && module.origin().is_built_in()
+        // By its plugin, a name is known as septum's even if this release has no such kernel.
+        let may_be_meant = |(full_name, module, _): (&str, &Arc<Module>, _)| {
+            let is_short_name = full_name == format!("{}.{name}", module.plugin());
+            let is_in_plugin = module.plugin() == plugin && plugin != self.owner;
+            module.origin().is_built_in() && (full_name == name || is_short_name || is_in_plugin)
         };
-        if plugin != self.owner && Catalog::linked()?.iter().any(is_of_septum) {
+        if self.own.find(name).is_err() && Catalog::linked()?.iter().any(may_be_meant) {
             let error = BuiltInKernel {
                 origin: self.origin.clone(),
                 kernel: name.to_owned(),
@@ -81,7 +91,7 @@ impl CarriedKernels {
         let own_plugin = format!("{}-{plugin}", self.owner);
         let mut kernels = Catalog::default();
         for source in sources {
-            // SAFETY: `add` has been promised that it keeps to the header.
+            // SAFETY: `add_copy` has been promised that it keeps to the header.
             let module = unsafe { read_module(source, &own_plugin, &self.origin) }?;
             kernels.add(Arc::new(module))?;
         }

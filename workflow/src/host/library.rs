@@ -77,9 +77,11 @@ impl Library {
             for source in list_items(entry.sources) {
                 let source = read_entry(source)?;
                 if source.copy_of.is_null() {
-                    modules.push(Arc::new(read_module(&source, name, &origin)?));
+                    let module = Arc::new(read_module(&source, name, &origin)?);
+                    carried.add_own(&module)?;
+                    modules.push(module);
                 } else {
-                    carried.add(read_str(source.copy_of)?, source);
+                    carried.add_copy(read_str(source.copy_of)?, source);
                 }
             }
 
@@ -242,7 +244,7 @@ impl ErrorDetail for BadPlugin {
 
 #[derive(Debug, thiserror::Error)]
 enum LibraryError {
-    #[error("the file is cut off")]
+    #[error("the file is cut off, or is no shared library")]
     CutOff { source: ParseError },
     #[error("it cannot be loaded: {}", loaders_words(source))]
     NotLoaded { source: libloading::Error },
