@@ -1,7 +1,7 @@
 //! The header's other structs, field for field.
 
 use std::ffi::{c_char, c_void};
-use std::mem::MaybeUninit;
+use std::mem::{MaybeUninit, offset_of};
 
 use septum_sdk::abi::{Entry, Status};
 
@@ -34,6 +34,7 @@ pub(crate) struct RawDeviceInfo {
 // SAFETY: it has only numbers and pointers.
 unsafe impl Entry for RawDeviceInfo {
     const NAME: &str = "SeptumDeviceInfo";
+    const MIN_SIZE_BYTES: usize = offset_of!(Self, shares_host_memory) + size_of::<u32>();
 }
 
 /// `SeptumDeviceList`
@@ -154,6 +155,7 @@ backend_entry! {
 // SAFETY: it has only numbers, pointers and optional functions.
 unsafe impl Entry for BackendEntry {
     const NAME: &str = "SeptumBackend";
+    const MIN_SIZE_BYTES: usize = offset_of!(Self, free_graph) + size_of::<usize>();
 }
 
 // SAFETY: the header has all that it leads to stay as it is, and lets any thread call its functions.

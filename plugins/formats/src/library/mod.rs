@@ -77,6 +77,7 @@ struct FormatEntry {
 // SAFETY: it has only numbers, pointers and optional functions.
 unsafe impl Entry for FormatEntry {
     const NAME: &str = "SeptumFormat";
+    const MIN_SIZE_BYTES: usize = std::mem::offset_of!(Self, write) + size_of::<usize>();
 }
 
 fn batch_to_c(batch: RecordBatch) -> Result<(FFI_ArrowArray, FFI_ArrowSchema)> {

@@ -48,8 +48,8 @@ pub unsafe trait Entry: Sized {
     const NAME: &str;
     /// Where its `size` is.
     const SIZE_OFFSET: usize = 0;
-    /// Its size in the first header that had it.
-    const MIN_SIZE_BYTES: usize = size_of::<Self>();
+    /// Its size in the first header that had it, which must stay when it grows.
+    const MIN_SIZE_BYTES: usize;
 }
 
 // SAFETY: it has only numbers and pointers.
@@ -80,6 +80,7 @@ unsafe impl Entry for StageEntry {
 // SAFETY: it has only numbers and pointers.
 unsafe impl Entry for WorkflowEntry {
     const NAME: &str = "SeptumWorkflow";
+    const MIN_SIZE_BYTES: usize = offset_of!(Self, text) + size_of::<usize>();
 }
 
 /// A copy of a library's struct, with zeros for the fields that its header did not have yet.
