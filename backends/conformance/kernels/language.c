@@ -176,3 +176,26 @@ KERNEL(tempt_the_optimiser, IN(f32, zero), IN(i16, least), OUT(u32, out)) {
 KERNEL(divide_one, IN(u32, x), OUT(u32, out, LEN(x))) {
     FOR_EACH(i, LEN(x)) out[i] = 1u / (x[i] | 1u);
 }
+
+/* Each of these is +0, and gcc is known to make -0 of it. `x` has zeros. */
+KERNEL(make_zeros, IN(i32, x), OUT(u64, out, LEN(x))) {
+    FOR_EACH(i, LEN(x)) {
+        i32 zero = x[i];
+        u32 bits = f32_to_bits(0.0f - (f32)zero);
+        bits |= f32_to_bits(-(f32)zero + 0.0f);
+        bits |= f32_to_bits(0.0f - abs_f32((f32)zero));
+        bits |= f32_to_bits(0.0f - (zero != 0 ? 1.0f : 0.0f));
+        u64 wide_bits = f64_to_bits(0.0 - (f64)zero);
+        wide_bits |= f64_to_bits((f64)(0 / ((zero & 7) - 9)));
+        wide_bits |= f64_to_bits((f64)((zero - 1) / ((zero & 7) + 2)));
+        out[i] = wide_bits | bits;
+    }
+}
+
+KERNEL(set_if_asked, OUT(u32, out), VALUE(u32, is_asked)) {
+    FOR_EACH(i, LEN(out)) {
+        u32 value;
+        if (is_asked) value = i;
+        out[i] = value;
+    }
+}

@@ -22,6 +22,8 @@ test_cases! {
     a_native_variant_agrees_with_the_portable_one,
     zeros_short_integers_and_truth_values_keep_their_bits,
     one_over_one_is_one_in_a_long_loop,
+    a_variable_that_is_never_set_is_zero,
+    a_zero_that_is_made_from_an_integer_is_positive,
     templates_work_in_cpp: Cpp,
 }
 
@@ -324,6 +326,41 @@ fn zeros_short_integers_and_truth_values_keep_their_bits(fixture: &Fixture) -> R
         args![&zeros, &least, &out],
     )?;
     assert_eq!(a.read(&out)?, [0, 0, 0, 0, 0xffff_8000, 1, 0]);
+    Ok(())
+}
+
+fn a_zero_that_is_made_from_an_integer_is_positive(fixture: &Fixture) -> Result<()> {
+    const COUNT: usize = 100;
+    let [a] = fixture.streams()?;
+    let x = a.upload("x", &[0_i32; COUNT])?;
+    let out = a.alloc::<u64>("out", COUNT)?;
+    let kernel = fixture.device.kernel("conformance.make_zeros")?;
+    for form in [Form::Scalar, Form::Lanes] {
+        launch(
+            &a,
+            &kernel.with_form(form),
+            Grid::items(COUNT),
+            args![&x, &out],
+        )?;
+        assert_eq!(a.read(&out)?, [0; COUNT], "{form:?}");
+    }
+    Ok(())
+}
+
+fn a_variable_that_is_never_set_is_zero(fixture: &Fixture) -> Result<()> {
+    const COUNT: usize = 100;
+    let [a] = fixture.streams()?;
+    let out = a.alloc::<u32>("out", COUNT)?;
+    let kernel = fixture.device.kernel("conformance.set_if_asked")?;
+    for form in [Form::Scalar, Form::Lanes] {
+        launch(
+            &a,
+            &kernel.with_form(form),
+            Grid::items(COUNT),
+            args![&out, 0_u32],
+        )?;
+        assert_eq!(a.read(&out)?, [0; COUNT], "{form:?}");
+    }
     Ok(())
 }
 

@@ -80,7 +80,7 @@ impl Contents {
         bytes
     }
 
-    /// Whether each pointer in the object is given a value.
+    /// Whether the object has pointers, and each is given a value.
     fn sets_all_pointers(&self) -> bool {
         let is_in_order = self.paths.is_sorted_by(|a, b| a < b && !b.starts_with(a));
         let given: u64 = self
@@ -88,7 +88,7 @@ impl Contents {
             .iter()
             .map(|value| count_pointers(&value.ty))
             .sum();
-        is_in_order && given == count_pointers(&self.ty)
+        is_in_order && given > 0 && given == count_pointers(&self.ty)
     }
 }
 
