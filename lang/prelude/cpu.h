@@ -11,6 +11,13 @@ SEPTUM_BITCAST(septum_u64_as_f64, f64, u64)
 #define septum_sqrt_f64 __builtin_sqrt
 #define septum_abs_f32 __builtin_fabsf
 #define septum_abs_f64 __builtin_fabs
+
+/* gcc's parser turns `0.0f - x` and `-x + 0.0f` into `-x` where x is a cast integer, a magnitude or a
+ * choice of constants. That gives -0 for 0. It does not look through a function's parameters. */
+SEPTUM_INLINE f32 septum_add_f32(f32 a, f32 b) { return a + b; }
+SEPTUM_INLINE f64 septum_add_f64(f64 a, f64 b) { return a + b; }
+SEPTUM_INLINE f32 septum_subtract_f32(f32 a, f32 b) { return a - b; }
+SEPTUM_INLINE f64 septum_subtract_f64(f64 a, f64 b) { return a - b; }
 #define septum_fma_f32 __builtin_fmaf
 #define septum_fma_f64 __builtin_fma
 

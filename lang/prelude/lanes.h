@@ -147,6 +147,10 @@ SEPTUM_INLINE vf64 septum_max_vf64(vf64 a, vf64 b) {
 SEPTUM_INLINE vi32 septum_divide_vi32(vi32 a, vi32 b) {
     vi32 safe = SEPTUM_SELECT(vi32, vi32, (b == 0) | (b == -1), SEPTUM_SPLAT(vi32, 1), b);
     vi32 quotient = SEPTUM_CONVERT(vi32, SEPTUM_CONVERT(vf64, a) / SEPTUM_CONVERT(vf64, safe));
+#if !defined(__clang__)
+    /* gcc would make one rounding of that cast and a caller's cast back, which gives -0 for -1 / 2. */
+    __asm__("" : "+m"(quotient));
+#endif
     return SEPTUM_SELECT(vi32, vi32, b == -1, (vi32)-(vu32)a, quotient) & (b != 0);
 }
 SEPTUM_INLINE vu32 septum_divide_vu32(vu32 a, vu32 b) {

@@ -244,6 +244,12 @@ impl Emitter<'_> {
             BinaryOp::Min => return self.by_lane("min", &[left, right]),
             BinaryOp::Max => return self.by_lane("max", &[left, right]),
             BinaryOp::MultiplyHigh => return self.by_lane("multiply_high", &[left, right]),
+            BinaryOp::Add if self.may_lose_sign_of_zero(left, right) => {
+                return self.by_lane("add", &[left, right]);
+            }
+            BinaryOp::Subtract if self.may_lose_sign_of_zero(left, right) => {
+                return self.by_lane("subtract", &[left, right]);
+            }
             BinaryOp::Divide if number == Number::F32 && self.dialect.divides_in_f64 => {
                 return self.call("septum_divide_f32", [left, right]);
             }
@@ -286,6 +292,37 @@ impl Emitter<'_> {
             self.comparison_mask(ty, text)
         } else {
             text
+        }
+    }
+
+    /// Whether gcc may get a sum or a difference of these wrong. `prelude/cpu.h` says how.
+    fn may_lose_sign_of_zero(&self, left: &Expr, right: &Expr) -> bool {
+        let is_scalar_float = left.number().is_float() && !self.is_vector(&left.ty);
+        self.dialect.target == Target::Cpu
+            && is_scalar_float
+            && !self.is_unknown_to_parser(left)
+            && !self.is_unknown_to_parser(right)
+    }
+
+    /// Whether a float is computed from a float variable, so that a parser can tell nothing of it.
+    fn is_unknown_to_parser(&self, value: &Expr) -> bool {
+        use BinaryOp::{Add, Divide, Multiply, Subtract};
+
+        let is_table = |id| {
+            matches!(
+                self.passes.module.variable(id).storage,
+                Storage::Constant(_)
+            )
+        };
+        match &value.kind {
+            ExprKind::Load(place) => !place.root().is_some_and(is_table),
+            ExprKind::Binary {
+                op: Add | Subtract | Multiply | Divide,
+                left,
+                right,
+                ..
+            } => self.is_unknown_to_parser(left) || self.is_unknown_to_parser(right),
+            _ => false,
         }
     }
 
