@@ -38,6 +38,13 @@ SEPTUM_UNSIGNED(u64)
 SEPTUM_SIGNED(i32, u32)
 SEPTUM_SIGNED(i64, u64)
 
+/* LLVM makes a saturating subtraction of `a - MIN(a, b)`, which Oclgrind lacks. It does not see into
+ * OpenCL's own minimum there. */
+#if defined(SEPTUM_OPENCL)
+SEPTUM_INLINE u32 septum_opencl_min_u32(u32 a, u32 b) { return min(a, b); }
+#define septum_min_u32 septum_opencl_min_u32
+#endif
+
 /* `end` is the power of two above the greatest value. What lies between -1 and 1 is never cast: gcc
  * would make one rounding of that cast and a cast back, which gives -0. */
 #define SEPTUM_SATURATE(from, to, least, end)                                                  \

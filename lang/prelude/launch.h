@@ -75,7 +75,8 @@ SEPTUM_INLINE void septum_report(SEPTUM_GLOBAL u32 *status, u32 ticket, SeptumFa
     u64 index = (u64)septum_max_i64(septum_min_i64(failed_index, most), -most - 1);
     u64 key = (u64)((fault.site - 1u) >> 16) << 32 | fault.item;
     u64 low = index << 16 | ((fault.site - 1u) & 0xffffu);
-    u64 high = low >> 48 | (u64)length << 16;
+    /* Taken from `low`, this would become a funnel shift, which Oclgrind lacks. */
+    u64 high = (index >> 32 & 0xffffu) | (u64)length << 16;
     SEPTUM_GLOBAL u64 *words = (SEPTUM_GLOBAL u64 *)(record + SEPTUM_FAULT_WORD);
     for (u32 part = 0u; part < 4u; part++) {
         u64 word = key << 24 | ((part < 2u ? low : high) >> part % 2u * 24u & 0xffffffu);
