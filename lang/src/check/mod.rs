@@ -91,9 +91,10 @@ impl From<Type> for Qualified {
     }
 }
 
-/// The library's syntax tree. It is the same for every source, and differs only with warps.
+/// The library's syntax tree. It is the same for every source, and only its collectives differ by target.
 fn library(target: Target) -> Result<&'static [Item]> {
     static WITH_WARPS: OnceLock<Result<Vec<Item>>> = OnceLock::new();
+    static FOR_CPU: OnceLock<Result<Vec<Item>>> = OnceLock::new();
     static WITHOUT_WARPS: OnceLock<Result<Vec<Item>>> = OnceLock::new();
 
     let read = || {
@@ -110,10 +111,10 @@ fn library(target: Target) -> Result<&'static [Item]> {
                 .tokens,
         )
     };
-    let library = if target.has_warps() {
-        &WITH_WARPS
-    } else {
-        &WITHOUT_WARPS
+    let library = match target {
+        Target::Cpu => &FOR_CPU,
+        _ if target.has_warps() => &WITH_WARPS,
+        _ => &WITHOUT_WARPS,
     };
     library.get_or_init(read).as_deref().map_err(Clone::clone)
 }
