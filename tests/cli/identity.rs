@@ -107,7 +107,7 @@ fn a_matrix_over_plugin_path_runs_each_plugin() {
     s.write("other/p.c", s.read("p/p.c").replace("= gain", "= 4 * gain"));
     s.write(
         "w.toml",
-        "steps = [{ stage = 'p.calibrate', with = { gain = 0.25 } }]",
+        "steps = [{ kernel = 'p.calibrate', with = { gain = 0.25 } }]",
     );
     let matrix = "
         repeats = 2

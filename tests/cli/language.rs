@@ -164,7 +164,7 @@ fn native_and_unchecked_kernels_are_listed_and_reported() {
     assert_eq!(reported(), json!([]));
 
     s.sh("sed -i '1i #pragma septum native' k.c");
-    assert_eq!(listed()["native"], json!(["cpu", "cuda", "opencl"]));
+    assert_eq!(listed()["native"], json!(["cpu", "cuda", "hip", "opencl"]));
     assert_eq!(reported(), json!(["k.k"]));
 }
 
