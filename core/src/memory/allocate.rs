@@ -6,7 +6,7 @@ use super::arena::ArenaKind;
 use super::buffer::{Buffer, HostBuffer, Place, Uniform};
 use super::error::AllocError;
 use super::report::MemoryReport;
-use super::request::{MAX_CONSTANT_BYTES, Request};
+use super::request::{MAX_CONSTANT_BYTES, Request, free_idle_slabs};
 use super::view::{BlockHandle, BufferView};
 use crate::backend::{ALIGN_BYTES, Allocation, Command, Region, Space};
 use crate::device::{DeviceShared, SERVICE_STREAM, Submitter};
@@ -59,6 +59,14 @@ impl Device {
     /// The current and the peak use of memory, by arena and by buffer name.
     pub fn memory_report(&self) -> Result<MemoryReport> {
         Ok(self.shared.lock()?.allocator.report())
+    }
+
+    /// Gives back the memory that the arenas keep for later buffers. On a GPU this waits for the
+    /// whole device, so no gate may be closed.
+    pub fn free_idle_memory(&self) -> Result<()> {
+        self.shared.poll()?;
+        let _growing = self.shared.slabs.lock_growth();
+        free_idle_slabs(&self.shared, &ArenaKind::ALL)
     }
 
     /// `stream` is the index of the stream that allocates, if one does.

@@ -65,7 +65,7 @@ impl<'a> Request<'a> {
         }
 
         if self.is_oversized()? {
-            self.free_idle_slabs(&[self.arena])?;
+            free_idle_slabs(self.shared, &[self.arena])?;
         }
         if let Some(found) = self.try_grow()? {
             return Ok(Some(found));
@@ -77,7 +77,7 @@ impl<'a> Request<'a> {
         let competitors = state.allocator.competing_arenas(self.arena);
         drop(state);
         if !may_deadlock {
-            self.free_idle_slabs(competitors)?;
+            free_idle_slabs(self.shared, competitors)?;
         }
         match self.try_grow()? {
             Some(found) => Ok(Some(found)),
@@ -148,20 +148,6 @@ impl<'a> Request<'a> {
         aligned_bytes.max(self.size_bytes)
     }
 
-    fn free_idle_slabs(&self, kinds: &[ArenaKind]) -> Result<()> {
-        let mut idle = Vec::new();
-        {
-            let state = &mut *self.shared.lock()?;
-            for &kind in kinds {
-                let arena = state.allocator.arena_mut(kind);
-                idle.extend(arena.take_idle_slabs(&state.finished));
-            }
-        }
-        // SAFETY: the slabs are this device's, hold no buffer, and their uses have finished.
-        unsafe { self.shared.slabs.free(idle) };
-        Ok(())
-    }
-
     /// The commands whose end may free enough memory.
     pub fn points_to_await(&self, state: &State) -> SyncPoints {
         let mut points = SyncPoints::default();
@@ -198,4 +184,19 @@ impl<'a> Request<'a> {
             source: self.backend_error,
         }
     }
+}
+
+/// Gives back the slabs of these arenas that no buffer or command uses.
+pub(super) fn free_idle_slabs(shared: &DeviceShared, kinds: &[ArenaKind]) -> Result<()> {
+    let mut idle = Vec::new();
+    {
+        let state = &mut *shared.lock()?;
+        for &kind in kinds {
+            let arena = state.allocator.arena_mut(kind);
+            idle.extend(arena.take_idle_slabs(&state.finished));
+        }
+    }
+    // SAFETY: the slabs are this device's, hold no buffer, and their uses have finished.
+    unsafe { shared.slabs.free(idle) };
+    Ok(())
 }

@@ -107,6 +107,12 @@ impl Engine {
         self.inner.devices.iter()
     }
 
+    /// Frees all that only later runs might have used, so that the next finds memory as the first did.
+    pub(crate) fn free_idle_memory(&self) -> Result<()> {
+        self.inner.free_idle_memory();
+        self.devices().try_for_each(Device::free_idle_memory)
+    }
+
     /// Its workflow.
     pub fn workflow(&self) -> &Workflow {
         &self.inner.workflow

@@ -47,17 +47,23 @@ pub(super) fn process(
         piped: None,
     };
 
-    if !task.may_fill_the_memory() {
-        let _shared = cx.memory_lock.read();
-        match task.attempt() {
-            Err(failure) if failure.error.kind() == ErrorKind::OutOfMemory && task.can_retry() => {
-                tracing::info!("`{}` waits for memory that other inputs hold", input.name());
-            }
-            outcome => return outcome,
-        }
+    if task.may_fill_the_memory() {
+        let _exclusive = cx.memory_lock.write();
+        return task.attempt();
     }
 
+    let shared = cx.memory_lock.read();
+    match task.attempt() {
+        Err(failure) if failure.error.kind() == ErrorKind::OutOfMemory && task.can_retry() => {
+            tracing::info!("`{}` waits for memory that other inputs hold", input.name());
+        }
+        outcome => return outcome,
+    }
+    drop(shared);
+
     let _exclusive = cx.memory_lock.write();
+    // The slabs that the others have left may fit this input's buffers worse than new ones.
+    cx.engine.free_idle_memory()?;
     task.attempt()
 }
 
