@@ -313,11 +313,12 @@ fn main() {
         ));
     }
 
-    // The sort has a branch for hardware with warps, which this runs on any machine.
+    // The sort has a branch for hardware with warps, which this runs on any machine. Optimising its
+    // unrolled collectives for a CPU would take gcc minutes.
     let warps = [
         "backend=cpu",
         "rtc.mode=always",
-        "rtc.flags=['-DSEPTUM_HAS_WARPS']",
+        "rtc.flags=['-DSEPTUM_HAS_WARPS', '-O0']",
     ];
     let warps =
         septum_conformance::Target::new("cpu_warps", targets::options(&warps)).required(true);
