@@ -19,7 +19,8 @@ pub(crate) fn compile(
     prefix: &str,
 ) -> Result<(), BuildError> {
     let extension = if source.is_cpp() { "cpp" } else { "c" };
-    let file = package.write(&format!("{prefix}.{extension}"), text)?;
+    let file_name = format!("{prefix}.{extension}");
+    let file = package.write(&file_name, text)?;
 
     let mut build = cc::Build::new();
     build
@@ -33,7 +34,11 @@ pub(crate) fn compile(
 
     let object = file.with_extension("o");
     let mut command = compiler();
-    command.arg("-c").arg(&file).arg("-o").arg(&object);
+    // With no folder in the source's name, a cache such as ccache serves every target folder.
+    command
+        .current_dir(file.parent().unwrap_or(&file))
+        .args(["-c", &file_name, "-o"])
+        .arg(&object);
     let status = command
         .status()
         .map_err(|source| cannot_start(&command, source))?;
