@@ -38,11 +38,11 @@ pub use septum_check as check;
 use septum_clue as _;
 pub use septum_core::{
     Activity, ArenaUse, Arg, Buffer, BufferUse, Catalog, Cause, Completion, Constants, Counted,
-    Device, Element, ElementInfo, Error, ErrorDetail, ErrorKind, Event, ExternalAllocator, Frame,
-    Gate, Graph, Grid, HostBuffer, HostRead, HostWrite, InConstant, InputScope, IoError, Kernel,
-    Marker, MemoryReport, Module, Number, OnDevice, OnHost, Options, Origin, Place, Reservation,
-    Result, Scalar, ScalarType, Stream, Uniform, args, backend, current_input, device_struct, lang,
-    options, register_backend, timers, working_on,
+    Device, Element, ElementInfo, Error, ErrorDetail, ErrorKind, Event, ExternalAllocator,
+    ForeignArg, Frame, Gate, Graph, Grid, HostBuffer, HostRead, HostWrite, InConstant, InputScope,
+    IoError, Kernel, Marker, MemoryReport, Module, Number, OnDevice, OnHost, Options, Origin,
+    Place, Reservation, Result, Scalar, ScalarType, Stream, Uniform, args, backend, current_input,
+    device_struct, lang, options, register_backend, timers, working_on,
 };
 #[cfg(feature = "cpu")]
 use septum_cpu as _;

@@ -134,6 +134,12 @@ impl Layers {
         Ok(self)
     }
 
+    /// Like [`Layers::set_key`], unless a layer has the key already.
+    pub fn set_default(mut self, key: &str, value: &str, source: &str) -> Result<Self> {
+        self.settings = self.settings.join(Setting::parse(key, value, source)?);
+        Ok(self)
+    }
+
     /// Merges the layers.
     pub fn build(self) -> Result<Config> {
         Config::new(self.settings, self.files)

@@ -25,8 +25,8 @@ pub use element::{Element, ElementInfo, Number};
 pub use error::{Cause, Error, ErrorDetail, ErrorKind, IoError, Panic, Result, catch_panic};
 pub use event::{Completion, Event};
 pub use kernel::{
-    Arg, ArgumentError, ArgumentType, Catalog, Constants, Counted, Grid, Kernel, LaunchError,
-    LimitError, LoadError, Module, Origin, Prebuilt, Resource,
+    Arg, ArgumentError, ArgumentType, Catalog, Constants, Counted, ForeignArg, Grid, Kernel,
+    LaunchError, LimitError, LoadError, Module, Origin, Prebuilt, Resource,
 };
 pub use marker::Marker;
 pub use memory::{

@@ -132,6 +132,10 @@ unsafe impl DeviceBackend for CpuDevice {
         &self.kernels
     }
 
+    fn abandon(&self) {
+        self.scheduler.abandon();
+    }
+
     fn run_on_host(&self, work: &mut dyn FnMut()) {
         self.scheduler.run_loop_body(work);
     }

@@ -262,6 +262,11 @@ impl Task for CpuTask {
         start.cpu_clock.add(cpu_time);
     }
 
+    /// A callback may hold the device's last handle, and knows how to drop that.
+    fn is_skippable(&self) -> bool {
+        !matches!(self.operation, Operation::Call(_))
+    }
+
     fn record(timestamp: &Self::Timestamp) {
         if let Some(timestamp) = timestamp {
             timestamp.record();

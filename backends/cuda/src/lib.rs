@@ -10,5 +10,7 @@ mod device;
 mod driver;
 mod nvrtc;
 
+pub use nvrtc::set_nvrtc_folders;
+
 /// The backend's name in the configuration.
 const BACKEND_NAME: &str = "cuda";

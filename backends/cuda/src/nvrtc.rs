@@ -2,6 +2,7 @@
 
 use std::ffi::c_int;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use septum_core::{ErrorDetail, ErrorKind, Result};
 use septum_gpu::{Compiler, LibraryError, VendorLibrary, search_folders};
@@ -15,6 +16,14 @@ const NEWER_MAJORS: i32 = 2;
 /// The environment variables that may name a CUDA toolkit, in the order of preference.
 const TOOLKIT_VARIABLES: [&str; 3] = ["CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"];
 const DEFAULT_TOOLKIT: &str = "/usr/local/cuda";
+
+static LAST_FOLDERS: OnceLock<Vec<PathBuf>> = OnceLock::new();
+
+/// Names folders in which NVRTC is looked for after the usual ones, such as those of pip's
+/// packages. Only the first call counts.
+pub fn set_nvrtc_folders(folders: Vec<PathBuf>) {
+    LAST_FOLDERS.get_or_init(|| folders);
+}
 
 // The types of `nvrtc.h`.
 type VersionFn = unsafe extern "C" fn(major: &mut c_int, minor: &mut c_int) -> c_int;
@@ -42,7 +51,8 @@ impl Nvrtc {
     /// The newest library that is not too new for the driver, or else any. One that has dropped
     /// support for the compute capability `capability` comes last.
     pub fn find(driver_version: Option<Version>, capability: u32) -> Result<Self> {
-        let folders = search_folders(&TOOLKIT_VARIABLES, DEFAULT_TOOLKIT);
+        let mut folders = search_folders(&TOOLKIT_VARIABLES, DEFAULT_TOOLKIT);
+        folders.extend(LAST_FOLDERS.get().into_iter().flatten().cloned());
         let mut first_found = None;
         let mut first_broken = None;
         for name in library_names(driver_version) {

@@ -4,7 +4,8 @@ use std::ffi::{CStr, c_int};
 use std::sync::Arc;
 
 use septum_core::backend::{
-    Allocation, DeviceBackend, DeviceInfo, KernelRegistry, Node, Region, Replayable, Space, Stream,
+    Allocation, DeviceBackend, DeviceInfo, KernelRegistry, Launch, Node, Region, Replayable, Space,
+    Stream,
 };
 use septum_core::{Options, Result};
 use septum_rtc::{Registry, Toolchain};
@@ -17,7 +18,7 @@ use crate::graph::GpuGraph;
 use crate::handle::StreamHandle;
 use crate::link::GpuLinker;
 use crate::memory;
-use crate::stream::GpuStream;
+use crate::stream::{GpuStream, queue_launch};
 
 /// One GPU of a driver that has been started.
 pub struct Gpu {
@@ -62,6 +63,7 @@ pub fn describe(driver: &'static Driver, backend: &str, index: usize) -> Result<
 
     let name = CStr::from_bytes_until_nul(&name).unwrap_or_default();
     let mut info = DeviceInfo::new(backend, name.to_string_lossy(), memory_bytes as u64);
+    info.ordinal = Some(index);
     info.is_accelerator = true;
     Ok(Gpu {
         driver,
@@ -133,6 +135,18 @@ unsafe impl DeviceBackend for GpuDevice {
             return Ok(stream);
         }
         Ok(Arc::new(DeferredStream::adopted(stream)))
+    }
+
+    unsafe fn launch_on(&self, stream: u64, launch: &Launch) -> Result<()> {
+        let _bound = self.context.bind()?;
+        // SAFETY: the context is bound, and the caller's duties are the same.
+        unsafe { queue_launch(&self.context, StreamHandle(stream), launch) }
+    }
+
+    fn synchronize_context(&self) -> Result<()> {
+        let _bound = self.context.bind()?;
+        // SAFETY: the context is bound.
+        unsafe { self.context.driver.synchronize_context() }.check("wait for the device")
     }
 
     unsafe fn instantiate(&self, nodes: &[Node]) -> Result<Option<Box<dyn Replayable>>> {

@@ -138,6 +138,7 @@ common_functions! {
     cuDeviceGet | hipDeviceGet => fn get_device(device: &mut c_int, index: c_int);
     cuDeviceGetName | hipDeviceGetName => fn device_name(name: *mut c_char, room: c_int, device: c_int);
     cuDeviceTotalMem_v2 | hipDeviceTotalMem => fn device_memory(size_bytes: &mut usize, device: c_int);
+    cuCtxSynchronize | hipDeviceSynchronize => fn synchronize_context();
 
     cuMemAlloc_v2 | hipMalloc => fn allocate(address: &mut u64, size_bytes: usize);
     cuMemFree_v2 | hipFree => fn free(address: u64);

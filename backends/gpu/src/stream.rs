@@ -72,34 +72,6 @@ impl GpuStream {
         self.signals.is_some()
     }
 
-    /// # Safety
-    ///
-    /// The context is bound, and the duties of [`Stream::submit`] hold.
-    unsafe fn launch(&self, launch: &Launch) -> Result<()> {
-        const DYNAMIC_SHARED_BYTES: u32 = 0;
-
-        let words = launch.addressed_words();
-        let mut parameters = [words.as_ptr().cast_mut().cast::<c_void>()];
-        // SAFETY: a kernel's id is a loaded function, whose one parameter is these words. The
-        // caller guarantees that they fit the kernel.
-        let outcome = unsafe {
-            self.context.driver.launch(
-                FunctionHandle(launch.kernel.0),
-                launch.blocks,
-                1,
-                1,
-                launch.block_size,
-                1,
-                1,
-                DYNAMIC_SHARED_BYTES,
-                self.handle,
-                parameters.as_mut_ptr(),
-                null_mut(),
-            )
-        };
-        outcome.check("launch a kernel")
-    }
-
     /// Host memory is pinned, so no copy blocks.
     ///
     /// # Safety
@@ -141,6 +113,38 @@ impl GpuStream {
     }
 }
 
+/// # Safety
+///
+/// The context is bound, and the duties of [`Stream::submit`] hold.
+pub(crate) unsafe fn queue_launch(
+    context: &Context,
+    stream: StreamHandle,
+    launch: &Launch,
+) -> Result<()> {
+    const DYNAMIC_SHARED_BYTES: u32 = 0;
+
+    let words = launch.addressed_words();
+    let mut parameters = [words.as_ptr().cast_mut().cast::<c_void>()];
+    // SAFETY: a kernel's id is a loaded function, whose one parameter is these words. The
+    // caller guarantees that they fit the kernel.
+    let outcome = unsafe {
+        context.driver.launch(
+            FunctionHandle(launch.kernel.0),
+            launch.blocks,
+            1,
+            1,
+            launch.block_size,
+            1,
+            1,
+            DYNAMIC_SHARED_BYTES,
+            stream,
+            parameters.as_mut_ptr(),
+            null_mut(),
+        )
+    };
+    outcome.check("launch a kernel")
+}
+
 impl Drop for GpuStream {
     fn drop(&mut self) {
         if self.is_owned
@@ -158,7 +162,7 @@ impl Stream for GpuStream {
         // SAFETY: the context is bound, and the caller's duties are the same.
         unsafe {
             match *command {
-                Command::Launch(ref launch) => self.launch(launch),
+                Command::Launch(ref launch) => queue_launch(&self.context, self.handle, launch),
                 Command::Copy {
                     from,
                     to,

@@ -43,6 +43,7 @@ TWIN(hipError_t, hipDrvGetErrorString, (hipError_t code, const char **text), (co
 TWIN(hipError_t, hipGetDeviceCount, (int *count), (count))
 TWIN(hipError_t, hipGetDevice, (int *device), (device))
 TWIN(hipError_t, hipSetDevice, (int device), (device))
+TWIN(hipError_t, hipDeviceSynchronize, (), ())
 TWIN(hipError_t, hipDeviceGet, (hipDevice_t *device, int index), (device, index))
 TWIN(hipError_t, hipDeviceGetName, (char *name, int room, hipDevice_t device), (name, room, device))
 TWIN(hipError_t, hipDeviceTotalMem, (size_t *size, hipDevice_t device), (size, device))

@@ -17,6 +17,9 @@ pub struct DeviceInfo {
     pub backend: String,
     /// The device's name.
     pub name: String,
+    /// Its position among the backend's devices, where other libraries count them the same way.
+    #[serde(skip)]
+    pub ordinal: Option<usize>,
     /// The size of its memory, which is the default limit of its arenas.
     pub memory_bytes: u64,
     /// The most that it gives in one allocation.
@@ -42,6 +45,7 @@ impl DeviceInfo {
         Self {
             backend: backend.to_owned(),
             name: name.into(),
+            ordinal: None,
             memory_bytes,
             largest_allocation_bytes: memory_bytes,
             details: String::new(),

@@ -25,7 +25,7 @@ pub(crate) use command::ALIGN_BYTES;
 pub use command::{Allocation, Binding, Command, KernelId, Launch, Region, Space, Words, fill};
 pub use factory::{DeviceInfo, Factory, Precompiler, add_factory, factories};
 pub use float_mode::StandardMode;
-pub use host::{call_aside, host_memory_bytes, thread_cpu_time};
+pub use host::{call_aside, host_memory_bytes, program_path, thread_cpu_time};
 pub(crate) use select::open;
 
 use self::error::BackendError;
@@ -82,6 +82,26 @@ pub unsafe trait DeviceBackend: Send + Sync {
         let backend = self.info().backend.clone();
         Err(BackendError::CannotAdoptStreams { backend }.into())
     }
+
+    /// Queues a launch on a stream that another library owns, and keeps no track of it.
+    ///
+    /// # Safety
+    ///
+    /// `stream` is a live stream of this device's context, and the duties of [`Stream::submit`]
+    /// hold.
+    unsafe fn launch_on(&self, _stream: u64, _launch: &Launch) -> Result<()> {
+        let backend = self.info().backend.clone();
+        Err(BackendError::CannotAdoptStreams { backend }.into())
+    }
+
+    /// Blocks until the work that other libraries have queued on the device has finished.
+    fn synchronize_context(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Skips as much of the queued work as it can, and then every later launch too. Nobody will
+    /// read a result again, so streams and events may report success for what was skipped.
+    fn abandon(&self) {}
 
     /// Turns a graph into a form that [`Stream::replay`] launches at once, if the backend has one.
     ///

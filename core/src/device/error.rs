@@ -17,6 +17,8 @@ pub(super) enum DeviceError {
          Only the CPU device can be opened again"
     )]
     Forked,
+    #[error("the device's work was abandoned; open another")]
+    Abandoned,
     #[error("{source}{suspects}")]
     Lost { source: Error, suspects: Suspects },
     #[error("the device refused a command that keeps its streams in order: {source}")]
@@ -28,7 +30,7 @@ impl ErrorDetail for DeviceError {
         match self {
             Self::NoStreams => ErrorKind::Config,
             Self::Forked => ErrorKind::Forked,
-            Self::Lost { .. } | Self::OrderBroken { .. } => ErrorKind::DeviceLost,
+            Self::Abandoned | Self::Lost { .. } | Self::OrderBroken { .. } => ErrorKind::DeviceLost,
         }
     }
 }

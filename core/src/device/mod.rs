@@ -88,6 +88,14 @@ impl Device {
         self.options().in_flight.count(self.info(), self.threads())
     }
 
+    /// Gives up the device's work, as a program does on Ctrl-C. Every later call fails.
+    ///
+    /// The CPU device ends the pieces of work that its threads have begun, and skips the rest. A
+    /// GPU finishes what is queued.
+    pub fn abandon(&self) {
+        self.shared.abandon();
+    }
+
     /// What run-time compilation has done so far.
     pub fn compile_stats(&self) -> CompileStats {
         self.shared.backend.kernels().stats()

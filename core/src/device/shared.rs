@@ -197,6 +197,12 @@ impl DeviceShared {
         lost.clone()
     }
 
+    /// The device is lost first, so that no wait takes skipped work for finished.
+    pub(super) fn abandon(&self) {
+        self.lost.get_or_init(|| DeviceError::Abandoned.into());
+        self.backend.abandon();
+    }
+
     #[inline]
     pub fn forget_finished_launches(&self, state: &State) {
         if let Some(unfinished) = &self.unfinished {

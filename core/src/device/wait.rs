@@ -54,6 +54,14 @@ impl Device {
         self.wait(WaitLimit::from_now(timeout))
     }
 
+    /// Blocks until all that other libraries have queued on the same GPU has finished. Memory that
+    /// was lent to them can then be used again.
+    pub fn synchronize_context(&self) -> Result<()> {
+        let shared = &self.shared;
+        shared.check_usable()?;
+        shared.block_on(|| shared.backend.synchronize_context())
+    }
+
     fn wait(&self, limit: WaitLimit) -> Result<()> {
         let tails = self.shared.tails()?;
         for tail in &tails {

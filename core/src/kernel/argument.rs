@@ -32,7 +32,11 @@ pub(super) struct Span<'a> {
 
 impl<'a> Arg<'a> {
     #[inline]
-    fn span(view: &'a BufferView, element: ElementInfo, count: Option<&'a BufferView>) -> Self {
+    pub(super) fn span(
+        view: &'a BufferView,
+        element: ElementInfo,
+        count: Option<&'a BufferView>,
+    ) -> Self {
         let value = ArgValue::Span(Span {
             view,
             len: view.size_bytes() / element.size_bytes(),

@@ -37,6 +37,13 @@ pub enum LaunchError {
         /// The stream's name.
         stream: String,
     },
+    /// [`Stream::launch_foreign`](crate::Stream::launch_foreign) was given a kernel that reports
+    /// something.
+    #[error("kernel `{kernel}` can fail or prints, so it needs one of septum's streams")]
+    NeedsStream {
+        /// The kernel's qualified name.
+        kernel: &'static str,
+    },
     /// There are too many or too few arguments.
     #[error(
         "kernel `{kernel}` takes {expected} arguments, but was given {given}; it has {signature}"

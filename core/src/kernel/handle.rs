@@ -56,6 +56,11 @@ impl Kernel {
         self.is_rust() || self.info().is_checked
     }
 
+    /// Whether a launch has nothing to report: the kernel cannot fail, and does not print.
+    pub fn is_silent(&self) -> bool {
+        self.inner.failures.is_none() && self.info().prints.is_empty()
+    }
+
     /// Whether it is a Rust function, and has no source.
     pub fn is_rust(&self) -> bool {
         self.inner.is_rust

@@ -30,35 +30,18 @@ impl Stream {
     /// The kernel is [safe](Kernel::is_safe). Or with these arguments it stays inside its spans,
     /// writes only those that it declares `OUT` or `INOUT`, and has no data race.
     pub unsafe fn launch(&self, kernel: &Kernel, grid: Grid, arguments: &[Arg<'_>]) -> Result<()> {
-        let variant = kernel.variant;
-        let kernel = &*kernel.inner;
-        self.check_launch(kernel, grid, arguments)?;
+        self.check_launch(&kernel.inner, grid, arguments)?;
 
-        let prints = !kernel.loaded.info.prints.is_empty();
-        let print_log = prints.then(|| PrintLog::new(self, kernel)).transpose()?;
+        let prints = !kernel.info().prints.is_empty();
+        let print_log = prints
+            .then(|| PrintLog::new(self, &kernel.inner))
+            .transpose()?;
 
         // The launch is large, so it is filled in inside its command and never moved.
-        let blocks = grid.block_count(kernel.block_size);
-        let mut command = Command::Launch(Launch {
-            kernel: kernel.loaded.id,
-            blocks,
-            block_size: kernel.block_size,
-            is_coarse: grid.is_in_blocks(),
-            name: kernel.name,
-            words: SmallVec::from_buf_and_len([0; _], PARAMS_WORD),
-            bindings: SmallVec::new(),
-        });
+        let mut command = Command::Launch(kernel.launch_without_arguments(grid));
         let mut accesses = SmallVec::new();
         if let Command::Launch(launch) = &mut command {
-            let mut packer = ArgumentPacker {
-                stream: self,
-                kernel,
-                launch,
-                accesses: &mut accesses,
-                spans: SmallVec::new(),
-                counts: SmallVec::new(),
-            };
-            packer.pack_header(pack_word(blocks, kernel.block_size) | variant.shape_bits());
+            let mut packer = ArgumentPacker::new(self, kernel, launch, &mut accesses);
             packer.pack_arguments(arguments)?;
             if let Some(log) = &print_log {
                 packer.pack_log(log);
@@ -66,15 +49,15 @@ impl Stream {
         }
 
         // An empty launch is checked like any other, but not queued.
-        if blocks == 0 || variant.is_idle {
+        if grid.count() == 0 || kernel.variant.is_idle {
             return self.shared().check_usable();
         }
         let work = Work::Device {
             command: &mut command,
-            fallible_kernel: kernel.failures.as_ref(),
+            fallible_kernel: kernel.inner.failures.as_ref(),
             print_log: print_log.as_ref(),
         };
-        self.enqueue(kernel.name.as_str(), &accesses, work)
+        self.enqueue(kernel.inner.name.as_str(), &accesses, work)
     }
 
     /// Like [`Stream::launch`], for a kernel that cannot leave its spans. It refuses one that is
@@ -93,7 +76,12 @@ impl Stream {
 
     /// The checks that do not look at single arguments.
     #[inline]
-    fn check_launch(&self, kernel: &KernelInner, grid: Grid, arguments: &[Arg<'_>]) -> Result<()> {
+    pub(super) fn check_launch(
+        &self,
+        kernel: &KernelInner,
+        grid: Grid,
+        arguments: &[Arg<'_>],
+    ) -> Result<()> {
         if kernel.device_id != self.shared().id {
             return Err(Error::from(LaunchError::OtherDevice {
                 kernel: kernel.name.as_str(),
@@ -118,8 +106,24 @@ impl Stream {
     }
 }
 
+impl Kernel {
+    #[inline(always)]
+    pub(super) fn launch_without_arguments(&self, grid: Grid) -> Launch {
+        let kernel = &*self.inner;
+        Launch {
+            kernel: kernel.loaded.id,
+            blocks: grid.block_count(kernel.block_size),
+            block_size: kernel.block_size,
+            is_coarse: grid.is_in_blocks(),
+            name: kernel.name,
+            words: SmallVec::from_buf_and_len([0; _], PARAMS_WORD),
+            bindings: SmallVec::new(),
+        }
+    }
+}
+
 /// Checks each argument, and appends it to the words of a launch.
-struct ArgumentPacker<'a> {
+pub(super) struct ArgumentPacker<'a> {
     stream: &'a Stream,
     kernel: &'a KernelInner,
     launch: &'a mut Launch,
@@ -137,17 +141,31 @@ struct PackedSpan<'a> {
 
 impl<'a> ArgumentPacker<'a> {
     /// Sets the words that every launch has: its shape, and where the status table is.
-    #[inline]
-    fn pack_header(&mut self, shape: u64) {
-        self.launch.words[SHAPE_WORD] = shape;
-        self.launch.bindings.push(Binding {
+    #[inline(always)]
+    pub fn new(
+        stream: &'a Stream,
+        kernel: &'a Kernel,
+        launch: &'a mut Launch,
+        accesses: &'a mut SmallVec<[Access; 8]>,
+    ) -> Self {
+        let shape = pack_word(launch.blocks, launch.block_size);
+        launch.words[SHAPE_WORD] = shape | kernel.variant.shape_bits();
+        launch.bindings.push(Binding {
             word: STATUS_WORD,
-            handle: self.stream.shared().status_table.device.handle,
+            handle: stream.shared().status_table.device.handle,
         });
+        Self {
+            stream,
+            kernel: &kernel.inner,
+            launch,
+            accesses,
+            spans: SmallVec::new(),
+            counts: SmallVec::new(),
+        }
     }
 
     #[inline]
-    fn pack_arguments(&mut self, arguments: &'a [Arg<'a>]) -> Result<()> {
+    pub fn pack_arguments(&mut self, arguments: &'a [Arg<'a>]) -> Result<()> {
         let mut arguments = arguments.iter();
         let params = self.kernel.descriptor.params.iter();
         for (index, (param, info)) in params.zip(&self.kernel.params).enumerate() {
@@ -199,13 +217,14 @@ impl<'a> ArgumentPacker<'a> {
             ParamKind::InOut => AccessMode::ReadWrite,
             _ => AccessMode::Read,
         };
-        match span.view.access(mode) {
-            Some(access) => {
-                self.accesses.push(access);
-                self.bind(word, span.view.region());
-            }
+        if let Some(access) = span.view.access(mode) {
+            self.accesses.push(access);
+        }
+        if span.view.size_bytes() > 0 {
+            self.bind(word, span.view.region());
+        } else {
             // An empty span is a null pointer.
-            None => self.launch.bindings.push(Binding { word, handle: 0 }),
+            self.launch.bindings.push(Binding { word, handle: 0 });
         }
         self.spans.push(PackedSpan { param_index, span });
         Ok(())

@@ -13,7 +13,7 @@ use crate::{Device, Error, Result, Stream};
 
 /// Keeps a block in the device's table.
 pub(super) struct BlockHandle {
-    /// An empty buffer has no block.
+    /// An empty buffer has no block, and nor has untracked memory.
     pub block: Option<usize>,
     pub name: Arc<str>,
     pub region: Region,
@@ -54,6 +54,18 @@ impl BufferView {
             handle: Arc::new(handle),
             range: 0..size_bytes,
         }
+    }
+
+    /// Device memory that no command of a stream will use, and that has no block to order them.
+    pub fn untracked(device: &Device, name: Arc<str>, address: u64, size_bytes: usize) -> Self {
+        let handle = BlockHandle {
+            block: None,
+            name,
+            region: Region::from_address(address),
+            owner: None,
+            device: device.clone(),
+        };
+        Self::whole(handle, size_bytes)
     }
 
     /// Another range of the same block.
@@ -110,7 +122,7 @@ impl BufferView {
         self.range.end - self.range.start
     }
 
-    /// What a command in `mode` touches, or `None` if the view is empty.
+    /// What a command in `mode` touches, or `None` if the view is empty or untracked.
     #[inline]
     pub fn access(&self, mode: AccessMode) -> Option<Access> {
         if self.range.is_empty() {

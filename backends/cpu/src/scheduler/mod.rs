@@ -130,6 +130,11 @@ impl<T: Task> Scheduler<T> {
         wait::Reached::new(&self.shared, position).await;
     }
 
+    /// Skips the parts that no thread has begun, and all later tasks. Their positions are reached.
+    pub fn abandon(&self) {
+        self.shared.abandon();
+    }
+
     /// Runs the body of a host loop on this thread, within the thread budget.
     pub fn run_loop_body(&self, body: &mut dyn FnMut()) {
         loop_body::run(&self.shared, body);

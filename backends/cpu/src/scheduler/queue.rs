@@ -1,6 +1,7 @@
 //! The queues, and how they advance. All of it is plain data behind the scheduler's lock.
 
 use std::collections::VecDeque;
+use std::sync::atomic::AtomicBool;
 use std::task::Waker;
 
 use super::prefetch::prefetch_for_write;
@@ -172,17 +173,17 @@ pub(super) enum Turn<T: Task> {
 
 impl<T: Task> Turn<T> {
     #[inline]
-    pub fn run(&mut self) {
+    pub fn run(&mut self, is_abandoned: &AtomicBool) {
         match self {
             Self::Batch { tasks, .. } => {
                 for item in tasks.iter() {
                     if let Item::Task(task) = item {
-                        task.run(0..task.parts());
+                        task.run_unless(is_abandoned, 0..task.parts());
                     }
                 }
                 tasks.clear();
             }
-            Self::Split { task, .. } => task.run(),
+            Self::Split { task, .. } => task.run(is_abandoned),
         }
     }
 }

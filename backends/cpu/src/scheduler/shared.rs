@@ -1,7 +1,7 @@
 //! The scheduler's lock, the wake-ups that follow each unlock, and the workers that they start.
 
 use std::sync::PoisonError;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed, Ordering::Release};
 
 use super::queue::Turn;
 use super::state::{Poller, State, Wakeups};
@@ -20,8 +20,14 @@ pub(super) struct Shared<T: Task> {
     callers: Condvar,
     poller: Condvar,
     spin_signal: SpinSignal,
+    is_abandoned: Abandoned,
     spawn: Spawn,
 }
+
+/// Set when tasks are to be skipped. Each task reads it, so it has a cache line to itself.
+#[derive(Default)]
+#[repr(align(128))]
+struct Abandoned(AtomicBool);
 
 /// A counter that changes when spinning threads should look at the state again.
 ///
@@ -52,8 +58,13 @@ impl<T: Task> Shared<T> {
             callers: Condvar::new(),
             poller: Condvar::new(),
             spin_signal: SpinSignal(AtomicU64::new(0)),
+            is_abandoned: Abandoned::default(),
             spawn,
         }
+    }
+
+    pub fn abandon(&self) {
+        self.is_abandoned.0.store(true, Release);
     }
 
     #[inline]
@@ -128,7 +139,7 @@ impl<T: Task> Shared<T> {
         state.threads.free_permits -= 1;
         self.unlock(state);
 
-        turn.run();
+        turn.run(&self.is_abandoned.0);
 
         let mut state = self.lock();
         state.threads.free_permits += 1;

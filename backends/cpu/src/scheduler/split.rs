@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::ops::Range;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::task::Task;
 use crate::sync::{AtomicU64, thread_local};
@@ -78,7 +78,7 @@ impl<T: Task> SplitTask<T> {
     /// Runs a partition that no thread has started, and then steals from the others.
     ///
     /// It returns only when every part is claimed.
-    pub fn run(&self) {
+    pub fn run(&self, is_abandoned: &AtomicBool) {
         let mut first = LAST_PARTITION.with(Cell::get);
         let untouched = self
             .indices_from(first)
@@ -91,7 +91,7 @@ impl<T: Task> SplitTask<T> {
         for index in self.indices_from(first) {
             let partition = &self.partitions[index];
             while let Some(parts) = partition.claim(self.chunk_parts) {
-                self.task.run(parts);
+                self.task.run_unless(is_abandoned, parts);
             }
         }
     }

@@ -1,6 +1,7 @@
 //! What the scheduler needs to know about the work that it runs.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering::Acquire};
 
 /// One command in a queue.
 pub(crate) trait Task: Send + Sync + 'static {
@@ -20,6 +21,20 @@ pub(crate) trait Task: Send + Sync + 'static {
 
     /// Runs some parts. It must not panic.
     fn run(&self, parts: Range<u32>);
+
+    /// Whether it may be left out once the scheduler's work has been abandoned.
+    fn is_skippable(&self) -> bool {
+        true
+    }
+
+    /// Runs some parts, unless `is_abandoned` is set.
+    #[inline]
+    fn run_unless(&self, is_abandoned: &AtomicBool, parts: Range<u32>) {
+        // Tasks are ordered by the scheduler's lock, so those after a skipped one see the flag too.
+        if !(is_abandoned.load(Acquire) && self.is_skippable()) {
+            self.run(parts);
+        }
+    }
 
     /// Called under the scheduler's lock when a queue reaches an event, so it must be quick.
     fn record(timestamp: &Self::Timestamp);
