@@ -44,6 +44,9 @@ pub(super) struct Args {
     /// Pass over the first lines of each text input
     #[arg(long, value_name = "N", help_heading = "Reading")]
     pub skip_lines: Option<usize>,
+    /// The TTree or RNTuple to read, where a ROOT file has several
+    #[arg(long, value_name = "NAME", help_heading = "Reading")]
+    pub tree: Option<String>,
     /// The most that one input may unpack to [default: 4 GiB]
     #[arg(long, value_name = "SIZE", value_parser = parse_size, help_heading = "Reading")]
     pub max_input_size: Option<ByteSize>,
@@ -97,6 +100,7 @@ pub(super) fn runner(args: &Args, config: &Config) -> Result<Runner> {
         _ => Decimal::Point,
     });
     job.read.skip_lines = args.skip_lines;
+    job.read.tree = args.tree.clone();
     if let Some(ByteSize(size_bytes)) = args.max_input_size {
         job.read.max_size_bytes = size_bytes;
     }

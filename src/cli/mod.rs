@@ -25,6 +25,7 @@ mod status;
 mod suggest;
 mod workflows;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
@@ -90,8 +91,15 @@ enum Command {
 /// The exit code is 0 for success, 1 for a failure or a finding, and 2 for wrong arguments or
 /// configuration.
 pub fn main() -> ExitCode {
+    ExitCode::from(main_with(std::env::args_os()))
+}
+
+/// Like [`main`], with other arguments. The first is the program's name.
+///
+/// It takes over the process as a `main` may: it handles signals, and may end it.
+pub fn main_with(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     septum_core::backend::fit_malloc_to_limits();
-    let Cli { command, global } = Cli::parse();
+    let Cli { command, global } = Cli::parse_from(arguments);
     logging::init(global.log_level());
     silence_caught_panics();
 

@@ -1,9 +1,9 @@
 //! How a command ends, and the exit code for it.
 
-use std::process::ExitCode;
-
 use septum_core::{Error, ErrorKind};
 
+const SUCCESS: u8 = 0;
+const FAILURE: u8 = 1;
 /// The exit code for wrong arguments or configuration. clap uses the same.
 const USAGE_ERROR: u8 = 2;
 
@@ -15,18 +15,18 @@ pub(super) enum Status {
 }
 
 impl Status {
-    pub fn exit_code(self) -> ExitCode {
+    pub fn exit_code(self) -> u8 {
         match self {
-            Self::Success => ExitCode::SUCCESS,
-            Self::Finding => ExitCode::FAILURE,
+            Self::Success => SUCCESS,
+            Self::Finding => FAILURE,
         }
     }
 }
 
 /// The exit code of a command that ended with `error`.
-pub(super) fn exit_code_for(error: &Error) -> ExitCode {
+pub(super) fn exit_code_for(error: &Error) -> u8 {
     match error.kind() {
-        ErrorKind::InvalidArgument | ErrorKind::Config => ExitCode::from(USAGE_ERROR),
-        _ => ExitCode::FAILURE,
+        ErrorKind::InvalidArgument | ErrorKind::Config => USAGE_ERROR,
+        _ => FAILURE,
     }
 }

@@ -232,7 +232,7 @@ pub fn write(
 }
 
 /// Reading and writing count towards the threads that a device may use.
-struct DeviceThreads<'a>(&'a Device);
+pub(crate) struct DeviceThreads<'a>(pub &'a Device);
 
 impl Threads for DeviceThreads<'_> {
     fn count(&self) -> usize {

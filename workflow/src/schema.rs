@@ -42,7 +42,7 @@ impl Schema {
     pub fn of(table: &Table) -> Self {
         table
             .columns()
-            .map(|(name, column)| (name, column.ty()))
+            .map(|(name, column)| (name, column.number_type()))
             .collect()
     }
 

@@ -41,6 +41,17 @@ impl From<&Metadata> for Stamp {
     }
 }
 
+impl Stamp {
+    pub(crate) fn check_unchanged(self, file: &File) -> Result<()> {
+        if self != Self::from(&file.metadata()?) {
+            return Err(FormatError::invalid(
+                "the file changed while it was read; run again when it is complete",
+            ));
+        }
+        Ok(())
+    }
+}
+
 /// The bytes of a file as they are stored, or of standard input if the path is `-`.
 pub(crate) fn read(path: &Path, options: &ReadOptions) -> Result<Vec<u8>> {
     let file = if path == Path::new("-") {
@@ -54,10 +65,8 @@ pub(crate) fn read(path: &Path, options: &ReadOptions) -> Result<Vec<u8>> {
     // One more, so that finding the end does not grow the buffer.
     reserve(&mut bytes, before.len() as usize + 1)?;
     append(&file, &mut bytes, usize::MAX, path, options)?;
-    if before.is_file() && Stamp::from(&before) != Stamp::from(&file.metadata()?) {
-        return Err(FormatError::invalid(
-            "the file changed while it was read; run again when it is complete",
-        ));
+    if before.is_file() {
+        Stamp::from(&before).check_unchanged(&file)?;
     }
     Ok(bytes)
 }

@@ -12,6 +12,7 @@ use crate::error::catch_panic;
 use crate::folder::{self, Partition};
 use crate::lists::{self, EVENT_COLUMN};
 use crate::numbers::DecimalHint;
+use crate::seekable::SeekableFile;
 use crate::{FormatError, Listing, ReadOptions, Reader, contents, limits, numbers, stored};
 
 /// A table whose columns are known. [`TableFile::read`] decodes those that are wanted.
@@ -34,24 +35,41 @@ pub(crate) struct Member {
     pub name: String,
     pub reader: Box<dyn Reader>,
     pub partitions: Vec<Partition>,
+    /// How much of it is held in memory.
     pub size_bytes: u64,
     sha256: Option<String>,
 }
 
 impl Member {
+    fn new(name: &str, reader: Box<dyn Reader>) -> Self {
+        Self {
+            name: name.to_owned(),
+            reader,
+            partitions: Vec::new(),
+            size_bytes: 0,
+            sha256: None,
+        }
+    }
+
     fn open(path: &Path, options: &ReadOptions, wants_digest: bool) -> Result<Self> {
         let name = describe(path);
         let open = || {
+            if let Some(mut file) = SeekableFile::find(path)? {
+                let sha256 = wants_digest.then(|| file.sha256()).transpose()?;
+                let member = Self::new(&name, file.open(options)?);
+                return Ok(Self { sha256, ..member });
+            }
+
             let stored = contents::read(path, options)?;
             let sha256 = wants_digest.then(|| hex::encode(Sha256::digest(&stored)));
             let bytes = contents::unpack(stored, path, options)?;
+            let size_bytes = bytes.len() as u64;
             let format = contents::format_of(&bytes, path)?;
+            let reader = catch_panic(|| format.open(bytes.into(), options))?;
             Ok(Self {
-                name: name.clone(),
-                size_bytes: bytes.len() as u64,
-                reader: catch_panic(|| format.open(bytes.into(), options))?,
-                partitions: Vec::new(),
+                size_bytes,
                 sha256,
+                ..Self::new(&name, reader)
             })
         };
         open().map_err(|error: FormatError| error.in_file(&name))
@@ -95,9 +113,17 @@ impl TableFile {
         Self::new(path, options, true)
     }
 
+    /// A table that is in no file, and is read by the same rules. Messages call it `name`.
+    pub fn from_reader(name: &str, reader: Box<dyn Reader>) -> Result<Self> {
+        let options = ReadOptions {
+            max_size_bytes: u64::MAX,
+            ..ReadOptions::default()
+        };
+        let members = vec![Member::new(name, reader)];
+        Self::of_members(name.to_owned(), members, &options, None)
+    }
+
     fn new(path: &Path, options: &ReadOptions, wants_digest: bool) -> Result<Self> {
-        let name = describe(path);
-        let in_file = |error: FormatError| error.in_file(&name);
         let members;
         let sha256;
         if folder::is_dataset(path) {
@@ -107,6 +133,16 @@ impl TableFile {
             members = vec![Member::open(path, options, wants_digest)?];
             sha256 = members[0].sha256.clone();
         }
+        Self::of_members(describe(path), members, options, sha256)
+    }
+
+    fn of_members(
+        name: String,
+        members: Vec<Member>,
+        options: &ReadOptions,
+        sha256: Option<String>,
+    ) -> Result<Self> {
+        let in_file = |error: FormatError| error.in_file(&name);
         let mut fields = members[0].fields();
         limits::check_columns(fields.len()).map_err(in_file)?;
         if let Some(names) = &options.columns {

@@ -9,7 +9,7 @@ use septum_core::{Error, Result, bail};
 
 use crate::Format;
 
-/// A format, perhaps gzipped. It reads and prints as an extension, such as `csv.gz`.
+/// A format, perhaps gzipped. It is read from a name such as `csv.gz`, and prints as its extension.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct FileType {
     /// The format.
@@ -42,6 +42,20 @@ impl FileType {
             format: Format::find(extension)?,
             is_gzipped: unpacked.is_some(),
         })
+    }
+
+    /// What `--format` calls it.
+    pub fn name(self) -> String {
+        format!("{}{}", self.format.name(), self.gzip_ending())
+    }
+
+    /// Whether files of the two are named alike.
+    pub fn has_extension_of(self, other: Self) -> bool {
+        self.format.extension() == other.format.extension() && self.is_gzipped == other.is_gzipped
+    }
+
+    fn gzip_ending(self) -> &'static str {
+        if self.is_gzipped { ".gz" } else { "" }
     }
 
     /// A file's name less the extensions of its format and of gzip.
@@ -77,7 +91,6 @@ impl FromStr for FileType {
 
 impl fmt::Display for FileType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let packed = if self.is_gzipped { ".gz" } else { "" };
-        write!(f, "{}{packed}", self.format.name())
+        write!(f, "{}{}", self.format.extension(), self.gzip_ending())
     }
 }

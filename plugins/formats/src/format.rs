@@ -1,7 +1,8 @@
 //! What a format implements, and how it is found.
 
 use std::fmt;
-use std::io::Write;
+use std::fs::File;
+use std::io::{self, Write};
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
@@ -17,8 +18,13 @@ use crate::{FormatError, ReadOptions, Threads};
 /// [`register_format!`](crate::register_format) makes it known to a program. The manual's page on
 /// file formats has a whole example.
 pub trait TableFormat: Sync {
-    /// The name that `--format` takes, which is also the extension that is written.
+    /// The name that `--format` takes.
     fn name(&self) -> &'static str;
+
+    /// The extension that is written, if that is not its name.
+    fn extension(&self) -> &'static str {
+        self.name()
+    }
 
     /// More extensions that stand for it, in lower case.
     fn other_extensions(&self) -> &'static [&'static str] {
@@ -44,6 +50,17 @@ pub trait TableFormat: Sync {
     /// Finds the columns in a file's bytes, which are unpacked already.
     fn open(&self, bytes: Bytes, options: &ReadOptions) -> Result<Box<dyn Reader>>;
 
+    /// Whether it reads only the parts of a file that it needs. A regular file then comes to
+    /// [`TableFormat::open_file`], and not as bytes.
+    fn is_seekable(&self) -> bool {
+        false
+    }
+
+    /// Like [`TableFormat::open`], for a format that [is seekable](Self::is_seekable).
+    fn open_file(&self, _file: File, _options: &ReadOptions) -> Result<Box<dyn Reader>> {
+        Err(io::Error::from(io::ErrorKind::NotSeekable).into())
+    }
+
     /// Writes a table.
     fn write(
         &self,
@@ -52,6 +69,17 @@ pub trait TableFormat: Sync {
         _threads: &dyn Threads,
     ) -> Result<()> {
         Err(FormatError::only_read(self.name()))
+    }
+
+    /// Takes the place of [`TableFormat::write`] in a format that stores a table's name.
+    fn write_named(
+        &self,
+        _name: &str,
+        table: &RecordBatch,
+        out: &mut (dyn Write + Send),
+        threads: &dyn Threads,
+    ) -> Result<()> {
+        self.write(table, out, threads)
     }
 }
 
@@ -126,7 +154,10 @@ const FOREIGN: &[(&[u8], &str)] = &[
         "a zip archive, such as a spreadsheet or an `.npz` file",
     ),
     (b"\xd0\xcf\x11\xe0", "an Excel file"),
-    (b"root\0", "a ROOT file"),
+    (
+        b"root\0",
+        "a ROOT file, for which the `septum` command of the Python package is needed",
+    ),
     (b"\x89HDF", "an HDF5 file"),
     (b"\x28\xb5\x2f\xfd", "packed with zstd"),
     (b"\xfd7zXZ", "packed with xz"),

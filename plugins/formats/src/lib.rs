@@ -28,6 +28,7 @@ mod pandas;
 #[cfg(feature = "arrow")]
 mod parquet;
 mod read;
+mod seekable;
 mod stored;
 mod text;
 mod threads;
@@ -42,9 +43,9 @@ pub use folder::{Listing, is_dataset};
 pub use format::{Format, Reader, Sink, TableFormat};
 pub use options::{Decimal, ReadOptions};
 pub use read::{Request, Values};
-pub use stored::StoredColumn;
+pub use stored::{StoredColumn, unsupported_field};
 pub use threads::{OneThread, Threads};
-pub use write::{table_to_batch, write};
+pub use write::{table_to_batch, write, write_named};
 pub use {arrow_array, arrow_schema, bytes};
 
 /// What [`register_format!`] expands to. It is not part of the API.

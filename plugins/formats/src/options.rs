@@ -10,6 +10,8 @@ pub struct ReadOptions {
     pub decimal: Option<Decimal>,
     /// Lines to pass over at the top of a text file.
     pub skip_lines: Option<usize>,
+    /// Which table to read of a file that has several, such as a tree of a ROOT file.
+    pub tree: Option<String>,
     /// The most bytes that a file may unpack to: 4 GiB unless changed.
     pub max_size_bytes: u64,
 }
@@ -20,6 +22,7 @@ impl Default for ReadOptions {
             columns: None,
             decimal: None,
             skip_lines: None,
+            tree: None,
             max_size_bytes: 4 << 30,
         }
     }

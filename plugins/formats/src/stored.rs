@@ -11,7 +11,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, UInt32Array};
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use arrow_schema::{DataType, Field, FieldRef};
-use septum_core::{Error, ErrorKind};
+use septum_core::{Error, ErrorKind, ScalarType};
 use septum_sdk::{Carried, Cell, Column, Need};
 
 use crate::error::{Result, catch_panic};
@@ -40,7 +40,7 @@ pub(crate) fn text_field(name: &[u8], decimal: DecimalHint, line: usize) -> Fiel
 }
 
 /// A field that stands in for a column of the type `type_name`. It is an error only if it is read.
-pub(crate) fn unsupported_field(name: &str, type_name: &str, size_bytes: i32) -> Field {
+pub fn unsupported_field(name: &str, type_name: &str, size_bytes: i32) -> Field {
     let metadata = HashMap::from([(UNSUPPORTED_KEY.to_owned(), type_name.to_owned())]);
     Field::new(name, DataType::FixedSizeBinary(size_bytes), true).with_metadata(metadata)
 }
@@ -209,6 +209,10 @@ pub(crate) fn formatter(array: &dyn Array) -> Result<ArrayFormatter<'_>> {
 impl Carried for StoredColumn {
     fn rows(&self) -> usize {
         self.array.len()
+    }
+
+    fn number_type(&self) -> Option<ScalarType> {
+        numbers::number_type(self.array.data_type())
     }
 
     fn visit(

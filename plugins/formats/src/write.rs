@@ -19,8 +19,19 @@ use crate::error::catch_panic;
 use crate::text::formula;
 use crate::{FileType, FormatError, StoredColumn, Threads, limits, numbers, stored};
 
-/// Writes a table as a file of this type.
+/// Writes a table as a file of this type. A format that stores its name calls it `rows`.
 pub fn write(
+    table: &Table,
+    file_type: FileType,
+    out: &mut (dyn Write + Send),
+    threads: &dyn Threads,
+) -> Result<()> {
+    write_named("rows", table, file_type, out, threads)
+}
+
+/// Like [`write()`], for a table that is called `name`.
+pub fn write_named(
+    name: &str,
     table: &Table,
     file_type: FileType,
     out: &mut (dyn Write + Send),
@@ -28,7 +39,9 @@ pub fn write(
 ) -> Result<()> {
     let format = file_type.format;
     let batch = to_batch(table, format.is_text())?;
-    let write = |out: &mut (dyn Write + Send)| catch_panic(|| format.write(&batch, out, threads));
+    let write = |out: &mut (dyn Write + Send)| {
+        catch_panic(|| format.write_named(name, &batch, out, threads))
+    };
     if file_type.is_gzipped {
         let mut packed = GzEncoder::new(out, Compression::fast());
         write(&mut packed)?;

@@ -26,6 +26,11 @@ pub trait Carried: Any + Debug + Send + Sync {
     /// The number of rows.
     fn rows(&self) -> usize;
 
+    /// The type that holds its values exactly, if they are numbers of some kind, such as booleans.
+    fn number_type(&self) -> Option<ScalarType> {
+        None
+    }
+
     /// Hands each cell of `rows` to `visit`, with its row, until that fails.
     fn visit(
         &self,
@@ -163,6 +168,14 @@ impl Column {
         match self.data {
             Data::Heap { ty, .. } | Data::Arena { ty, .. } | Data::Device { ty, .. } => Some(ty),
             Data::Strings(_) | Data::Carried(_) => None,
+        }
+    }
+
+    /// Like [`Column::ty`], and for carried values [`Carried::number_type`].
+    pub fn number_type(&self) -> Option<ScalarType> {
+        match &self.data {
+            Data::Carried(values) => values.number_type(),
+            _ => self.ty(),
         }
     }
 

@@ -9,7 +9,7 @@ use septum_core::{Error, Result};
 use super::error::JobError;
 use super::inputs::Input;
 use super::names::OutputNames;
-use super::pattern::{input_folder, input_stem};
+use super::pattern::input_place;
 use super::state::OutputState;
 use crate::output::{Destination, FileKind, Protection};
 
@@ -205,9 +205,9 @@ impl<'a> Claims<'a> {
 
         let one = self.inputs[one];
         let other = self.inputs[other];
-        if input_stem(one) != input_stem(other) {
+        if input_place(one).stem != input_place(other).stem {
             "name a folder, or put {stem} in the name"
-        } else if input_folder(one) != input_folder(other) {
+        } else if input_place(one).folder != input_place(other).folder {
             "put {dir} in the name, as in `-o 'out/{dir}'`"
         } else {
             "their names differ only in the extension, so rename one"

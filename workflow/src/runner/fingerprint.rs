@@ -2,10 +2,10 @@
 //! none has changed.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 use std::sync::LazyLock;
 use std::thread;
 
+use septum_core::backend::program_path;
 use septum_core::{Device, Error, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -32,8 +32,8 @@ const COMPUTATION: [&str; 5] = [INPUT, WORKFLOW, PARAMETERS, SIDE_TABLES, KERNEL
 
 /// The program holds septum itself, and every stage that is linked in.
 static PROGRAM_DIGEST: LazyLock<Result<String>> = LazyLock::new(|| {
-    let path = Path::new("/proc/self/exe");
-    digest_of_file(path).map_err(|cause| Error::io("read", path, cause))
+    let path = program_path();
+    digest_of_file(&path).map_err(|cause| Error::io("read", &path, cause))
 });
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -132,11 +132,15 @@ impl Fingerprint {
     pub fn add_input(&mut self, runner: &Runner, sha256: Option<&str>, file_type: FileType) {
         let read = &runner.read_options;
         let is_comma = read.decimal.map(|mark| mark == Decimal::Comma);
-        self.add(
-            INPUT,
-            json!([sha256, read.columns, is_comma, read.skip_lines]),
-        );
-        self.add(FORMAT, json!(file_type.to_string()));
+        let mut input = vec![
+            json!(sha256),
+            json!(read.columns),
+            json!(is_comma),
+            json!(read.skip_lines),
+        ];
+        input.extend(read.tree.as_ref().map(|tree| json!(tree)));
+        self.add(INPUT, json!(input));
+        self.add(FORMAT, json!(file_type.name()));
     }
 
     fn add(&mut self, part: &str, value: Value) {

@@ -186,11 +186,12 @@ impl Runner {
         tables.as_deref().map_err(Error::clone)
     }
 
-    /// The names of the columns and the lines to skip are meant for the main inputs.
+    /// The names of the columns, the lines to skip and the tree are meant for the main inputs.
     fn side_table_options(&self) -> ReadOptions {
         let mut options = self.read_options.clone();
         options.columns = None;
         options.skip_lines = None;
+        options.tree = None;
         options
     }
 

@@ -72,10 +72,10 @@ impl OutputNames {
             if is_folder(path)? {
                 path.push(format!("{{stem}}.{{table}}.{file_type}"));
             } else if let Some(by_extension) = FileType::of_path(path) {
-                if options.file_type.is_some_and(|given| given != by_extension) {
+                file_type = options.file_type.unwrap_or(by_extension);
+                if !file_type.has_extension_of(by_extension) {
                     return Err(JobError::FormatMismatch { path: path.clone() }.into());
                 }
-                file_type = by_extension;
             }
         }
 
@@ -211,7 +211,7 @@ impl OutputNames {
         for format in Format::all() {
             for is_gzipped in [false, true] {
                 let other = FileType { format, is_gzipped };
-                if other != self.file_type {
+                if !other.has_extension_of(self.file_type) {
                     let mut path = OsStr::from_bytes(start).to_owned();
                     path.push(format!("{other}.json"));
                     states.push(path.into());

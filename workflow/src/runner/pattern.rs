@@ -8,7 +8,6 @@ use septum_core::{Error, Result};
 
 use super::error::JobError;
 use super::inputs::Input;
-use crate::files::FileType;
 use crate::side_tables::InputPlace;
 
 const PLACEHOLDERS: [&str; 4] = ["{dir}", "{stem}", "{table}", "{shard}"];
@@ -43,15 +42,10 @@ impl Pattern {
 
     /// Replaces the placeholders in one pass, so that a name which looks like one stays as it is.
     pub fn expand(&self, input: &Input, table: &str, shard: usize) -> PathBuf {
-        let stem = input_stem(input);
+        let InputPlace { folder, stem } = input_place(input);
         let shard = shard.to_string();
         // In the order of `PLACEHOLDERS`.
-        let values: [&OsStr; 4] = [
-            input_folder(input).as_ref(),
-            &stem,
-            table.as_ref(),
-            shard.as_ref(),
-        ];
+        let values: [&OsStr; 4] = [folder.as_ref(), &stem, table.as_ref(), shard.as_ref()];
 
         let mut rest = self.path.as_os_str().as_bytes();
         let mut expanded = OsString::new();
@@ -84,25 +78,13 @@ pub(super) fn has_placeholder(path: &Path) -> bool {
         .any(|placeholder| path.contains(placeholder))
 }
 
-/// What `{dir}` stands for.
-pub(super) fn input_folder(input: &Input) -> &Path {
-    match input.path().and_then(Path::parent) {
-        Some(folder) if !folder.as_os_str().is_empty() => folder,
-        _ => Path::new("."),
-    }
-}
-
-/// What `{stem}` stands for.
-pub(super) fn input_stem(input: &Input) -> OsString {
-    match input.path() {
-        Some(path) => FileType::stem(path).to_owned(),
-        None => input.name().into(),
-    }
-}
-
+/// What `{dir}` and `{stem}` stand for.
 pub(super) fn input_place(input: &Input) -> InputPlace<'_> {
-    InputPlace {
-        folder: input_folder(input),
-        stem: input_stem(input),
+    match input.path() {
+        Some(path) => InputPlace::of_file(path),
+        None => InputPlace {
+            folder: Path::new("."),
+            stem: input.name().into(),
+        },
     }
 }

@@ -12,9 +12,10 @@ use super::names::InputFiles;
 use super::plot;
 use super::report::{FileDigest, Finished};
 use super::state::OutputState;
+use crate::files::DeviceThreads;
 use crate::output::{Conflict, Destination, FileSet, NewTable, StagedFile};
 use crate::plan::{Plan, PlannedOutput};
-use crate::{Outputs, Prepared, Schema, files};
+use crate::{Outputs, Prepared, Schema};
 
 pub(super) struct Publication<'a> {
     cx: &'a RunContext<'a>,
@@ -275,12 +276,13 @@ impl<'a> Publication<'a> {
         outputs: &Outputs,
     ) -> Result<Vec<String>> {
         let cx = self.cx;
-        let tables = outputs.tables().map(|(_, table)| table);
+        let threads = DeviceThreads(cx.engine.device());
+        let tables = outputs.tables().zip(&self.files.tables);
 
         let mut digests = Vec::new();
-        for (index, (table, path)) in tables.zip(&self.files.tables).enumerate() {
+        for (index, ((name, table), path)) in tables.enumerate() {
             let sha256 = set.write(first_index + index, |out| {
-                files::write(table, cx.names.file_type, out, cx.engine.device())
+                septum_formats::write_named(name, table, cx.names.file_type, out, &threads)
             })?;
             // Whoever forgot to name the input must not lose real results to those of the sample.
             if cx.runner.is_sample() && !self.is_earlier_output(path) {

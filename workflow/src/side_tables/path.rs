@@ -7,7 +7,7 @@ use septum_core::options::expand_home;
 use septum_core::{ErrorDetail, ErrorKind, Result};
 use septum_sdk::missing_column;
 
-use crate::files::Source;
+use crate::files::{FileType, Source};
 use crate::only_value::{Distinct, distinct_values};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -32,6 +32,16 @@ enum Piece {
 pub(crate) struct InputPlace<'a> {
     pub folder: &'a Path,
     pub stem: OsString,
+}
+
+impl<'a> InputPlace<'a> {
+    pub fn of_file(path: &'a Path) -> Self {
+        let folder = path.parent().filter(|own| !own.as_os_str().is_empty());
+        Self {
+            folder: folder.unwrap_or(Path::new(".")),
+            stem: FileType::stem(path).to_owned(),
+        }
+    }
 }
 
 impl TablePath {
@@ -78,6 +88,11 @@ impl TablePath {
     /// Whether it has the input's name, so that no other input will need the file.
     pub fn is_of_one_input(&self) -> bool {
         self.pieces.contains(&Piece::InputStem)
+    }
+
+    /// Whether it starts at the folder of the input, and not at that of its workflow.
+    pub fn is_beside_input(&self) -> bool {
+        self.pieces.first() == Some(&Piece::InputFolder)
     }
 
     /// The file for an input. There is none if that has no rows to take a column's value from.
