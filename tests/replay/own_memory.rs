@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rand::SeedableRng;
 use rand_pcg::Pcg64;
-use septum::sdk::{Column, Registry, Table};
+use septum::sdk::{Column, Parameters, Registry, Table, with_type};
 use septum::workflow::{Engine, Workflow};
 use septum::{Device, ErrorKind, Result};
 
@@ -51,6 +51,46 @@ pub fn columns_may_come_from_the_device_and_stay_there(device: &Device) -> Resul
     let input = Table::new().with("x", Column::from_device(&not_finite)?)?;
     let error = on_device.run(&input, &parameters).unwrap_err();
     assert!(error.to_string().contains("row 2"), "{error}");
+    Ok(())
+}
+
+/// A GPU converts them itself, and must give what the host does: the values, or the error.
+pub fn device_columns_convert_like_those_on_the_host(device: &Device) -> Result<()> {
+    let workflow =
+        "steps = [{ stage = 'clue.cluster', with = { dc = 1, rhoc = 1, details = true } }]";
+    let workflow = Workflow::from_text("w.toml", workflow, &Registry::linked()?)?;
+    let engine = Engine::new(&workflow, device)?;
+    let stream = device.stream("own")?;
+    let outcome = |weights: Column| -> Result<_> {
+        let input = Table::new().with("x", vec![0.0_f32, 5.0])?;
+        let outputs = engine.run(&input.with("weight", weights)?, &Parameters::new());
+        let rho = outputs.and_then(|outputs| outputs.table("rows")?.values::<f32>("rho"));
+        Ok(rho.map_err(|error| error.to_string()))
+    };
+
+    let columns: [(Column, bool); 9] = [
+        (vec![0.1_f64, 1e-60].into(), true),
+        (vec![1.0_f64, 1e300].into(), false),
+        (vec![f64::NAN, 1.0].into(), false),
+        (vec![1.0_f32, f32::INFINITY].into(), false),
+        (vec![3_u8, 255].into(), true),
+        (vec![1_i32, (1 << 24) + 1].into(), false),
+        (vec![1_i64, 1 << 60].into(), true),
+        (vec![1_i64, (1 << 60) + 1].into(), false),
+        (vec![1_u64, u64::MAX].into(), false),
+    ];
+    for (column, is_valid) in columns {
+        let on_device = with_type!(column.ty().expect("they are numbers"), T => {
+            Column::from_device(&stream.upload("weight", &column.to_vec::<T>()?)?)?
+        });
+        stream.synchronize()?;
+        let expected = outcome(column)?;
+        assert_eq!(expected.is_ok(), is_valid, "{expected:?}");
+        // The later runs are replayed.
+        for _ in 0..3 {
+            assert_eq!(outcome(on_device.clone())?, expected);
+        }
+    }
     Ok(())
 }
 

@@ -1,5 +1,6 @@
 //! The settings of an engine.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use septum_core::{Device, Result};
@@ -47,7 +48,11 @@ impl EngineBuilder {
         self
     }
 
-    /// Gives a side table another path than the workflow does.
+    /// Gives a side table another path than the workflow does, which may have placeholders.
+    pub fn table_file(self, name: &str, path: impl AsRef<Path>) -> Self {
+        self.table_path(name, TablePath::new(Path::new(""), path.as_ref()))
+    }
+
     pub(crate) fn table_path(mut self, name: &str, path: TablePath) -> Self {
         self.side_tables
             .push((name.to_owned(), TableOrigin::Files(path)));

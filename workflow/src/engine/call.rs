@@ -1,8 +1,9 @@
 //! One run as a program asks for it: an input, with parameters and side tables of its own.
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use septum_core::{Event, Result};
+use septum_core::{Error, Event, Result};
 use septum_sdk::Parameters;
 
 use super::inner::EngineInner;
@@ -10,14 +11,16 @@ use super::outputs::Outputs;
 use super::prepared::Prepared;
 use super::run::RunHints;
 use super::side_table::SideTable;
-use crate::files::Source;
-use crate::side_tables::InputFacts;
+use crate::files::{ReadOptions, Source};
+use crate::side_tables::{InputFacts, InputPlace};
 
 /// What [`Engine::call`](super::Engine::call) runs a workflow on.
 #[derive(Clone)]
 #[must_use]
 pub struct Call {
     input: Source,
+    /// The input's file, if the call has opened it.
+    path: Option<PathBuf>,
     parameters: Parameters,
     side_tables: Vec<(String, SideTable)>,
     outputs_on_device: bool,
@@ -29,11 +32,21 @@ impl Call {
     pub fn new(input: impl Into<Source>) -> Self {
         Self {
             input: input.into(),
+            path: None,
             parameters: Parameters::new(),
             side_tables: Vec::new(),
             outputs_on_device: false,
             after: None,
         }
+    }
+
+    /// A call on a file, whose folder and name are `{dir}` and `{stem}` in the paths of side tables.
+    pub fn open(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Self> {
+        let path = path.as_ref();
+        Ok(Self {
+            path: Some(path.to_owned()),
+            ..Self::new(Source::open(path, options)?)
+        })
     }
 
     /// Sets the workflow's parameters.
@@ -64,24 +77,36 @@ impl Call {
         if let Some(event) = &self.after {
             event.synchronize()?;
         }
+        let place = self.path.as_deref().map(InputPlace::of_file);
         let facts = InputFacts {
-            place: None,
+            place: place.as_ref(),
             source: &self.input,
         };
-        let side_tables = engine.side_tables.for_input(&self.side_tables, facts)?;
+        let side_tables = engine.side_tables.for_input(&self.side_tables, facts);
+        let side_tables = side_tables.map_err(|error| self.about_input(error))?;
         let (prepared, source) =
-            Prepared::for_source(engine, &self.input, &self.parameters, &side_tables)?;
+            Prepared::for_source(engine, &self.input, &self.parameters, &side_tables)
+                .map_err(|error| self.about_input(error.into()))?;
 
         let hints = RunHints {
             outputs_on_device: self.outputs_on_device,
             ..RunHints::default()
         };
-        match source.table() {
+        let outputs = match source.table() {
             Some(table) => prepared.run_with(table, hints),
             None => {
                 let (prepared, table) = prepared.read(&source)?;
                 prepared.run_with(&table, hints)
             }
+        };
+        outputs.map_err(|error| self.about_input(error))
+    }
+
+    /// Names the input's file, as errors of reading do by themselves.
+    fn about_input(&self, error: Error) -> Error {
+        match &self.path {
+            Some(path) => error.context(path.display()),
+            None => error,
         }
     }
 }

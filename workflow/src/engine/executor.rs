@@ -42,6 +42,8 @@ pub(super) struct Outcome {
     pub outputs: Result<Outputs>,
     /// By step. Those of a step that was replayed are empty.
     pub findings: Vec<Findings>,
+    /// Whether a failure may only mean that an assumption was wrong.
+    pub has_assumed: bool,
 }
 
 /// A slot's values on its device.
@@ -75,6 +77,8 @@ pub(super) struct Executor<'a> {
     /// Those of the program's buffers that kernels read in place.
     pub reservations: Vec<Reservation>,
     pub findings: Vec<Findings>,
+    /// Whether it has gone on without knowing that an input's values are fine.
+    pub has_assumed: bool,
     events: Vec<Option<Event>>,
     queued_steps: Vec<QueuedStep>,
 }
@@ -93,6 +97,7 @@ pub(super) fn execute(attempt: &Attempt<'_>) -> Outcome {
         Err(error) => Outcome {
             outputs: Err(error),
             findings: Vec::new(),
+            has_assumed: false,
         },
     }
 }
@@ -130,6 +135,7 @@ impl<'a> Executor<'a> {
             recordings: Vec::new(),
             reservations: Vec::new(),
             findings: plan.steps.iter().map(|_| Findings::default()).collect(),
+            has_assumed: false,
             events: vec![None; schedule.event_count],
             queued_steps: Vec::new(),
         })
@@ -151,6 +157,7 @@ impl<'a> Executor<'a> {
         self.streams.release();
         Outcome {
             outputs,
+            has_assumed: self.has_assumed || self.findings.iter().any(|step| step.has_assumed),
             findings: self.findings,
         }
     }

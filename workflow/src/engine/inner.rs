@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use septum_core::Result;
 use septum_sdk::Parameters;
 
+use super::device_input::ConversionKernels;
 use super::devices::Devices;
 use super::error::PrepareError;
 use super::history::History;
@@ -32,6 +33,7 @@ pub(super) struct EngineInner {
     plans: Mutex<VecDeque<Arc<LoadedPlan>>>,
     pub streams: StreamPool,
     pub recordings: RecordingPool,
+    pub conversions: ConversionKernels,
     pub outputs_on_device: bool,
     /// How many runs are at work.
     pub active_runs: AtomicUsize,
@@ -66,6 +68,7 @@ impl EngineInner {
     ) -> Result<Self> {
         Ok(Self {
             recordings: RecordingPool::new(&devices.main)?,
+            conversions: ConversionKernels::default(),
             outputs_on_device,
             active_runs: AtomicUsize::new(0),
             workflow,

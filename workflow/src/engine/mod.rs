@@ -9,13 +9,14 @@
 //! | `bindings.rs`, `side_table.rs` | the side tables of a run, and what is kept with each |
 //! | `history.rs` | from earlier runs of a size: the capacities, and whether to record |
 //! | `run.rs` | one run: a try, and a second one if the first assumed too much |
-//! | `executor.rs` | one try, with `upload.rs`, `download.rs`, `collect.rs` and `tables.rs` |
+//! | `executor.rs` | one try, with `upload.rs`, `device_input.rs`, `download.rs`, `collect.rs` and `tables.rs` |
 //! | `segment.rs`, `recording.rs` | recording and replaying, and the pool of recordings |
 
 mod bindings;
 mod builder;
 mod call;
 mod collect;
+mod device_input;
 mod devices;
 mod download;
 mod error;

@@ -97,7 +97,7 @@ impl Prepared {
             if wanted.need != Some(Need::Key) {
                 continue;
             }
-            if !matches!(column.ty(), Some(ScalarType::I64 | ScalarType::U64)) {
+            if column.ty().is_none_or(ScalarType::is_float) {
                 *column = wanted.convert(column, self.device())?;
             }
             if wanted.reveals_unsigned(column, schema) {

@@ -76,7 +76,7 @@ pub(super) fn run(
         Err(error) => error,
     };
 
-    let has_assumed = mode == Mode::Recorded || first.findings.iter().any(|step| step.has_assumed);
+    let has_assumed = mode == Mode::Recorded || first.has_assumed;
     let has_freed_memory = error.kind() == ErrorKind::OutOfMemory && engine.free_idle_memory();
     if is_about_the_device(&error) || !(has_assumed || has_freed_memory) {
         return Err(error);

@@ -141,11 +141,11 @@ impl Executor<'_> {
             let rows = self.tables.rows(self.table_of(slot), &self.streams)?;
             return Ok(Incoming::OnDevice(self.column(slot, rows)?.buffer));
         }
+        if let Some(buffer) = self.device_input(slot, segment.stream)? {
+            return Ok(Incoming::OnDevice(buffer));
+        }
         let planned = &self.plan.slots[slot];
-        self.with_source(slot, |executor, column| {
-            if let Some(buffer) = executor.device_input(column, planned, segment.stream)? {
-                return Ok(Incoming::OnDevice(buffer));
-            }
+        self.with_source(slot, |_, column| {
             check_on_host(column, planned)?;
             Ok(Incoming::OnHost(column.clone()))
         })

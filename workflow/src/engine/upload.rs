@@ -1,21 +1,22 @@
 //! Brings the columns that a run reads to their device, with as few copies as their memory allows.
 
-use septum_core::{Buffer, Error, ErrorDetail, ErrorKind, Result, ScalarType, Stream};
-use septum_primitives::Finite;
+use septum_core::{Buffer, Error, ErrorDetail, ErrorKind, Result, Stream};
 use septum_sdk::{Column, Need, Storage, are_finite};
 
 use super::error::EngineError;
 use super::executor::{DeviceColumn, Executor};
 use super::schedule::StreamId;
-use crate::Toolkit;
 use crate::plan::{Plan, Slot, SlotId, SlotSource};
 use crate::wanted::convert_column;
 
-impl Executor<'_> {
+impl<'a> Executor<'a> {
     pub fn upload(&mut self, slot: SlotId, stream: StreamId) -> Result<()> {
-        let buffer = self.with_source(slot, |executor, source| {
-            executor.bring_to_device(source, &executor.plan.slots[slot], stream)
-        })?;
+        let buffer = match self.device_input(slot, stream)? {
+            Some(buffer) => buffer,
+            None => self.with_source(slot, |executor, source| {
+                executor.bring_to_device(source, &executor.plan.slots[slot], stream)
+            })?,
+        };
         self.on_device[slot] = Some(DeviceColumn {
             buffer,
             is_own: false,
@@ -56,23 +57,23 @@ impl Executor<'_> {
 
     fn source(&mut self, slot: SlotId) -> Result<Column> {
         let planned = &self.plan.slots[slot];
-        let position = match planned.source {
-            SlotSource::Converted(original) => return self.downloaded_column(original),
-            SlotSource::Step(_) => None,
-            SlotSource::Host { .. } => planned.position_in(Plan::INPUT),
-        };
-
-        let mut columns = self.attempt.loaded.wanted.iter().zip(self.attempt.input);
-        let found = columns.find(|(wanted, _)| {
-            Some(wanted.position) == position && wanted.need == Some(planned.need)
-        });
-        match found {
-            Some((_, column)) => Ok(column.clone()),
-            None => {
-                let column = planned.name.clone();
-                Err(EngineError::NotMade { column }.into())
-            }
+        if let SlotSource::Converted(original) = planned.source {
+            return self.downloaded_column(original);
         }
+        self.input_column(slot).cloned().ok_or_else(|| {
+            let column = planned.name.clone();
+            EngineError::NotMade { column }.into()
+        })
+    }
+
+    /// The column of the input that a slot comes from, if it does.
+    pub fn input_column(&self, slot: SlotId) -> Option<&'a Column> {
+        let planned = &self.plan.slots[slot];
+        let position = planned.position_in(Plan::INPUT)?;
+        let mut columns = self.attempt.loaded.wanted.iter().zip(self.attempt.input);
+        columns
+            .find(|(wanted, _)| wanted.position == position && wanted.need == Some(planned.need))
+            .map(|(_, column)| column)
     }
 
     /// What a message calls a slot.
@@ -92,10 +93,6 @@ impl Executor<'_> {
         slot: &Slot,
         stream: StreamId,
     ) -> Result<Buffer<u8>> {
-        if let Some(buffer) = self.device_input(column, slot, stream)? {
-            return Ok(buffer);
-        }
-
         let stream = &self.streams[stream];
         let device = stream.device();
         match column.storage() {
@@ -116,31 +113,9 @@ impl Executor<'_> {
             _ => stage(column, slot, stream),
         }
     }
-
-    /// The buffer of a column that is on the device of `stream` already, checked there.
-    pub fn device_input(
-        &mut self,
-        column: &Column,
-        slot: &Slot,
-        stream: StreamId,
-    ) -> Result<Option<Buffer<u8>>> {
-        let stream = &self.streams[stream];
-        let Some(Storage::Device(buffer)) = column.storage() else {
-            return Ok(None);
-        };
-        if buffer.device() != stream.device() {
-            return Ok(None);
-        }
-
-        self.reservations.push(buffer.reserve()?);
-        if must_check(column, slot) && !is_finite_on_device(buffer, slot.ty, stream)? {
-            column.check_finite()?;
-        }
-        Ok(Some(buffer.clone()))
-    }
 }
 
-fn must_check(column: &Column, slot: &Slot) -> bool {
+pub(super) fn must_check(column: &Column, slot: &Slot) -> bool {
     matches!(slot.need, Need::Finite(_)) && slot.ty.is_float() && !column.is_known_finite()
 }
 
@@ -149,17 +124,6 @@ pub(super) fn check_on_host(column: &Column, slot: &Slot) -> Result<()> {
         column.check_finite()?;
     }
     Ok(())
-}
-
-fn is_finite_on_device(buffer: &Buffer<u8>, ty: ScalarType, stream: &Stream) -> Result<bool> {
-    Toolkit::new(stream.device(), Finite::new)?.run(stream, |finite, session| {
-        let cx = session.context();
-        let first = match ty {
-            ScalarType::F64 => finite.first_other(cx, &session.span(&buffer.cast::<f64>()?)?),
-            _ => finite.first_other(cx, &session.span(&buffer.cast::<f32>()?)?),
-        };
-        Ok(first?.is_none())
-    })
 }
 
 /// Uploads a column through pinned memory, and checks each chunk while it is in the cache.

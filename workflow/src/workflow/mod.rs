@@ -175,6 +175,16 @@ impl Workflow {
         self.declared_tables().iter().map(with_path).collect()
     }
 
+    /// The files that those paths may stand for, but for any that start at an input's folder.
+    pub fn side_table_files(&self) -> Vec<PathBuf> {
+        let tables = self.declared_tables().iter();
+        tables
+            .filter_map(|table| table.path.as_ref())
+            .filter(|path| !path.is_beside_input())
+            .flat_map(|path| path.pattern(None).files())
+            .collect()
+    }
+
     pub(crate) fn declared_tables(&self) -> &[DeclaredTable] {
         &self.inner.side_tables
     }
