@@ -2,11 +2,12 @@
 
 use crate::check::Checker;
 use crate::diagnostic::{Diagnostic, Result, Span, error};
-use crate::emit::{Dialect, Emitter, folded_constant};
+use crate::emit::{Dialect, Emitter};
 use crate::files::Files;
 use crate::ir::{Kernel, Module};
 use crate::passes::{Constants, Passes};
 use crate::preprocess::{Environment, Preprocessed, Preprocessor};
+use crate::specialize::folded_constant;
 use crate::{Descriptor, Error, Source, Target, Translated, Translation, flags, native, parse};
 
 /// Enough for the deepest source within the limits, in an unoptimised build.
@@ -66,13 +67,8 @@ pub(crate) fn translate(
     source: &Source,
     translation: &Translation<'_>,
 ) -> std::result::Result<Translated, Error> {
-    let has_flag = |name: &str| {
-        translation
-            .flags
-            .iter()
-            .any(|flag| flag.strip_prefix("-D") == Some(name))
-    };
-    let is_instrumented = has_flag("SEPTUM_CHECK") && translation.target == Target::Cpu;
+    let has_flag = |name: &str| translation.defines(name);
+    let is_instrumented = translation.is_instrumented();
     let dialect = Dialect {
         target: translation.target,
         lanes: match translation.target {

@@ -27,6 +27,7 @@ mod passes;
 mod preprocess;
 mod scalar;
 mod source;
+mod specialize;
 
 pub use code_info::{
     CodeInfo, Fault, FaultKind, LoopForm, LoopInfo, PrintFormat, PrintPiece, Site,
@@ -44,3 +45,4 @@ pub use interpret::{Argument, Interpreter, Stopped};
 pub use isa::{EXACT_C_FLAGS, Isa, inexact_macro, language_flags};
 pub use scalar::{Scalar, ScalarType};
 pub use source::{Source, Translated, Translation};
+pub use specialize::{LaunchBounds, uniform_constants};

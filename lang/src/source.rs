@@ -8,7 +8,8 @@ use crate::compile::{self, Reader, on_large_stack, with_stack_for_signatures};
 use crate::files::{self, Files};
 use crate::parse::{self, SignatureKind};
 use crate::{
-    CodeInfo, Define, Descriptor, Error, Interpreter, Isa, Scalar, Target, defines, flags,
+    CodeInfo, Define, Descriptor, Error, Interpreter, Isa, LaunchBounds, Scalar, Target, defines,
+    flags,
 };
 
 /// A digest of the compiler's own files, from the build script.
@@ -40,8 +41,11 @@ pub struct Translation<'a> {
     pub target: Target,
     /// What [`entry_symbol`](crate::entry_symbol) names the entry points with.
     pub prefix: &'a str,
-    /// The `CONSTANT` parameters to fold in. The others stay arguments.
+    /// The `CONSTANT` parameters and [uniforms](crate::uniform_constants) to fold in. The others stay
+    /// arguments.
     pub constants: &'a [(String, Scalar)],
+    /// For CUDA and HIP, by the names of kernels.
+    pub launch_bounds: &'a [(String, LaunchBounds)],
     /// The indices of the kernels that need entry points, if not all do.
     pub kernels: Option<&'a [usize]>,
     /// On the CPU, the instruction set that the text will be compiled for.
@@ -57,10 +61,22 @@ impl<'a> Translation<'a> {
             target,
             prefix,
             constants: &[],
+            launch_bounds: &[],
             kernels: None,
             isa: Isa::Baseline,
             flags: &[],
         }
+    }
+
+    /// Whether a flag defines the macro `name`.
+    pub(crate) fn defines(&self, name: &str) -> bool {
+        let mut flags = self.flags.iter();
+        flags.any(|flag| flag.strip_prefix("-D") == Some(name))
+    }
+
+    /// Whether the code is for `septum check`.
+    pub(crate) fn is_instrumented(&self) -> bool {
+        self.defines("SEPTUM_CHECK") && self.target == Target::Cpu
     }
 
     pub(crate) fn wanted_kernels<'s>(&self, source: &'s Source) -> Vec<&'s Descriptor> {
@@ -251,6 +267,7 @@ impl Source {
             target,
             prefix,
             constants,
+            launch_bounds,
             ..
         } = translation;
         let kernels: Vec<&str> = translation
@@ -260,7 +277,8 @@ impl Source {
             .collect();
         let Self { name, text, .. } = self;
         format!(
-            "{COMPILER_DIGEST} {target:?} {prefix:?} {constants:?} {kernels:?} {name:?}\n{text}"
+            "{COMPILER_DIGEST} {target:?} {prefix:?} {constants:?} {launch_bounds:?} {kernels:?} \
+             {name:?}\n{text}"
         )
     }
 

@@ -46,7 +46,7 @@ pub(super) fn main(args: &Args, global: &Global) -> Result<()> {
     let config = global.config()?;
     let options = config.options();
     let runner = job::runner(&args.job, &config)?;
-    let units = collect_units(&runner)?;
+    let units = collect_units(&runner, options)?;
 
     let architectures = if args.arch.is_empty() {
         std::slice::from_ref(&options.rtc.arch)
@@ -76,11 +76,11 @@ pub(super) fn main(args: &Args, global: &Global) -> Result<()> {
 }
 
 /// The distinct units that the workflow needs for all its inputs.
-fn collect_units(runner: &Runner) -> Result<Vec<Unit>> {
+fn collect_units(runner: &Runner, options: &Options) -> Result<Vec<Unit>> {
     let mut units: Vec<Unit> = Vec::new();
     for input in runner.inputs() {
         for (module, constants) in runner.kernels(input)? {
-            let constants = constants.of_module(&module);
+            let constants = constants.of_module(&module, &options.rtc);
             let is_known = units.iter().any(|unit| {
                 unit.constants == constants
                     && unit.module.plugin() == module.plugin()

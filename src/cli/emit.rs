@@ -104,6 +104,8 @@ fn translate(unit: &Unit<'_>, target: Target, options: &Rtc) -> Result<String> {
     let mut translation = Translation::new(target, SYMBOL_PREFIX);
     translation.kernels = Some(&unit.kernels);
     translation.flags = &flags;
+    let launch_bounds = options.configured_bounds(unit.module, &unit.kernels);
+    translation.launch_bounds = &launch_bounds;
     if target == Target::Cpu {
         translation.isa = septum_cpu::parse_arch(&options.arch)?;
     }

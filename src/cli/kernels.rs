@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use clap::ValueEnum;
 use septum_core::Result;
 use septum_core::backend::factories;
+use septum_core::options::Rtc;
 use septum_workflow::{Registry, Workflow};
 use serde::Serialize;
 
@@ -49,6 +50,9 @@ struct ListedKernel<'a> {
     native: Vec<TargetName>,
     /// Whether its signature says `UNCHECKED`.
     unchecked: bool,
+    /// The launch bounds that are in effect, by its signature or the configuration.
+    block_size: u32,
+    min_blocks: Option<u32>,
 }
 
 impl fmt::Display for ListedKernel<'_> {
@@ -65,6 +69,10 @@ impl fmt::Display for ListedKernel<'_> {
         }
         if self.unchecked {
             f.write_str("; unchecked")?;
+        }
+        write!(f, "; blocks of {}", self.block_size)?;
+        if let Some(count) = self.min_blocks {
+            write!(f, ", at least {count} on a multiprocessor")?;
         }
         Ok(())
     }
@@ -103,7 +111,7 @@ pub(super) fn main(args: &Args, global: &Global) -> Result<()> {
     } else if args.stages {
         print_list(&list_stages(&registry, args), args)
     } else {
-        print_list(&list_kernels(&registry, args), args)
+        print_list(&list_kernels(&registry, args, &options.rtc), args)
     }
 }
 
@@ -120,7 +128,7 @@ fn list_stages<'a>(registry: &'a Registry, args: &Args) -> Vec<ListedStage<'a>> 
         .collect()
 }
 
-fn list_kernels<'a>(registry: &'a Registry, args: &Args) -> Vec<ListedKernel<'a>> {
+fn list_kernels<'a>(registry: &'a Registry, args: &Args, rtc: &Rtc) -> Vec<ListedKernel<'a>> {
     let mut kernels = Vec::new();
     for (name, module, index) in registry.kernels().iter() {
         if !args.matches(name) {
@@ -141,6 +149,7 @@ fn list_kernels<'a>(registry: &'a Registry, args: &Args) -> Vec<ListedKernel<'a>
             .copied()
             .filter(|name| name.takes(module) && module.source().is_native(name.target()))
             .collect();
+        let bounds = rtc.launch_bounds(name, &module.kernels()[index]);
         kernels.push(ListedKernel {
             name,
             signature: format!("{name}({})", module.kernels()[index]),
@@ -149,6 +158,8 @@ fn list_kernels<'a>(registry: &'a Registry, args: &Args) -> Vec<ListedKernel<'a>
             prebuilt,
             native,
             unchecked: module.kernels()[index].is_unchecked,
+            block_size: bounds.block_size,
+            min_blocks: bounds.min_blocks,
         });
     }
     kernels

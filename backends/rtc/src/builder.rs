@@ -144,7 +144,7 @@ impl Builder {
         Ok(translated)
     }
 
-    fn compiler_identity(&self) -> Result<String> {
+    pub fn compiler_identity(&self) -> Result<String> {
         if self.options.mode == RtcMode::Never {
             return Err(BuildError::CompilerDisabled.into());
         }

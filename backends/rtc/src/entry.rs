@@ -91,6 +91,7 @@ mod tests {
             flags: vec!["-O3\n".into()],
             source_digest: "s".into(),
             constants: vec![],
+            launch_bounds: vec![],
         };
         let key = Key {
             request,

@@ -2,7 +2,7 @@
 //!
 //! Keys are stored in caches and bundles, so the names of their fields are part of a file format.
 
-use septum_core::lang::{Target, abi};
+use septum_core::lang::{LaunchBounds, Target, abi};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -48,11 +48,19 @@ pub(crate) struct Request {
     pub source_digest: String,
     /// Each as `name=value`. These too only explain a miss.
     pub constants: Vec<String>,
+    /// Each as `kernel=SIZExBLOCKS`, for the same purpose.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub launch_bounds: Vec<String>,
 }
 
 impl Request {
     pub fn new(unit: &Unit<'_>, target: Target, flags: Vec<String>) -> Self {
-        let recipe = unit.module.source().recipe(&unit.translation(target));
+        let translation = unit.translation(target);
+        let recipe = unit.module.source().recipe(&translation);
+        let describe = |(kernel, bounds): &(String, LaunchBounds)| {
+            let min_blocks = bounds.min_blocks.unwrap_or(0);
+            format!("{kernel}={}x{min_blocks}", bounds.block_size)
+        };
         let constants = unit
             .constants
             .iter()
@@ -65,6 +73,7 @@ impl Request {
             flags,
             source_digest: digest([unit.module.source().text()]),
             constants,
+            launch_bounds: translation.launch_bounds.iter().map(describe).collect(),
         }
     }
 
@@ -116,6 +125,9 @@ impl Key {
         }
         if ours.constants != theirs.constants {
             differences.push("constants");
+        }
+        if ours.launch_bounds != theirs.launch_bounds {
+            differences.push("launch bounds");
         }
 
         // If the same source and constants have another recipe, the translator has changed.

@@ -164,6 +164,11 @@ impl KernelRegistry for Registry {
         Ok(())
     }
 
+    fn compiler(&self) -> Option<String> {
+        let identity = self.builder.compiler_identity().ok()?;
+        identity.lines().next().map(str::to_owned)
+    }
+
     fn stats(&self) -> CompileStats {
         self.builder.stats()
     }

@@ -1,6 +1,6 @@
 //! How a module is split into the units that are compiled.
 
-use septum_core::lang::{Exactness, Target, Translation, entry_symbol};
+use septum_core::lang::{Exactness, LaunchBounds, Target, Translation, entry_symbol};
 use septum_core::options::Rtc;
 use septum_core::{Module, Scalar};
 
@@ -18,6 +18,8 @@ pub(crate) struct Unit<'a> {
     pub maths: Maths,
     /// The parameters whose values are compiled in.
     pub constants: Vec<(String, Scalar)>,
+    /// Those that the configuration sets, which only a GPU's code has.
+    launch_bounds: Vec<(String, LaunchBounds)>,
 }
 
 impl<'a> Unit<'a> {
@@ -36,12 +38,14 @@ impl<'a> Unit<'a> {
                     kernels: vec![index],
                     maths,
                     constants: Vec::new(),
+                    launch_bounds: Vec::new(),
                 });
             }
         }
 
-        if options.specialize {
-            for unit in &mut units {
+        for unit in &mut units {
+            unit.launch_bounds = options.configured_bounds(module, &unit.kernels);
+            if options.specialize {
                 // A constant that the unit does not use must not change its cache key.
                 let used = constants.iter().filter(|(name, _)| unit.can_fold(name));
                 unit.constants = used.cloned().collect();
@@ -57,16 +61,17 @@ impl<'a> Unit<'a> {
             .map(|&index| &self.module.kernels()[index])
             .filter(|kernel| !kernel.declines_rtc)
             .flat_map(|kernel| &kernel.params)
-            .any(|param| param.name == name)
+            .any(|param| param.takes_constant(name))
     }
 
-    /// The same kernels with their constants as arguments, if this unit has any compiled in.
+    /// The same kernels for any constants and any block size, if this unit has some compiled in.
     pub fn unspecialized(&self) -> Option<Self> {
-        if self.constants.is_empty() {
+        if self.constants.is_empty() && self.launch_bounds.is_empty() {
             return None;
         }
         Some(Self {
             constants: Vec::new(),
+            launch_bounds: Vec::new(),
             ..self.clone()
         })
     }
@@ -84,6 +89,9 @@ impl<'a> Unit<'a> {
         let mut translation = Translation::new(target, SYMBOL_PREFIX);
         translation.constants = &self.constants;
         translation.kernels = Some(&self.kernels);
+        if matches!(target, Target::Cuda | Target::Hip) {
+            translation.launch_bounds = &self.launch_bounds;
+        }
         translation
     }
 

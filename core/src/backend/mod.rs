@@ -279,6 +279,11 @@ pub trait KernelRegistry: Any + Send + Sync {
         Ok(())
     }
 
+    /// The compiler and its version in one line, if there is one.
+    fn compiler(&self) -> Option<String> {
+        None
+    }
+
     /// What loading has cost so far.
     fn stats(&self) -> CompileStats;
 }

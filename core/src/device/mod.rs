@@ -96,6 +96,11 @@ impl Device {
         self.shared.abandon();
     }
 
+    /// The compiler that it would use and its version, if there is one. Asking may start it.
+    pub fn compiler(&self) -> Option<String> {
+        self.shared.backend.kernels().compiler()
+    }
+
     /// What run-time compilation has done so far.
     pub fn compile_stats(&self) -> CompileStats {
         self.shared.backend.kernels().stats()

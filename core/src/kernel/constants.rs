@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use septum_lang::{ParamKind, Scalar};
+use septum_lang::{ParamKind, Scalar, uniform_constants};
 
 use super::module::Module;
+use crate::options::Rtc;
 
 /// Values for `CONSTANT` parameters, by name.
 ///
@@ -25,21 +26,30 @@ impl Constants {
         self
     }
 
+    /// These constants, and the bytes of the one struct that every launch will pass as the `UNIFORM`
+    /// called `name`. With `rtc.fold_uniforms` it is then folded in.
+    #[must_use]
+    pub fn with_uniform(mut self, name: &str, bytes: &[u8]) -> Self {
+        self.0.extend(uniform_constants(name, bytes));
+        self
+    }
+
     /// Each name with its value, in the order of the names.
     pub fn iter(&self) -> impl Iterator<Item = (&str, Scalar)> {
         self.0.iter().map(|(name, value)| (name.as_str(), *value))
     }
 
-    /// Those that a kernel of `module` declares, in the order of their names.
-    pub fn of_module(&self, module: &Module) -> Vec<(String, Scalar)> {
+    /// Those that a kernel of `module` takes under `options`, in the order of their names.
+    pub fn of_module(&self, module: &Module, options: &Rtc) -> Vec<(String, Scalar)> {
+        let is_taken = |name: &str| {
+            let params = module.kernels().iter().flat_map(|kernel| &kernel.params);
+            params
+                .filter(|param| param.kind == ParamKind::Constant || options.fold_uniforms)
+                .any(|param| param.takes_constant(name))
+        };
         self.iter()
-            .filter(|(name, _)| declares_constant(module, name))
+            .filter(|(name, _)| is_taken(name))
             .map(|(name, value)| (name.to_owned(), value))
             .collect()
     }
-}
-
-fn declares_constant(module: &Module, name: &str) -> bool {
-    let mut params = module.kernels().iter().flat_map(|kernel| &kernel.params);
-    params.any(|param| param.kind == ParamKind::Constant && param.name == name)
 }

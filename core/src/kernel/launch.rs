@@ -116,6 +116,7 @@ impl Kernel {
             block_size: kernel.block_size,
             is_coarse: grid.is_in_blocks(),
             name: kernel.name,
+            span_bytes: 0,
             words: SmallVec::from_buf_and_len([0; _], PARAMS_WORD),
             bindings: SmallVec::new(),
         }
@@ -217,6 +218,8 @@ impl<'a> ArgumentPacker<'a> {
             ParamKind::InOut => AccessMode::ReadWrite,
             _ => AccessMode::Read,
         };
+        let passes = 1 + usize::from(param.kind == ParamKind::InOut);
+        self.launch.span_bytes += passes * span.view.size_bytes();
         if let Some(access) = span.view.access(mode) {
             self.accesses.push(access);
         }

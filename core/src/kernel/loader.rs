@@ -10,13 +10,11 @@ use super::constants::Constants;
 use super::error::LoadError;
 use super::handle::{Kernel, KernelInner, ParamInfo};
 use super::module::Module;
-use super::variant::{Variant, configured_form, log_forms, setting_of};
+use super::variant::{Variant, log_forms, setting_of};
 use crate::names::Name;
+use crate::options::Rtc;
 use crate::status::KernelFailures;
 use crate::{Device, Error, Result};
-
-/// The threads in a block, unless the signature or `rtc.launch` says otherwise.
-const DEFAULT_BLOCK_SIZE: u32 = 256;
 
 impl Device {
     /// Makes a module's kernels known by name on this device, beside those that are linked into the
@@ -55,7 +53,7 @@ impl Device {
         let key = KernelKey {
             module_id: module.id(),
             index,
-            constants: constants.of_module(&module),
+            constants: constants.of_module(&module, &self.options().rtc),
         };
         let kernel = kernels.get_or_load(&key, || self.load(&module, index, &key.constants))?;
         Ok(kernel.with_row_pass(constants))
@@ -98,7 +96,7 @@ impl Device {
             self.shared.kernels.native.lock().insert(name.clone());
         }
 
-        let form = configured_form(self.options(), &name);
+        let form = self.options().rtc.form_of(&name);
         log_forms(&name, &info.loops, form);
 
         let argument_count = params
@@ -165,7 +163,7 @@ fn constant_value(
 }
 
 fn choose_block_size(kernel: &str, requested: Option<u32>, limit: u32) -> Result<u32> {
-    let block_size = requested.unwrap_or(DEFAULT_BLOCK_SIZE.min(limit));
+    let block_size = requested.unwrap_or(Rtc::DEFAULT_BLOCK_SIZE.min(limit));
     if !(1..=limit).contains(&block_size) {
         return Err(Error::from(LoadError::BlockSizeUnsupported {
             kernel: kernel.to_owned(),

@@ -1,6 +1,7 @@
 //! Kernels: where they come from, how they are found by name, and how a launch is checked.
 
 mod argument;
+mod bounds;
 mod cache;
 mod catalog;
 mod constants;

@@ -7,8 +7,7 @@ use septum_lang::{LoopForm, LoopInfo};
 
 use super::constants::Constants;
 use super::handle::Kernel;
-use crate::Options;
-use crate::options::Form;
+use crate::options::{Form, Rtc};
 
 /// The key of `rtc.form` that stands for every kernel which has none of its own.
 const EVERY_KERNEL: &str = "*";
@@ -74,17 +73,19 @@ impl Kernel {
     }
 }
 
-/// The form that the configuration gives a kernel.
-pub(super) fn configured_form(options: &Options, kernel: &str) -> Form {
-    let forms = &options.rtc.form;
-    // A debugger shows the author's variables in the scalar form only.
-    let default = if options.rtc.debug_info {
-        Form::Scalar
-    } else {
-        Form::Auto
-    };
-    let configured = setting_of(forms, kernel).or(forms.get(EVERY_KERNEL));
-    configured.copied().unwrap_or(default)
+impl Rtc {
+    /// The form that it gives the kernel with the qualified name `kernel`.
+    pub fn form_of(&self, kernel: &str) -> Form {
+        let forms = &self.form;
+        // A debugger shows the author's variables in the scalar form only.
+        let default = if self.debug_info {
+            Form::Scalar
+        } else {
+            Form::Auto
+        };
+        let configured = setting_of(forms, kernel).or(forms.get(EVERY_KERNEL));
+        configured.copied().unwrap_or(default)
+    }
 }
 
 /// What a table of the configuration has for a kernel.

@@ -82,6 +82,8 @@ table! {
         pub arch: String = "native".to_owned(),
         /// Whether `CONSTANT` parameters are folded in.
         pub specialize: bool = true,
+        /// Whether the `UNIFORM` structs that a workflow's parameters fill are folded in too.
+        pub fold_uniforms: bool = false,
         /// Whether to give up the same bits everywhere, except in kernels that say `EXACT`.
         pub fast_math: bool = false,
         /// Whether the CPU device's kernels are compiled for a debugger, and hardly optimised.
@@ -98,6 +100,8 @@ table! {
         pub bundles: Vec<PathBuf> = Vec::new(),
         /// Block sizes, by the qualified names of kernels.
         pub launch: BTreeMap<String, u32> = BTreeMap::new(),
+        /// How many blocks a multiprocessor must fit, by the qualified names of kernels. 0 is any.
+        pub min_blocks: BTreeMap<String, u32> = BTreeMap::new(),
         /// How the CPU runs plain loops, by the qualified names of kernels, or `*` for all.
         pub form: BTreeMap<String, Form> = BTreeMap::new(),
         /// The disk cache.

@@ -5,25 +5,12 @@ use crate::abi::{
     COUNTS_WORD, FORM_SHIFT, MAX_COUNTS, PARAMS_WORD, ROW_PASS_SHIFT, SHAPE_WORD, STATUS_WORD,
     TICKETS_WORD,
 };
-use crate::{Descriptor, Param, ParamKind, Scalar, ScalarType, Translation};
+use crate::specialize::{folded_constant, folded_uniform, launch_bounds};
+use crate::{Descriptor, Param, ParamKind, ScalarType, Translation};
 
 /// The symbol of a kernel's entry point in a text that was translated with `prefix`.
 pub fn entry_symbol(prefix: &str, kernel: &str) -> String {
     format!("septum_{prefix}_{kernel}")
-}
-
-/// The value that a parameter has in the code, and not in the launch.
-pub(crate) fn folded_constant(
-    kernel: &Descriptor,
-    param: &Param,
-    translation: &Translation<'_>,
-) -> Option<Scalar> {
-    let (_, value) = translation
-        .constants
-        .iter()
-        .find(|(name, _)| *name == param.name)?;
-    let is_folded = param.kind == ParamKind::Constant && !kernel.declines_rtc;
-    (is_folded && param.element.scalar() == Some(value.ty())).then_some(*value)
 }
 
 /// How the body of a kernel spells one parameter.
@@ -105,7 +92,8 @@ impl Entry<'_> {
                 );
             }
             Target::Cuda | Target::Hip => {
-                let bounds = block_size.map(|size| format!("__launch_bounds__({size}) "));
+                let bounds = launch_bounds(self.kernel, self.translation);
+                let bounds = bounds.map(|bounds| bounds.attribute(self.target()));
                 let bounds = bounds.unwrap_or_default();
                 format!("{words}\nextern \"C\" __global__ void {bounds}{symbol}({words_param})")
             }
@@ -122,7 +110,32 @@ impl Entry<'_> {
             "septum_body_{name}(\n        {});",
             values.join(",\n        ")
         );
-        format!("{body};\n\n{head} {{\n    {guard}\n    {call}\n}}\n\n{body} {{")
+        let uniforms = self.folded_uniforms();
+        format!("{body};\n\n{head} {{\n    {uniforms}{guard}\n    {call}\n}}\n\n{body} {{")
+    }
+
+    /// A definition for each uniform that is folded in. The C compiler takes its fields from that.
+    fn folded_uniforms(&self) -> String {
+        // A GPU would keep a static one in its memory.
+        let storage = if self.target() == Target::Cpu {
+            "static "
+        } else {
+            ""
+        };
+        let mut text = String::new();
+        for (index, Spelling { name, ty, .. }) in self.spellings.iter().enumerate() {
+            if let Some(words) = folded_uniform(self.kernel, index, self.translation) {
+                let values: Vec<String> =
+                    words.iter().map(|word| format!("{word:#x}ull")).collect();
+                text += &format!(
+                    "{storage}const union {{ u64 words[{}]; {ty} value; }} septum_folded_{name} = \
+                     {{{{{}}}}};\n    ",
+                    words.len(),
+                    values.join(", ")
+                );
+            }
+        }
+        text
     }
 
     /// The start of a body that gets no entry point.
@@ -234,7 +247,7 @@ impl Entry<'_> {
             let at = self.first_word(index);
             match param.element.scalar().filter(|_| !param.kind.is_span()) {
                 Some(scalar) => bindings.push(self.number(param, scalar, spelling, at)),
-                None => bindings.extend(self.span(param, spelling, at)),
+                None => bindings.extend(self.span(index, spelling, at)),
             }
         }
         bindings
@@ -255,7 +268,8 @@ impl Entry<'_> {
     }
 
     /// The span's address, and its length.
-    fn span(&self, param: &Param, spelling: &Spelling, at: usize) -> [Binding; 2] {
+    fn span(&self, index: usize, spelling: &Spelling, at: usize) -> [Binding; 2] {
+        let param = &self.kernel.params[index];
         let Spelling {
             name,
             ty,
@@ -266,15 +280,15 @@ impl Entry<'_> {
 
         let count = |at| format!(", {}", self.address("SEPTUM_GLOBAL const u32 *", at));
         let counts: String = (COUNTS_WORD..COUNTS_WORD + MAX_COUNTS).map(count).collect();
+        let mut address = self.address(&pointer, at);
+        let mut length = format!("septum_length({}{counts})", self.word(at + 1));
+        if folded_uniform(self.kernel, index, self.translation).is_some() {
+            address = format!("({pointer})&septum_folded_{name}.value");
+            length = "1u".to_owned();
+        }
         [
-            binding(
-                format!("{pointer}const SEPTUM_RESTRICT {name}"),
-                self.address(&pointer, at),
-            ),
-            binding(
-                format!("const u32 septum_len_{name}"),
-                format!("septum_length({}{counts})", self.word(at + 1)),
-            ),
+            binding(format!("{pointer}const SEPTUM_RESTRICT {name}"), address),
+            binding(format!("const u32 septum_len_{name}"), length),
         ]
     }
 }

@@ -18,7 +18,7 @@ use indexmap::IndexSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use entry::entry_symbol;
-pub(crate) use entry::{Entry, Spelling, folded_constant};
+pub(crate) use entry::{Entry, Spelling};
 pub(crate) use names::escape;
 pub use target::Target;
 pub(crate) use target::{Dialect, NATIVE_PRELUDE};

@@ -113,10 +113,14 @@ impl BareKernel {
 
         let mut arguments = Vec::new();
         for param in self.descriptor.arguments() {
-            arguments.push(Argument {
-                name: param.name.clone(),
-                binding: self.bind(setup, param, unwritten)?,
-            });
+            let binding = self.bind(setup, param, unwritten)?;
+            if let Binding::UniformFromParameters { bytes, .. } = &binding
+                && param.element.scalar().is_none()
+            {
+                constants = constants.with_uniform(&param.name, bytes);
+            }
+            let name = param.name.clone();
+            arguments.push(Argument { name, binding });
         }
 
         let rows = setup.optional::<u32>(ROWS_KEY)?;
