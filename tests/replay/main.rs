@@ -31,6 +31,7 @@ fn main() {
             a_replayable_stage_that_reads_back_is_still_right,
             a_failure_names_the_step_that_launched_the_kernel,
             columns_may_come_from_the_device_and_stay_there,
+            device_columns_convert_like_those_on_the_host,
             a_columns_owner_is_dropped_after_its_last_use,
             a_large_pageable_column_is_checked_in_every_chunk,
             what_a_stage_derives_is_kept_with_each_side_table,

@@ -112,6 +112,8 @@ pub struct Launch {
     /// Whether the launch was sized in blocks, which hints that each block has much to do.
     pub is_coarse: bool,
     pub(crate) name: Name,
+    /// The size of its spans, twice for one that is both read and written.
+    pub(crate) span_bytes: usize,
     pub(crate) words: SmallVec<[u64; INLINE_WORDS]>,
     pub(crate) bindings: SmallVec<[Binding; INLINE_BINDINGS]>,
 }
@@ -132,6 +134,7 @@ impl Launch {
             block_size,
             is_coarse: false,
             name: *NAME,
+            span_bytes: 0,
             words: SmallVec::from_slice(words),
             bindings: SmallVec::from_slice(bindings),
         }

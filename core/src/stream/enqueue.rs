@@ -141,7 +141,8 @@ impl Stream {
         // SAFETY: as above.
         let events = unsafe { stream.submit_timed(command) }?;
         let timers = &self.shared().timers;
-        timers.add_command(label, &self.inner.name, command, events);
+        let step = self.inner.timed_step.lock().clone();
+        timers.add_command(label, &self.inner.name, step, command, events);
         Ok(())
     }
 

@@ -17,6 +17,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
+use parking_lot::Mutex;
+
 pub(crate) use capture::Capture;
 pub use error::{ConflictingAccess, MissingOrder};
 pub use gate::Gate;
@@ -61,6 +63,8 @@ struct StreamInner {
     raw: Arc<RawStream>,
     ownership: Ownership,
     is_exempt_from_timers: AtomicBool,
+    /// See [`Stream::count_towards`].
+    timed_step: Mutex<Option<Arc<str>>>,
     device: Device,
 }
 
@@ -148,6 +152,7 @@ impl Stream {
             raw: timeline.raw.clone(),
             ownership: timeline.ownership,
             is_exempt_from_timers: AtomicBool::new(false),
+            timed_step: Mutex::default(),
             device: device.clone(),
         });
         Self { inner }
@@ -198,8 +203,17 @@ impl Stream {
         self.inner.is_exempt_from_timers.store(is_exempt, Relaxed);
     }
 
+    /// If the timers are on, counts the stream's later copies towards the stage called `step`, in
+    /// [`TimerReport::steps`](crate::timers::TimerReport::steps).
+    pub fn count_towards(&self, step: &str) {
+        if self.is_timed() {
+            *self.inner.timed_step.lock() = Some(step.into());
+        }
+    }
+
+    /// Whether the timers are on, and it is not exempt from them.
     #[inline]
-    pub(crate) fn is_timed(&self) -> bool {
+    pub fn is_timed(&self) -> bool {
         self.shared().timers.is_on() && !self.inner.is_exempt_from_timers.load(Relaxed)
     }
 

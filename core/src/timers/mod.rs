@@ -4,10 +4,12 @@
 //! off, a command pays one load of a flag.
 
 mod control;
+mod copy_speed;
 mod cpu_time;
 mod recorder;
 mod report;
 mod scope;
+mod steps;
 mod trace;
 
 pub(crate) use cpu_time::exclude_cpu_time;
@@ -15,3 +17,4 @@ pub(crate) use recorder::Timers;
 pub use report::{Interval, Kind, Row, TimerReport};
 pub(crate) use scope::HostStep;
 pub use scope::{HostTimer, StageTimer};
+pub use steps::{Copies, Step};

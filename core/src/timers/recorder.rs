@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::report::{Interval, Kind, Row, TimerReport};
+use super::steps::StepCopies;
 use crate::Result;
 use crate::backend::{Command, Event};
 
@@ -75,6 +76,7 @@ pub(super) struct Log {
     pub epoch: Option<Epoch>,
     pending: VecDeque<PendingInterval>,
     rows: BTreeMap<(Kind, Arc<str>), Row>,
+    step_copies: StepCopies,
     intervals: Vec<Interval>,
     pub keeps_only_sums: bool,
 }
@@ -84,6 +86,7 @@ impl Log {
         let key = (interval.kind, interval.name.clone());
         let row = self.rows.entry(key).or_insert_with(|| Row::new(&interval));
         row.add(&interval);
+        self.step_copies.add(&interval);
 
         if !self.keeps_only_sums && self.intervals.len() < MAX_INTERVALS {
             self.intervals.push(interval);
@@ -92,7 +95,8 @@ impl Log {
 
     pub fn take_report(&mut self) -> TimerReport {
         let rows = mem::take(&mut self.rows).into_values().collect();
-        TimerReport::new(rows, mem::take(&mut self.intervals))
+        let step_copies = mem::take(&mut self.step_copies);
+        TimerReport::new(rows, step_copies, mem::take(&mut self.intervals))
     }
 }
 
@@ -118,19 +122,23 @@ impl Timers {
         &self,
         label: &str,
         stream: &Arc<str>,
+        step: Option<Arc<str>>,
         command: &Command,
         [start, end]: [Arc<dyn Event>; 2],
     ) {
         let stream = Some(stream.clone());
         let interval = match command {
-            Command::Launch(_) => Interval::new(Kind::Kernel, label, stream),
+            Command::Launch(launch) => Interval {
+                size_bytes: launch.span_bytes as u64,
+                ..Interval::new(Kind::Kernel, label, stream)
+            },
             Command::Copy { size_bytes, .. } | Command::Fill { size_bytes, .. } => Interval {
                 size_bytes: *size_bytes as u64,
                 ..Interval::new(Kind::Copy, label, stream)
             },
         };
         self.add_pending(PendingInterval {
-            interval,
+            interval: Interval { step, ..interval },
             events: vec![EventPair { start, end }],
         });
     }

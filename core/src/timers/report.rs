@@ -7,14 +7,18 @@ use std::time::Duration;
 use serde::ser::SerializeStruct;
 use serde::{Serialize, Serializer};
 
+use super::steps::{Step, StepCopies};
+
 const BYTES_PER_MB: f64 = 1e6;
-const BYTES_PER_GB: f64 = 1e9;
+pub(super) const BYTES_PER_GB: f64 = 1e9;
 
 /// What was timed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
     /// A named stage over some streams.
     Stage,
+    /// A scope on one stream.
+    Stream,
     /// A kernel.
     Kernel,
     /// A copy in one direction, or a fill.
@@ -28,6 +32,7 @@ impl Kind {
     pub fn name(self) -> &'static str {
         match self {
             Self::Stage => "stage",
+            Self::Stream => "stream",
             Self::Kernel => "kernel",
             Self::Copy => "copy",
             Self::Host => "host",
@@ -44,13 +49,15 @@ pub struct Interval {
     pub name: Arc<str>,
     /// The stream that it ran on, if it was a command.
     pub stream: Option<Arc<str>>,
+    /// The step that it [counts towards](crate::Stream::count_towards), if it was a command.
+    pub step: Option<Arc<str>>,
     /// When it started, counted from when the timers were first turned on.
     pub start: Duration,
     /// How long it took.
     pub duration: Duration,
     /// The host's processor time that it took.
     pub cpu_time: Duration,
-    /// How much it copied or filled.
+    /// How much it copied or filled. For a kernel, the size of its spans: twice for an `INOUT`.
     pub size_bytes: u64,
 }
 
@@ -60,6 +67,7 @@ impl Interval {
             kind,
             name: name.into(),
             stream,
+            step: None,
             start: Duration::ZERO,
             duration: Duration::ZERO,
             cpu_time: Duration::ZERO,
@@ -81,7 +89,7 @@ pub struct Row {
     pub time: Duration,
     /// The host's processor time that it took.
     pub cpu_time: Duration,
-    /// How much it copied or filled.
+    /// How much it copied or filled. For a kernel, the size of its spans: twice for an `INOUT`.
     pub size_bytes: u64,
     /// Rows of one kind are sorted by this.
     first_start: Duration,
@@ -107,7 +115,7 @@ impl Row {
         self.size_bytes += interval.size_bytes;
     }
 
-    fn merge(&mut self, other: &Self) {
+    pub(super) fn merge(&mut self, other: &Self) {
         self.calls += other.calls;
         self.time += other.time;
         self.cpu_time += other.cpu_time;
@@ -123,7 +131,7 @@ impl Row {
     }
 }
 
-fn millis(time: Duration) -> f64 {
+pub(super) fn millis(time: Duration) -> f64 {
     time.as_nanos() as f64 / 1e6
 }
 
@@ -149,13 +157,23 @@ impl Serialize for Row {
 pub struct TimerReport {
     rows: Vec<Row>,
     #[serde(skip)]
+    step_copies: StepCopies,
+    #[serde(skip)]
     intervals: Vec<Interval>,
 }
 
 impl TimerReport {
-    pub(super) fn new(mut rows: Vec<Row>, intervals: Vec<Interval>) -> Self {
+    pub(super) fn new(
+        mut rows: Vec<Row>,
+        step_copies: StepCopies,
+        intervals: Vec<Interval>,
+    ) -> Self {
         rows.sort_by_key(|row| (row.kind, row.first_start));
-        Self { rows, intervals }
+        Self {
+            rows,
+            step_copies,
+            intervals,
+        }
     }
 
     /// Adds what a `later` report of the same device has.
@@ -168,12 +186,19 @@ impl TimerReport {
             }
         }
         self.rows.sort_by_key(|row| (row.kind, row.first_start));
+        self.step_copies.append(&later.step_copies);
         self.intervals.extend_from_slice(&later.intervals);
     }
 
     /// The sums, by kind and then in the order in which they first ran.
     pub fn rows(&self) -> &[Row] {
         &self.rows
+    }
+
+    /// Each stage, with the copies that count towards it.
+    pub fn steps(&self) -> Vec<Step> {
+        let stages = self.rows.iter().filter(|row| row.kind == Kind::Stage);
+        stages.map(|row| self.step_copies.step(row)).collect()
     }
 
     /// The single measurements: the first 2²⁰ of them.

@@ -71,9 +71,11 @@ impl Drop for HostTimer {
     }
 }
 
-/// Times the work that is queued on some streams until it is dropped. See [`Device::time_stage`].
+/// Times the work that is queued on some streams until it is dropped. See [`Device::time_stage`] and
+/// [`Stream::time`].
 #[must_use = "the timer stops when it is dropped"]
 pub struct StageTimer {
+    kind: Kind,
     name: String,
     /// Empty while the timers are off.
     streams: Vec<TimedStream>,
@@ -106,7 +108,7 @@ impl Drop for StageTimer {
 
         let interval = Interval {
             cpu_time,
-            ..Interval::new(Kind::Stage, &self.name, None)
+            ..Interval::new(self.kind, &self.name, None)
         };
         let timers = &first.stream.shared().timers;
         timers.add_pending(PendingInterval { interval, events });
@@ -131,8 +133,23 @@ impl Device {
                 stream: stream.name().to_owned(),
             }));
         }
+        StageTimer::start(Kind::Stage, name, streams)
+    }
+}
+
+impl Stream {
+    /// Starts to time the work that is queued on this stream while the guard lives, if the timers are
+    /// on. That includes the time for which the stream is idle, or waits for others.
+    pub fn time(&self, name: &str) -> Result<StageTimer> {
+        StageTimer::start(Kind::Stream, name, &[self])
+    }
+}
+
+impl StageTimer {
+    fn start(kind: Kind, name: &str, streams: &[&Stream]) -> Result<Self> {
         if !streams.iter().any(|stream| stream.is_timed()) {
-            return Ok(StageTimer {
+            return Ok(Self {
+                kind,
                 name: String::new(),
                 streams: Vec::new(),
                 cpu: None,
@@ -146,7 +163,8 @@ impl Device {
                 start: stream.record()?,
             });
         }
-        Ok(StageTimer {
+        Ok(Self {
+            kind,
             name: name.to_owned(),
             streams: timed,
             cpu: Some(CpuStopwatch::start()),

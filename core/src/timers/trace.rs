@@ -56,6 +56,7 @@ fn track_name(interval: &Interval) -> String {
     match &interval.stream {
         Some(stream) => format!("stream {stream}"),
         None if interval.kind == Kind::Stage => "stages".to_owned(),
+        None if interval.kind == Kind::Stream => "streams".to_owned(),
         None => "host".to_owned(),
     }
 }

@@ -24,6 +24,8 @@ pub(super) fn summary(
     let mut lines = Vec::new();
     if !report.timers.rows().is_empty() {
         lines.push(format!("{}", report.timers));
+        let copy_line = |speed| format!("a large copy on this device has {speed:.1} GB/s");
+        lines.extend(report.copy_gb_per_s.map(copy_line));
         lines.extend(timed_inputs_line(&finished));
         lines.push(String::new());
     }

@@ -142,8 +142,7 @@ impl<'a> Executor<'a> {
     }
 
     fn run(mut self, schedule: &Schedule) -> Outcome {
-        let mut operations = schedule.operations.iter();
-        let queued = operations.try_for_each(|operation| self.perform(operation));
+        let queued = self.queue(schedule);
 
         // The streams are waited for even after an error, since the next run must find them idle.
         let finished = self.streams.synchronize();
@@ -160,6 +159,44 @@ impl<'a> Executor<'a> {
             has_assumed: self.has_assumed || self.findings.iter().any(|step| step.has_assumed),
             findings: self.findings,
         }
+    }
+
+    fn queue(&mut self, schedule: &Schedule) -> Result<()> {
+        // The streams of all runs go by their place in the schedule, so that they share rows.
+        let mut timers = Vec::new();
+        for (index, stream) in self.streams.iter().enumerate() {
+            if stream.is_timed() {
+                timers.push(stream.time(&format!("stream {index}"))?);
+            }
+        }
+        for operation in &schedule.operations {
+            if !timers.is_empty() {
+                self.count_towards_its_step(operation);
+            }
+            self.perform(operation)?;
+        }
+        Ok(())
+    }
+
+    /// An upload counts towards the first step that reads it, and a download towards its maker.
+    fn count_towards_its_step(&self, operation: &Operation) {
+        let plan = self.plan;
+        let (step, stream) = match *operation {
+            Operation::Upload { slot, stream } => (self.first_reader(slot), stream),
+            Operation::Step(ref run) => (Some(run.step), run.stream),
+            Operation::Download { ref slots, stream } => {
+                (slots.iter().find_map(|&slot| plan.producer(slot)), stream)
+            }
+            _ => return,
+        };
+        if let Some(step) = step {
+            self.streams[stream].count_towards(&plan.steps[step].origin.name);
+        }
+    }
+
+    pub fn first_reader(&self, slot: SlotId) -> Option<StepId> {
+        let mut steps = self.plan.steps.iter();
+        steps.position(|step| step.inputs.contains(&slot))
     }
 
     fn perform(&mut self, operation: &Operation) -> Result<()> {

@@ -162,7 +162,8 @@ impl Prepared {
         &self.engine.devices.main
     }
 
-    fn kernels(&self) -> impl Iterator<Item = &Kernel> {
+    /// The kernels that a run may launch.
+    pub fn kernels(&self) -> impl Iterator<Item = &Kernel> {
         let numbered = self.loaded.kernels.iter().flatten();
         numbered.map(|numbered| &numbered.kernel)
     }

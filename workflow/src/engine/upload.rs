@@ -48,11 +48,7 @@ impl<'a> Executor<'a> {
                     None => error.context(self.describe(slot)),
                 })
         });
-        taken.map_err(|error| {
-            let mut steps = plan.steps.iter();
-            let reader = steps.position(|step| step.inputs.contains(&slot));
-            self.attribute(error, reader)
-        })
+        taken.map_err(|error| self.attribute(error, self.first_reader(slot)))
     }
 
     fn source(&mut self, slot: SlotId) -> Result<Column> {

@@ -71,6 +71,9 @@ pub struct Report {
     pub notes: Vec<String>,
     /// What was timed.
     pub timers: TimerReport,
+    /// [The device's copy speed](Device::measure_copy_speed), if a report is written and there was
+    /// memory to measure it.
+    pub copy_gb_per_s: Option<f64>,
     /// What was compiled, also for the steps that were placed on other devices.
     pub compiled: CompileStats,
     /// The kernels that were loaded from a native source, in the order of their names.

@@ -47,6 +47,11 @@ pub(super) fn collect(
         .flat_map(Device::native_kernels)
         .collect();
 
+    // This comes last, so that it counts in no other figure.
+    let wall_ms = cx.started.elapsed().as_secs_f64() * 1e3;
+    let has_use_for_speed = cx.options.report.is_some() && !timers.rows().is_empty();
+    let copy_speed = has_use_for_speed.then(|| device.measure_copy_speed());
+
     Ok(Report {
         device: device.clone(),
         shard: cx.names.shard,
@@ -56,10 +61,11 @@ pub(super) fn collect(
         passed_over: cx.runner.input_list.passed_over.clone(),
         notes: cx.notes.lock().iter().cloned().collect(),
         timers,
+        copy_gb_per_s: copy_speed.and_then(Result::ok),
         compiled,
         native_kernels: native_kernels.into_iter().collect(),
         memory,
-        wall_ms: cx.started.elapsed().as_secs_f64() * 1e3,
+        wall_ms,
     })
 }
 
@@ -177,6 +183,8 @@ fn report_json(cx: &RunContext<'_>, report: &Report, inputs: &[&InputReport]) ->
         "wall_ms": report.wall_ms,
         "compute_ms": total_compute_ms(inputs.iter().copied()),
         "timers": report.timers,
+        "steps": report.timers.steps(),
+        "copy_gb_per_s": report.copy_gb_per_s,
         "merged": report.merged,
         "inputs": inputs.iter().copied().map(input_json).collect::<Vec<_>>(),
     }))
