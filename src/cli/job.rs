@@ -112,12 +112,18 @@ pub(super) fn runner(args: &Args, config: &Config) -> Result<Runner> {
 fn warn_about_unknown_kernels(workflow: &Workflow, options: &Options) {
     let kernels = workflow.registry().kernels();
     let names = || kernels.iter().map(|(name, ..)| name);
-    for key in options.rtc.launch.keys() {
-        if !names().any(|name| name.eq_ignore_ascii_case(key)) {
-            tracing::warn!(
-                "`rtc.launch` names no kernel with `{key}`{}",
-                did_you_mean(key, names())
-            );
+    let rtc = &options.rtc;
+    let tables: [(&str, Vec<&String>); 3] = [
+        ("launch", rtc.launch.keys().collect()),
+        ("min_blocks", rtc.min_blocks.keys().collect()),
+        ("form", rtc.form.keys().filter(|key| *key != "*").collect()),
+    ];
+    for (table, keys) in tables {
+        for key in keys {
+            if !names().any(|name| name.eq_ignore_ascii_case(key)) {
+                let suggestion = did_you_mean(key, names());
+                tracing::warn!("`rtc.{table}` names no kernel with `{key}`{suggestion}");
+            }
         }
     }
 }

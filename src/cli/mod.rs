@@ -23,6 +23,8 @@ mod run;
 mod signals;
 mod status;
 mod suggest;
+mod timing;
+mod tune;
 mod workflows;
 
 use std::ffi::OsString;
@@ -59,6 +61,8 @@ enum Command {
     Check(Box<check::Args>),
     /// Time workflows over a matrix of configurations
     Bench(bench::Args),
+    /// Search for the settings with which a workflow is fastest here
+    Tune(Box<tune::Args>),
     /// Write a workflow's sample input
     Generate(generate::Args),
     /// Compile a workflow's kernels ahead of time
@@ -123,6 +127,7 @@ fn dispatch(command: Command, global: &Global) -> Result<Status> {
         Command::Conformance(args) => return conformance::main(&args, global),
 
         Command::Run(args) => run::main(&args, global)?,
+        Command::Tune(args) => tune::main(&args, global)?,
         Command::Generate(args) => generate::main(&args, global)?,
         Command::Compile(args) => compile::main(&args, global)?,
         Command::Devices(args) => devices::main(&args, global)?,
@@ -136,16 +141,21 @@ fn dispatch(command: Command, global: &Global) -> Result<Status> {
 }
 
 fn install_signal_handlers(command: &Command) -> Result<()> {
-    if matches!(command, Command::Run(_) | Command::Bench(_)) {
+    if matches!(
+        command,
+        Command::Run(_) | Command::Bench(_) | Command::Tune(_)
+    ) {
         septum_check::explain_crashes();
     }
     match command {
         Command::Run(_) => signals::watch(
             "\nstopped; each output that is there is whole, and `--resume` goes on from here",
         ),
-        Command::Check(_) | Command::Bench(_) | Command::Compile(_) | Command::Generate(_) => {
-            signals::watch("\nstopped")
-        }
+        Command::Check(_)
+        | Command::Bench(_)
+        | Command::Tune(_)
+        | Command::Compile(_)
+        | Command::Generate(_) => signals::watch("\nstopped"),
         #[cfg(feature = "conformance")]
         Command::Conformance(_) => signals::watch("\nstopped"),
         _ => Ok(()),

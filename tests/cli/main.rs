@@ -31,4 +31,5 @@ mod shards;
 mod spellings;
 mod tables;
 mod threads;
+mod tuning;
 mod workflows;

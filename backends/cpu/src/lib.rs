@@ -27,6 +27,6 @@ mod timestamp;
 
 pub use device::CpuFactory;
 pub use link::entry_point;
-pub use processor::parse_arch;
+pub use processor::{model_name, parse_arch};
 pub use stack::WORKER_STACK_BYTES;
 pub use subprocess::stop_compilers;

@@ -28,7 +28,8 @@ pub fn parse_arch(arch: &str) -> Result<Isa> {
     Err(error.into())
 }
 
-pub(crate) fn model_name() -> Option<String> {
+/// The processor's name, if the system tells it.
+pub fn model_name() -> Option<String> {
     cpuinfo_field("model name")
 }
 

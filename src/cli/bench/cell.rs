@@ -2,13 +2,12 @@
 
 use std::fmt::Display;
 
-use septum_core::{Device, Result};
+use septum_core::Result;
+use septum_core::timers::{Step, TimerReport};
 use serde::{Deserialize, Serialize};
 
 use super::grid::Combination;
-use super::matrix::Rank;
-
-pub(super) const MS_PER_SECOND: f64 = 1e3;
+use crate::cli::timing::{Interval, MS_PER_SECOND, Rank, Trial, quantile};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -33,11 +32,16 @@ pub(super) struct Cell {
     pub label: String,
     /// Its configuration, as `KEY=VALUE`.
     pub settings: Vec<String>,
-    pub in_flight: u8,
+    pub in_flight: usize,
     pub status: CellStatus,
     /// Why the status is not `Ok`.
     pub reason: String,
     pub device: String,
+    /// Its instruction set or driver.
+    pub device_details: String,
+    pub compiler: Option<String>,
+    /// How many inputs a pass has.
+    pub inputs: usize,
     pub median_ms: Option<f64>,
     /// The interquartile range, as a fraction of the median.
     pub spread: Option<f64>,
@@ -45,25 +49,44 @@ pub(super) struct Cell {
     pub runs_per_s: Option<f64>,
     pub compile_ms: Option<f64>,
     pub peak_bytes: Option<usize>,
+    pub rounds: usize,
+    /// That of its rounds' costs.
+    pub interval_ms: Option<Interval>,
+    /// From 1. Cells that do not really differ share one.
+    pub place: Option<usize>,
+    /// Whether it has the first place alone, among several.
+    pub is_winner: bool,
+    /// Its cost over that of the case's first cell, round by round.
+    pub over_best: Option<Interval>,
     /// The baseline's cost over this one's: above 1 is faster.
     pub speed_up: Option<f64>,
-    /// Which of the matrix's configurations it has.
+    /// Whether it is really slower than in the baseline, by more than the threshold.
+    pub has_regressed: bool,
+    pub copy_gb_per_s: Option<f64>,
+    /// Of one pass with the timers on, like `timers`.
+    #[serde(skip_deserializing)]
+    pub steps: Vec<Step>,
+    #[serde(skip_deserializing)]
+    pub timers: TimerReport,
     #[serde(skip)]
-    pub config_index: usize,
+    pub setup: Setup,
+    /// The figure that it is ranked by, in each round.
+    #[serde(skip)]
+    pub costs: Vec<f64>,
 }
 
-/// The timed runs of one cell.
-#[derive(Default)]
-pub(super) struct Samples {
-    /// The latency of each run.
-    pub times_ms: Vec<f64>,
-    /// The wall time of all rounds. Runs that are in flight together overlap in it.
-    pub wall_seconds: f64,
+/// A cell's place in the matrix, but for its workload.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct Setup {
+    pub config_index: usize,
+    /// If the matrix has an `in_flight` at its top.
+    pub in_flight: Option<usize>,
 }
 
 impl Cell {
-    pub fn new(case: &str, configs: &[Combination], config_index: usize, in_flight: u8) -> Self {
-        let config = &configs[config_index];
+    pub fn new(case: &str, configs: &[Combination], setup: Setup) -> Self {
+        let config = &configs[setup.config_index];
+        let in_flight = setup.in_flight.unwrap_or(1);
         let mut words = config.distinct_assignments(configs);
         if in_flight > 1 {
             words.push(format!("{in_flight} in flight"));
@@ -79,7 +102,7 @@ impl Cell {
             label,
             settings: config.assignments(),
             in_flight,
-            config_index,
+            setup,
             ..Self::default()
         }
     }
@@ -89,25 +112,57 @@ impl Cell {
         self.reason = reason.to_string();
     }
 
-    /// Fills in the figures, from at least one sample and the device that it ran on.
-    pub fn record(&mut self, device: &Device, samples: Samples) -> Result<()> {
-        let mut times_ms = samples.times_ms;
+    /// Fills in the figures, from a trial that has had at least one turn.
+    pub fn record(&mut self, trial: &Trial, rank: Rank) -> Result<()> {
+        if let Some(difference) = &trial.difference {
+            self.set_status(CellStatus::Wrong, difference);
+        }
+        self.in_flight = trial.in_flight;
+        self.record_times(trial, rank);
+
+        let device = trial.device();
+        self.device = device.info().name.clone();
+        self.device_details = device.info().details.clone();
+        self.compiler = device.compiler();
+        let mut compile_seconds = 0.0;
+        let mut peak_bytes = 0;
+        for device in trial.devices() {
+            compile_seconds += device.compile_stats().compile_time.as_secs_f64();
+            peak_bytes += device.memory_report()?.peak_bytes;
+        }
+        self.compile_ms = Some(compile_seconds * MS_PER_SECOND);
+        self.peak_bytes = Some(peak_bytes);
+
+        self.timers = trial.profile()?;
+        self.steps = self.timers.steps();
+        // A tight limit of memory may leave no room for it.
+        self.copy_gb_per_s = device.measure_copy_speed().ok();
+        Ok(())
+    }
+
+    fn record_times(&mut self, trial: &Trial, rank: Rank) {
+        let turns = &trial.turns;
+        let mut times_ms: Vec<f64> = turns
+            .iter()
+            .flat_map(|turn| &turn.times_ms)
+            .copied()
+            .collect();
         times_ms.sort_by(f64::total_cmp);
         let median_ms = quantile(&times_ms, 0.5);
         let interquartile_ms = quantile(&times_ms, 0.75) - quantile(&times_ms, 0.25);
+        let wall_seconds: f64 = turns.iter().map(|turn| turn.wall.as_secs_f64()).sum();
 
         self.median_ms = Some(median_ms);
         self.spread = Some(interquartile_ms / median_ms);
         self.p99_ms = Some(quantile(&times_ms, 0.99));
-        self.runs_per_s = Some(times_ms.len() as f64 / samples.wall_seconds);
-
-        self.device = device.info().name.clone();
-        self.compile_ms = Some(device.compile_stats().compile_time.as_secs_f64() * MS_PER_SECOND);
-        self.peak_bytes = Some(device.memory_report()?.peak_bytes);
-        Ok(())
+        self.runs_per_s = Some(times_ms.len() as f64 / wall_seconds);
+        self.rounds = turns.len();
+        self.costs = trial.costs(rank);
+        self.interval_ms = Interval::of(&self.costs);
     }
 
-    /// The figure that it is ranked by, in milliseconds. Only a cell that is `Ok` has one.
+    /// The figure that it is ranked by over all its runs, in milliseconds. Only a cell that is `Ok`
+    /// has one.
     pub fn cost(&self, rank: Rank) -> Option<f64> {
         if self.status != CellStatus::Ok {
             return None;
@@ -125,10 +180,4 @@ impl Cell {
             && self.settings == other.settings
             && self.in_flight == other.in_flight
     }
-}
-
-/// The quantile by the nearest-rank method.
-fn quantile(sorted: &[f64], fraction: f64) -> f64 {
-    let rank = (fraction * sorted.len() as f64).ceil() as usize;
-    sorted[rank.max(1) - 1]
 }

@@ -4,6 +4,7 @@ use septum_core::{Result, bail};
 use toml::{Table, Value};
 
 use crate::cli::global::Override;
+use crate::cli::timing::Setting;
 
 /// The most cells that a matrix may have.
 pub(super) const MAX_CELLS: usize = 10_000;
@@ -12,23 +13,6 @@ pub(super) const MAX_CELLS: usize = 10_000;
 struct Axis {
     key: String,
     values: Vec<Value>,
-}
-
-/// A dotted key with one value.
-#[derive(Clone, PartialEq)]
-pub(super) struct Setting {
-    pub key: String,
-    pub value: Value,
-}
-
-impl Setting {
-    /// `KEY=VALUE`, as a flag would have it.
-    fn assignment(&self) -> String {
-        match &self.value {
-            Value::String(unquoted) => format!("{}={unquoted}", self.key),
-            value => format!("{}={value}", self.key),
-        }
-    }
 }
 
 /// One value from each axis.
@@ -101,10 +85,9 @@ fn product(combinations: &[Combination], axis: &Axis) -> Vec<Combination> {
     for combination in combinations {
         for value in &axis.values {
             let mut extended = combination.clone();
-            extended.settings.push(Setting {
-                key: axis.key.clone(),
-                value: value.clone(),
-            });
+            extended
+                .settings
+                .push(Setting::new(&axis.key, value.clone()));
             product.push(extended);
         }
     }

@@ -1,29 +1,23 @@
 //! Reads a matrix file: the workloads to time, and the configurations to time them under.
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use indexmap::IndexMap;
 use septum_config::TextFile;
 use septum_core::{Error, ErrorKind, Result, bail};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
+use toml::Value;
 
+use super::case::{Case, Workload};
+use super::cell::Setup;
 use super::grid::{Combination, MAX_CELLS, combinations};
 use crate::cli::global::Override;
-use crate::cli::job;
+use crate::cli::timing::{MIN_ROUNDS, Rank, RoundPlan, Setting};
 
+/// Unless `max_repeats` is given, close leaders get this many times `repeats`.
+const MAX_REPEATS_FACTOR: usize = 5;
 /// The version of the matrix format.
 const VERSION: u32 = 1;
-
-/// The figure that cells are ranked by.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(super) enum Rank {
-    #[default]
-    Median,
-    P99,
-    Throughput,
-}
 
 /// A checked matrix with its axes expanded.
 ///
@@ -31,27 +25,12 @@ pub(super) enum Rank {
 pub(super) struct Matrix {
     pub workloads: Vec<Workload>,
     pub configs: Vec<Combination>,
-    pub in_flight: Vec<u8>,
-    /// How many rounds come before the timed ones.
-    pub warmup: u16,
-    /// How many rounds are timed.
-    pub repeats: u16,
-    pub rank: Rank,
+    /// `None` stands for what suits the workload and the configuration.
+    pub in_flight: Vec<Option<usize>>,
+    pub rounds: RoundPlan,
     /// How far floats may differ from the first cell's, as a fraction of the larger.
     pub tolerance: f64,
-}
-
-/// One workflow on one input with one set of parameters. All its cells must give the same output.
-pub(super) struct Workload {
-    pub name: String,
-    pub job: job::Args,
-}
-
-impl Workload {
-    /// `error`, with this workload's name before its message.
-    pub fn add_context(&self, error: &Error) -> Error {
-        error.context(format_args!("case `{}`", self.name))
-    }
+    file: TextFile,
 }
 
 impl Matrix {
@@ -68,7 +47,11 @@ impl Matrix {
             workloads.extend(case.workloads(&file).map_err(in_file)?);
         }
 
-        if workloads.len() * configs.len() * parsed.in_flight.len() > MAX_CELLS {
+        let in_flight: Vec<Option<usize>> = match &parsed.in_flight {
+            Some(counts) => counts.iter().map(|&count| Some(count.into())).collect(),
+            None => vec![None],
+        };
+        if workloads.len() * configs.len() * in_flight.len() > MAX_CELLS {
             let message = format!("a matrix has at most {MAX_CELLS} cells");
             return Err(invalid(&file, &message));
         }
@@ -80,12 +63,51 @@ impl Matrix {
         Ok(Self {
             workloads,
             configs,
-            in_flight: parsed.in_flight,
-            warmup: parsed.warmup,
-            repeats: parsed.repeats,
-            rank: parsed.rank,
+            in_flight,
+            rounds: parsed.round_plan(),
             tolerance: parsed.tolerance,
+            file,
         })
+    }
+
+    /// Each configuration with each number of runs in flight.
+    pub fn setups(&self) -> impl Iterator<Item = Setup> {
+        (0..self.configs.len()).flat_map(|config_index| {
+            let with_count = move |&in_flight| Setup {
+                config_index,
+                in_flight,
+            };
+            self.in_flight.iter().map(with_count)
+        })
+    }
+
+    /// What messages call it.
+    pub fn name(&self) -> &str {
+        self.file.name()
+    }
+
+    /// The settings of a configuration, with each path that leads to something beside the matrix
+    /// made absolute.
+    pub fn settings(&self, config_index: usize) -> Vec<Setting> {
+        let mut settings = self.configs[config_index].settings.clone();
+        for setting in settings.iter_mut().filter(|own| own.takes_paths()) {
+            self.resolve(&mut setting.value);
+        }
+        settings
+    }
+
+    fn resolve(&self, value: &mut Value) {
+        match value {
+            Value::Array(items) => items.iter_mut().for_each(|item| self.resolve(item)),
+            Value::String(path) => {
+                if let Ok(found) = std::path::absolute(self.file.resolve(&*path))
+                    && found.exists()
+                {
+                    *path = found.to_string_lossy().into_owned();
+                }
+            }
+            _ => {}
+        }
     }
 }
 
@@ -110,10 +132,11 @@ fn invalid(file: &TextFile, message: &str) -> Error {
 struct MatrixFile {
     version: u32,
     repeats: u16,
+    max_repeats: Option<u16>,
     warmup: u16,
-    rank: Rank,
+    rank: Option<Rank>,
     tolerance: f64,
-    in_flight: Vec<u8>,
+    in_flight: Option<Vec<u8>>,
     config: toml::Table,
     cases: Vec<Case>,
 }
@@ -123,10 +146,11 @@ impl Default for MatrixFile {
         Self {
             version: VERSION,
             repeats: 21,
+            max_repeats: None,
             warmup: 2,
-            rank: Rank::Median,
+            rank: None,
             tolerance: 0.0,
-            in_flight: vec![1],
+            in_flight: None,
             config: toml::Table::new(),
             cases: Vec::new(),
         }
@@ -152,6 +176,27 @@ impl MatrixFile {
         })
     }
 
+    fn round_plan(&self) -> RoundPlan {
+        let repeats = usize::from(self.repeats);
+        let max_rounds = match self.max_repeats {
+            Some(most) => most.into(),
+            None => MIN_ROUNDS.max(MAX_REPEATS_FACTOR * repeats),
+        };
+        let has_stream = self.cases.iter().any(|case| case.together);
+        let usual_rank = if has_stream {
+            Rank::Throughput
+        } else {
+            Rank::Median
+        };
+        RoundPlan {
+            rank: self.rank.unwrap_or(usual_rank),
+            warmup: self.warmup.into(),
+            min_rounds: repeats.max(MIN_ROUNDS).min(max_rounds),
+            max_rounds,
+            deadline: None,
+        }
+    }
+
     fn validate(&self, file: &TextFile) -> Result<()> {
         if self.version != VERSION {
             bail!(
@@ -162,86 +207,29 @@ impl MatrixFile {
             );
         }
 
-        let has_no_runs =
-            self.repeats == 0 || self.in_flight.is_empty() || self.in_flight.contains(&0);
+        let is_empty = |counts: &Vec<u8>| counts.is_empty() || counts.contains(&0);
+        let has_no_runs = self.repeats == 0 || self.in_flight.as_ref().is_some_and(is_empty);
         if self.cases.is_empty() || has_no_runs {
             let message = "a matrix needs `[[cases]]`, \
                            and `repeats` and each of `in_flight` must be 1 or more";
             return Err(invalid(file, message));
         }
+        if self.max_repeats.is_some_and(|most| most < self.repeats) {
+            let message = format!(
+                "`max_repeats` is less than `repeats`, which is {}",
+                self.repeats
+            );
+            return Err(invalid(file, &message));
+        }
+        if self.in_flight.is_some() && self.config.contains_key("in_flight") {
+            return Err(invalid(
+                file,
+                "`in_flight` stands both at the top and in `config`",
+            ));
+        }
         if !(0.0..1.0).contains(&self.tolerance) {
             return Err(invalid(file, "`tolerance` must be from 0 up to 1"));
         }
         Ok(())
-    }
-}
-
-/// An entry of `[[cases]]`. Its paths are relative to the matrix file.
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Case {
-    name: Option<String>,
-    workflow: String,
-    #[serde(default)]
-    inputs: Vec<String>,
-    #[serde(default)]
-    parameters: toml::Table,
-    #[serde(default)]
-    tables: IndexMap<String, String>,
-}
-
-impl Case {
-    /// A workload for each input and each combination of parameters.
-    fn workloads(&self, file: &TextFile) -> Result<Vec<Workload>> {
-        let workflow = self.workflow_path(file);
-        let tables: Vec<String> = self
-            .tables
-            .iter()
-            .map(|(name, path)| format!("{name}={}", file.resolve(path).display()))
-            .collect();
-        let parameter_sets = combinations(&self.parameters, &[])?;
-
-        // A case without inputs runs on the workflow's sample.
-        let inputs = match self.inputs.as_slice() {
-            [] => vec![None],
-            paths => paths.iter().map(|path| Some(path.as_str())).collect(),
-        };
-
-        let mut workloads = Vec::new();
-        for input in inputs {
-            for parameters in &parameter_sets {
-                let distinct = parameters.distinct_assignments(&parameter_sets);
-                let name = self.workload_name(input, distinct);
-                let job = job::Args {
-                    workflow: workflow.clone(),
-                    inputs: input.iter().map(|path| file.resolve(path)).collect(),
-                    parameters: parameters.assignments(),
-                    tables: tables.clone(),
-                    ..job::Args::default()
-                };
-                workloads.push(Workload { name, job });
-            }
-        }
-        Ok(workloads)
-    }
-
-    /// The workflow's file or folder, or the name of a built-in workflow.
-    fn workflow_path(&self, file: &TextFile) -> PathBuf {
-        let path = file.resolve(&self.workflow);
-        if self.workflow.contains(['.', '/']) || path.is_dir() {
-            path
-        } else {
-            PathBuf::from(&self.workflow)
-        }
-    }
-
-    fn workload_name(&self, input: Option<&str>, parameters: Vec<String>) -> String {
-        let mut words = vec![self.name.as_ref().unwrap_or(&self.workflow).clone()];
-        let shows_input = self.name.is_none() || self.inputs.len() > 1;
-        if shows_input && let Some(input) = input {
-            words.push(input.to_owned());
-        }
-        words.extend(parameters);
-        words.join(" ")
     }
 }

@@ -1,13 +1,18 @@
 //! `septum bench`
 
+mod best;
+mod case;
 mod cell;
+mod chart;
 mod grid;
+mod machine;
 mod matrix;
 mod measure;
+mod page;
 mod render;
 mod results;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::rc::Rc;
 
 use septum_config::Config;
@@ -15,33 +20,40 @@ use septum_core::{Options, Result, bail};
 use septum_workflow::output::{FileKind, Protection};
 use septum_workflow::runner::Runner;
 
+use self::case::Workload;
 use self::cell::Cell;
-use self::grid::Combination;
-use self::matrix::{Matrix, Workload};
+use self::matrix::Matrix;
 use self::measure::measure;
 use self::render::ResultsFormat;
 use self::results::Results;
 use super::global::Global;
 use super::status::Status;
+use super::timing::Setting;
 use super::{job, print, signals};
-
-/// The first line of the file that `--best` writes.
-const BEST_HEADER: &str = "# The configuration that ranked best in `septum bench`.";
 
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  septum bench matrix.toml -o today.json -o today.svg --best fastest.toml
+  septum bench matrix.toml -o today.json -o today.html --best fastest.toml
   septum bench matrix.toml --baseline today.json")]
 pub(super) struct Args {
     /// A TOML file of cases, and of configurations to try
     matrix: PathBuf,
-    /// Also write the results as .json, .csv, .md or .svg; may be repeated
+    /// Also write the results as .json, .csv, .md, .svg or .html; may be repeated
     #[arg(short, long, value_name = "FILE")]
     output: Vec<PathBuf>,
-    /// Compare with results that were saved as JSON
+    /// Compare with results that were saved as JSON, and fail if a cell has really become slower
     #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
+    /// By how much a cell may be slower than in the baseline
+    #[arg(
+        long,
+        value_name = "PERCENT",
+        default_value = "10",
+        requires = "baseline"
+    )]
+    #[arg(value_parser = parse_percent)]
+    threshold: f64,
     /// Write the configuration that ranks best over all cases
     #[arg(long, value_name = "FILE")]
     best: Option<PathBuf>,
@@ -53,12 +65,21 @@ pub(super) struct Args {
     json: bool,
 }
 
+/// Gives a fraction.
+fn parse_percent(text: &str) -> Result<f64, &'static str> {
+    let percent: Option<f64> = text.trim_end_matches('%').parse().ok();
+    let percent = percent.filter(|&percent| percent >= 0.0);
+    Ok(percent.ok_or("it must be a number of 0 or more")? / 100.0)
+}
+
 pub(super) fn main(args: &Args, global: &Global) -> Result<Status> {
     // Check all that can be checked before anything is timed.
     let matrix = Matrix::read(&args.matrix, &global.overrides())?;
     let mut configs = Vec::new();
-    for combination in &matrix.configs {
-        configs.push(build_config(combination, &args.matrix, global)?);
+    for index in 0..matrix.configs.len() {
+        configs.push(
+            Setting::apply(&matrix.settings(index), global.layers()?, matrix.name())?.build()?,
+        );
     }
     let mut runners = Vec::new();
     for workload in &matrix.workloads {
@@ -68,13 +89,18 @@ pub(super) fn main(args: &Args, global: &Global) -> Result<Status> {
     check_output_paths(args, &runners)?;
     let baseline = args.baseline.as_deref().map(Results::read).transpose()?;
 
-    let mut results = Results::new(matrix.rank);
+    let mut results = Results::new(matrix.rounds.rank);
+    results.plugins = plugins(&runners)?;
     for (workload, runners) in matrix.workloads.iter().zip(&runners) {
         global.say(format_args!("timing {}", workload.name));
-        let mut cells = create_cells(workload, &matrix);
-        measure(&matrix, runners, &configs, &mut cells)
+        let new_cell = |setup| Cell::new(&workload.name, &matrix.configs, setup);
+        let mut cells: Vec<Cell> = matrix.setups().map(new_cell).collect();
+        measure(&matrix, workload, runners, &configs, &mut cells)
             .map_err(|error| workload.add_context(&error))?;
-        results.add(cells, baseline.as_ref());
+        results.add(cells);
+    }
+    if let Some(baseline) = &baseline {
+        results.compare(baseline, args.threshold);
     }
 
     if args.json {
@@ -82,7 +108,10 @@ pub(super) fn main(args: &Args, global: &Global) -> Result<Status> {
     } else {
         print::data(render::table(&results))?;
     }
-    save_results(args, &matrix, &results)?;
+    for line in render::findings(&results, baseline.as_ref()) {
+        global.say(line);
+    }
+    save_results(args, global, &matrix, &results)?;
 
     if results.is_success() {
         Ok(Status::Success)
@@ -91,14 +120,19 @@ pub(super) fn main(args: &Args, global: &Global) -> Result<Status> {
     }
 }
 
-/// The command's configuration, with one of the matrix's combinations on top.
-fn build_config(combination: &Combination, matrix_path: &Path, global: &Global) -> Result<Config> {
-    let source = matrix_path.display().to_string();
-    let mut layers = global.layers()?;
-    for setting in &combination.settings {
-        layers = layers.set_key(&setting.key, &setting.value.to_string(), &source)?;
+/// Each one that is not septum's own, once.
+fn plugins(runners: &[Vec<Rc<Runner>>]) -> Result<Vec<serde_json::Value>> {
+    let mut plugins = Vec::new();
+    for runner in runners.iter().flatten() {
+        let all = runner.workflow().registry().plugins();
+        for plugin in all.filter(|plugin| !plugin.origin.is_built_in()) {
+            let described = plugin.to_json()?;
+            if !plugins.contains(&described) {
+                plugins.push(described);
+            }
+        }
     }
-    layers.build()
+    Ok(plugins)
 }
 
 /// A runner for each configuration. Those that load the same plugins share one.
@@ -111,10 +145,10 @@ fn create_runners(workload: &Workload, configs: &[Config]) -> Result<Vec<Rc<Runn
             Some(earlier) => runners[earlier].clone(),
             None => Rc::new(job::runner(&workload.job, config)?),
         };
-        if runner.inputs().len() > 1 {
+        if runner.inputs().len() > 1 && !workload.is_together {
             bail!(
                 InvalidInput,
-                "a folder of tables is no single input; list its files in `inputs`"
+                "a folder of tables is no single input; add `together = true`, or use a pattern"
             );
         }
         runners.push(runner);
@@ -125,18 +159,6 @@ fn create_runners(workload: &Workload, configs: &[Config]) -> Result<Vec<Rc<Runn
 /// A macro in `rtc.flags` may decide what kernels a source has.
 fn load_same_plugins(a: &Options, b: &Options) -> bool {
     a.plugins == b.plugins && a.plugin_path == b.plugin_path && a.rtc.flags == b.rtc.flags
-}
-
-/// A cell for each configuration and each number of runs in flight.
-fn create_cells(workload: &Workload, matrix: &Matrix) -> Vec<Cell> {
-    let mut cells = Vec::new();
-    for config_index in 0..matrix.configs.len() {
-        for &in_flight in &matrix.in_flight {
-            let cell = Cell::new(&workload.name, &matrix.configs, config_index, in_flight);
-            cells.push(cell);
-        }
-    }
-    cells
 }
 
 /// Refuses an output that would replace a file which is read, or which is not an old result.
@@ -158,7 +180,7 @@ fn check_output_paths(args: &Args, runners: &[Vec<Rc<Runner>>]) -> Result<()> {
     if let Some(path) = &args.best {
         let kind = FileKind::Text {
             name: "configuration from `--best`",
-            mark: BEST_HEADER,
+            mark: best::HEADER,
         };
         protection.check(path, "the best configuration")?;
         protection.check_kind(path, kind)?;
@@ -166,28 +188,15 @@ fn check_output_paths(args: &Args, runners: &[Vec<Rc<Runner>>]) -> Result<()> {
     Ok(())
 }
 
-fn save_results(args: &Args, matrix: &Matrix, results: &Results) -> Result<()> {
+fn save_results(args: &Args, global: &Global, matrix: &Matrix, results: &Results) -> Result<()> {
     let publisher = signals::publisher();
     for path in &args.output {
         let format = ResultsFormat::of_path(path)?;
         publisher.save(path, &format.render(results)?)?;
     }
     if let Some(path) = &args.best {
-        publisher.save(path, best_config_file(matrix, results)?.as_bytes())?;
+        let text = best::config_file(matrix, results, &global.layers()?)?;
+        publisher.save(path, text.as_bytes())?;
     }
     publisher.sync()
-}
-
-fn best_config_file(matrix: &Matrix, results: &Results) -> Result<String> {
-    let Some(best) = results.best_config() else {
-        bail!(
-            Failed,
-            "no configuration ran every case rightly, so none is the best"
-        )
-    };
-    let mut text = format!("{BEST_HEADER}\n");
-    for setting in &matrix.configs[best].settings {
-        text += &format!("{} = {}\n", setting.key, setting.value);
-    }
-    Ok(text)
 }

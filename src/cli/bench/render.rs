@@ -1,4 +1,4 @@
-//! Formats a benchmark's results for the terminal, and as JSON, CSV, Markdown or SVG.
+//! Formats a benchmark's results for the terminal, and as JSON, CSV, Markdown, SVG or HTML.
 
 use std::path::Path;
 
@@ -8,11 +8,11 @@ use septum_workflow::files::{self, Format};
 use septum_workflow::output::FileKind;
 
 use super::cell::{Cell, CellStatus};
-use super::matrix::Rank;
 use super::results::Results;
+use super::{chart, page};
 use crate::cli::print;
 
-const HEADER: [&str; 10] = [
+pub(super) const HEADER: [&str; 13] = [
     "case",
     "cell",
     "median ms",
@@ -23,22 +23,14 @@ const HEADER: [&str; 10] = [
     "peak MB",
     "vs baseline",
     "status",
+    "place",
+    "99% interval, ms",
+    "rounds",
 ];
-const MB_PER_BYTE: f64 = 1e-6;
-
-// The chart's layout, in pixels.
-const CHART_WIDTH: u32 = 920;
-const MARGIN: u32 = 10;
-const TITLE_HEIGHT: u32 = 30;
-const ROW_HEIGHT: u32 = 22;
-const LABEL_END_X: u32 = 400;
-const BAR_X: f64 = 410.0;
-const MAX_BAR_WIDTH: f64 = 400.0;
-const BAR_HEIGHT: u32 = 16;
-/// How far a bar's top is above the baseline of its label.
-const BAR_ASCENT: u32 = 13;
-/// Where the value is written beside a bar of no width.
-const VALUE_X: f64 = BAR_X + 6.0;
+/// The columns as people read them: the place before the figures, and the status, which may be long,
+/// last. Files keep the order of [`HEADER`], which grows only at its end.
+const READING_ORDER: [usize; HEADER.len()] = [0, 1, 10, 2, 3, 4, 5, 11, 12, 6, 7, 8, 9];
+pub(super) const MB_PER_BYTE: f64 = 1e-6;
 
 /// A format that results can be saved in.
 #[derive(Clone, Copy)]
@@ -47,6 +39,7 @@ pub(super) enum ResultsFormat {
     Csv,
     Markdown,
     Svg,
+    Html,
 }
 
 impl ResultsFormat {
@@ -57,9 +50,10 @@ impl ResultsFormat {
             Some("csv") => Ok(Self::Csv),
             Some("md") => Ok(Self::Markdown),
             Some("svg") => Ok(Self::Svg),
+            Some("html") => Ok(Self::Html),
             _ => bail!(
                 InvalidArgument,
-                "`{}` must end in `.json`, `.csv`, `.md` or `.svg`",
+                "`{}` must end in `.json`, `.csv`, `.md`, `.svg` or `.html`",
                 path.display()
             ),
         }
@@ -82,6 +76,10 @@ impl ResultsFormat {
                 mark: "| case | cell | median ms",
             },
             Self::Svg => FileKind::SVG,
+            Self::Html => FileKind::Text {
+                name,
+                mark: page::TITLE,
+            },
         }
     }
 
@@ -90,25 +88,90 @@ impl ResultsFormat {
             Self::Json => Ok(print::to_json(results)?.into_bytes()),
             Self::Csv => csv(results),
             Self::Markdown => Ok(markdown(results).into_bytes()),
-            Self::Svg => Ok(chart(results).into_bytes()),
+            Self::Svg => Ok(chart::of_cases(results.cases(), results.rank).into_bytes()),
+            Self::Html => Ok(page::html(results).into_bytes()),
         }
     }
 }
 
 /// Aligned columns for the terminal.
 pub(super) fn table(results: &Results) -> String {
-    print::table(&HEADER, results.cells.iter().map(row))
+    let rows = results.cases().flat_map(rows);
+    print::table(&for_reading(&HEADER), rows.map(|row| for_reading(&row)))
 }
 
-/// A cell's values under [`HEADER`].
-fn row(cell: &Cell) -> Vec<String> {
+pub(super) fn for_reading<T: Clone>(row: &[T]) -> Vec<T> {
+    READING_ORDER.map(|index| row[index].clone()).into()
+}
+
+/// What the table comes to, in sentences.
+pub(super) fn findings(results: &Results, baseline: Option<&Results>) -> Vec<String> {
+    let mut lines = Vec::new();
+    for cells in results.cases() {
+        lines.extend(outcome(cells).map(|outcome| format!("{}: {outcome}", cells[0].case)));
+    }
+    let Some(baseline) = baseline else {
+        return lines;
+    };
+
+    if results.cells.iter().all(|cell| cell.speed_up.is_none()) {
+        lines.push("the baseline has none of these cells".to_owned());
+    } else if baseline.cells.iter().all(|cell| cell.interval_ms.is_none()) {
+        lines.push(
+            "the baseline has no intervals, so no regression can be told from noise".to_owned(),
+        );
+    } else if baseline.machine.processor != results.machine.processor {
+        lines.push(format!(
+            "the baseline is from another processor: {}",
+            baseline.machine.processor
+        ));
+    }
+    lines
+}
+
+/// Who has won a case, if it has several cells that ran.
+pub(super) fn outcome(cells: &[Cell]) -> Option<String> {
+    let [first, second, ..] = cells else {
+        return None;
+    };
+    second.place?;
+    if let Some(ratio) = second.over_best.filter(|_| first.is_winner) {
+        let [low, high] = [ratio.low, ratio.high].map(|factor| (factor - 1.0) * 100.0);
+        return Some(format!(
+            "the winner is `{}`; the next takes {low:.0}% to {high:.0}% longer",
+            first.label
+        ));
+    }
+    let count = cells.iter().filter(|cell| cell.place == Some(1)).count();
+    Some(format!("the first {count} cells are tied"))
+}
+
+/// The values under [`HEADER`] for the cells of one case.
+pub(super) fn rows(cells: &[Cell]) -> impl Iterator<Item = Vec<String>> {
+    cells.iter().enumerate().map(|(index, cell)| {
+        let neighbours = &cells[index.saturating_sub(1)..cells.len().min(index + 2)];
+        let is_tied = neighbours
+            .iter()
+            .filter(|own| own.place == cell.place)
+            .count()
+            > 1;
+        row(cell, is_tied)
+    })
+}
+
+fn row(cell: &Cell, is_tied: bool) -> Vec<String> {
     let spread_percent = cell.spread.map(|fraction| fraction * 100.0);
     let peak_mb = cell.peak_bytes.map(|bytes| bytes as f64 * MB_PER_BYTE);
     let status = match cell.status {
+        CellStatus::Ok if cell.has_regressed => "REGRESSED".to_owned(),
         CellStatus::Ok => "ok".to_owned(),
         CellStatus::Unavailable => format!("unavailable: {}", cell.reason),
         CellStatus::Wrong => format!("WRONG: {}", cell.reason),
     };
+    let tie = if is_tied { " (tie)" } else { "" };
+    let interval = cell
+        .interval_ms
+        .map(|own| format!("{:.3} to {:.3}", own.low, own.high));
     vec![
         cell.case.clone(),
         cell.label.clone(),
@@ -120,10 +183,15 @@ fn row(cell: &Cell) -> Vec<String> {
         with_decimals(peak_mb, 1),
         with_decimals(cell.speed_up, 2),
         status,
+        cell.place
+            .map(|place| format!("{place}{tie}"))
+            .unwrap_or_default(),
+        interval.unwrap_or_default(),
+        with_decimals((cell.rounds > 0).then_some(cell.rounds as f64), 0),
     ]
 }
 
-fn with_decimals(value: Option<f64>, decimals: usize) -> String {
+pub(super) fn with_decimals(value: Option<f64>, decimals: usize) -> String {
     match value {
         Some(value) => format!("{value:.decimals$}"),
         None => String::new(),
@@ -132,8 +200,8 @@ fn with_decimals(value: Option<f64>, decimals: usize) -> String {
 
 fn csv(results: &Results) -> Result<Vec<u8>> {
     let mut columns = HEADER.map(|_| Strings::default());
-    for cell in &results.cells {
-        for (column, value) in columns.iter_mut().zip(row(cell)) {
+    for row in results.cases().flat_map(rows) {
+        for (column, value) in columns.iter_mut().zip(row) {
             column.push(&value);
         }
     }
@@ -153,8 +221,8 @@ fn markdown(results: &Results) -> String {
     let mut text = markdown_row(&HEADER);
     text += &"|---".repeat(HEADER.len());
     text += "|\n";
-    for cell in &results.cells {
-        text += &markdown_row(&row(cell));
+    for row in results.cases().flat_map(rows) {
+        text += &markdown_row(&row);
     }
     text
 }
@@ -164,68 +232,8 @@ fn markdown_row(values: &[impl AsRef<str>]) -> String {
     format!("| {} |\n", escaped.join(" | "))
 }
 
-/// An SVG picture with a bar for each cell. Each case has its own scale.
-fn chart(results: &Results) -> String {
-    let unit = match results.rank {
-        Rank::Median => "ms",
-        Rank::P99 => "ms at the 99th percentile",
-        Rank::Throughput => "ms for each run",
-    };
-
-    let mut elements = Vec::new();
-    let mut y = MARGIN;
-    for cells in results.cases() {
-        y += TITLE_HEIGHT;
-        let title = escape(&cells[0].case);
-        elements.push(format!(
-            r#"<text x="{MARGIN}" y="{y}" font-weight="bold">{title} ({unit})</text>"#
-        ));
-
-        let max_cost = cells
-            .iter()
-            .filter_map(|cell| cell.cost(results.rank))
-            .fold(f64::MIN_POSITIVE, f64::max);
-        for cell in cells {
-            y += ROW_HEIGHT;
-            elements.push(chart_row(cell, results.rank, max_cost, y));
-        }
-    }
-
-    let height = y + 2 * MARGIN;
-    let mut svg = format!(
-        "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{CHART_WIDTH}\" height=\"{height}\" \
-         font-family=\"sans-serif\" font-size=\"14\">\n\
-         <rect width=\"100%\" height=\"100%\" fill=\"white\"/>\n"
-    );
-    for element in elements {
-        svg += &element;
-        svg += "\n";
-    }
-    svg + "</svg>\n"
-}
-
-/// A cell's label, value and bar, with the text's baseline at `y`.
-fn chart_row(cell: &Cell, rank: Rank, max_cost: f64, y: u32) -> String {
-    let cost = cell.cost(rank);
-    let label = escape(&cell.label);
-    let value = match cost {
-        Some(cost) => format!("{cost:.3}"),
-        None => format!("{:?}", cell.status).to_lowercase(),
-    };
-
-    let width = cost.unwrap_or(0.0) / max_cost * MAX_BAR_WIDTH;
-    let value_x = VALUE_X + width;
-    let top = y - BAR_ASCENT;
-    format!(
-        "<text x=\"{LABEL_END_X}\" y=\"{y}\" text-anchor=\"end\">{label}</text>\
-         <text x=\"{value_x:.1}\" y=\"{y}\">{value}</text>\n\
-         <rect x=\"{BAR_X}\" y=\"{top}\" width=\"{width:.1}\" height=\"{BAR_HEIGHT}\" \
-         fill=\"#4477aa\"/>"
-    )
-}
-
-/// Writes markup characters as numeric references, which Markdown and SVG both show as plain text.
-fn escape(text: &str) -> String {
+/// Writes markup characters as numeric references, which Markdown, SVG and HTML show as plain text.
+pub(super) fn escape(text: &str) -> String {
     let mut escaped = String::new();
     for c in text.chars() {
         match c {
