@@ -1,10 +1,11 @@
 //! Events a second through the engine, from a program's own arrays, on the configured device.
 //!
 //! `$PEER_DATA` is a folder with `small.csv`, `hits.csv` and `tiled.csv`, which
-//! docs/performance.md describes. An argument picks the rows whose names contain it.
+//! docs/performance.md describes. Without one its rows are left out. An argument picks the rows
+//! whose names contain it.
 
 use std::collections::VecDeque;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use futures::executor::block_on;
@@ -82,10 +83,21 @@ fn rate(mut work: impl FnMut() -> Result<()>) -> Result<f64> {
     Ok(measured[ROUNDS / 2])
 }
 
-fn read(stem: &str, device: &Device) -> Result<Table> {
+fn data_path(stem: &str) -> PathBuf {
     let folder = std::env::var_os("PEER_DATA").unwrap_or_default();
-    let path = Path::new(&folder).join(stem).with_extension("csv");
-    Source::open(path, &ReadOptions::default())?.read_all(device)
+    Path::new(&folder).join(stem).with_extension("csv")
+}
+
+fn has_input(stem: &str) -> bool {
+    let exists = data_path(stem).exists();
+    if !exists {
+        eprintln!("a row is left out: $PEER_DATA lacks {stem}.csv");
+    }
+    exists
+}
+
+fn read(stem: &str, device: &Device) -> Result<Table> {
+    Source::open(data_path(stem), &ReadOptions::default())?.read_all(device)
 }
 
 /// Points in vectors, which on a GPU's host are pageable.
@@ -171,19 +183,19 @@ fn main() -> Result<()> {
 
     let filter = std::env::args().skip(1).find(|word| !word.starts_with('-'));
     let is_wanted = |name: &str| filter.as_ref().is_none_or(|filter| name.contains(filter));
-    if is_wanted("small") {
+    if is_wanted("small") && has_input("small") {
         small(&device)?;
     }
-    if is_wanted("tracker") {
+    if is_wanted("tracker") && has_input("hits") {
         tracker(&device)?;
     }
-    if is_wanted("tracker in batches") {
+    if is_wanted("tracker in batches") && has_input("hits") {
         tracker_batch(&device)?;
     }
     if is_wanted("experiment") {
         experiment(&device)?;
     }
-    if is_wanted("tiled") {
+    if is_wanted("tiled") && has_input("tiled") {
         tiled(&device)?;
     }
     Ok(())

@@ -1,4 +1,5 @@
-//! The runtime's own costs on each available backend: `cargo bench --bench runtime`.
+//! The runtime's own costs on each available backend, and with each number of threads:
+//! `cargo bench --bench runtime`.
 
 mod saxpy;
 
@@ -6,16 +7,16 @@ use criterion::measurement::WallTime;
 use criterion::{BenchmarkGroup, Criterion, Throughput};
 use saxpy::Saxpy;
 use septum::config::Layers;
+use septum::options::Threads;
 use septum::primitives::{Scan, Sort};
 use septum::sdk::Toolkit;
 use septum::{Buffer, Device, ErrorKind, Options, Result, Stream};
 
-/// Each is a group of benchmarks.
-const CONFIGURATIONS: [&str; 5] = [
-    "backend=cpu threads=1",
-    "backend=cpu",
+/// Each is a group of benchmarks, after those for the CPU's thread counts.
+const OTHER_CONFIGURATIONS: [&str; 4] = [
     "backend=cpu rtc.mode=always",
     "backend=cuda",
+    "backend=hip",
     "backend=opencl",
 ];
 
@@ -118,16 +119,23 @@ fn measure(criterion: &mut Criterion, name: &str, options: &Options) -> Result<(
     Ok(())
 }
 
+/// The powers of two, and all that this process may use.
+fn thread_counts() -> impl Iterator<Item = usize> {
+    let most = Threads::Auto.count();
+    (1..=most).filter(move |&count| count.is_power_of_two() || count == most)
+}
+
 fn main() -> Result<()> {
     let mut criterion = Criterion::default().sample_size(10).configure_from_args();
-    for name in CONFIGURATIONS {
+    let on_cpu = thread_counts().map(|count| format!("backend=cpu threads={count}"));
+    for name in on_cpu.chain(OTHER_CONFIGURATIONS.map(String::from)) {
         let mut layers = Layers::usual::<&str>(&[])?;
         for assignment in name.split(' ') {
             layers = layers.set(assignment)?;
         }
         let config = layers.build()?;
 
-        match measure(&mut criterion, name, config.options()) {
+        match measure(&mut criterion, &name, config.options()) {
             Err(error) if error.kind() == ErrorKind::Unavailable => {
                 eprintln!("{name}: skipped: {error}");
             }

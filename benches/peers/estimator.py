@@ -45,6 +45,10 @@ def time_ms(work: Work, repeats: int = 1, finish: Work = lambda: None) -> float:
     return (time.perf_counter() - start) * 1e3 / repeats
 
 
+def launch_us(launch: Work, finish: Work = lambda: None) -> float:
+    return 1e3 * time_ms(launch, LAUNCHES, finish)
+
+
 def compare(job: str, own: Callable[[], float], peer: Callable[[], float]) -> None:
     pairs = [(own(), peer()) for _ in range(1 + ROUNDS)][1:]
     own_time, peer_time = map(statistics.median, zip(*pairs))
@@ -82,9 +86,7 @@ def on_cpu(points: NDArray[Any], weights: NDArray[Any]) -> None:
 
     x = np.ones(TINY_LEN, "f4")
     launch = partial(septum.compile(SOURCE).saxpy, x, x.copy(), 2.0)
-    print(
-        f"| tiny launch and wait, µs | {statistics.median(1e3 * time_ms(launch, LAUNCHES) for _ in range(5)):.3g} | | |"
-    )
+    print(f"| tiny launch and wait, µs | {statistics.median(launch_us(launch) for _ in range(5)):.3g} | | |")
 
 
 def on_gpu(points: NDArray[Any], weights: NDArray[Any]) -> None:
@@ -104,8 +106,7 @@ def on_gpu(points: NDArray[Any], weights: NDArray[Any]) -> None:
     module = septum.compile(SOURCE)
     raw = partial(cupy.RawKernel(RAW_SOURCE, "saxpy"), (1,), (256,), (x, y, np.float32(2), np.int32(TINY_LEN)))
     for job, kernel in (("tiny launch, µs", module.saxpy), ("the same with a check, so awaited", module.checked)):
-        own = partial(kernel, x, y, 2.0)
-        compare(job, lambda: 1e3 * time_ms(own, LAUNCHES, finish), lambda: 1e3 * time_ms(raw, LAUNCHES, finish))
+        compare(job, partial(launch_us, partial(kernel, x, y, 2.0), finish), partial(launch_us, raw, finish))
 
 
 def main() -> None:

@@ -66,8 +66,7 @@ def main() -> None:
     all_cases = cases(ITEMS)
     kernels = {name: all_cases[name] for name in sys.argv[1:] or PLAIN_KERNELS}
     for threads in sorted({1, len(os.sched_getaffinity(0))}):
-        twins = numba_twins.compile_all(threads)
-        compare("Numba", lambda name, arrays: partial(twins[name], *arrays), threads, kernels)
+        compare("Numba", partial(numba_twins.bind, threads), threads, kernels)
     compare("Warp", warp_twins.bind, 1, kernels)
 
 

@@ -5,6 +5,7 @@ throughout, and local arrays on the stack.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numba
@@ -73,7 +74,7 @@ def search(value: Array, edges: Array, bins: Array) -> None:
 def blur(image: Array, blurred: Array) -> None:
     height = len(image) // WIDTH
     for row_index in prange(height):
-        y = numba.intp(row_index)
+        y: Any = numba.intp(row_index)
         for x in range(WIDTH):
             total = float32(0)
             for dy in range(-1, 2):
@@ -111,8 +112,7 @@ def histogram(value: Array, weight: Array, sums: Array) -> None:
         sums += own
 
 
-def compile_all(threads: int) -> dict[str, Callable[..., None]]:
+def bind(threads: int, name: str, arrays: list[Array]) -> Callable[[], object]:
     numba.set_num_threads(threads)
-    compile_one = numba.njit(parallel=threads > 1, fastmath=True, error_model="numpy")
-    kernels = (escape, search, blur, cholesky, short_lists, histogram)
-    return {kernel.__name__: compile_one(kernel) for kernel in kernels}
+    compiled = numba.njit(parallel=threads > 1, fastmath=True, error_model="numpy")(globals()[name])
+    return partial(compiled, *arrays)

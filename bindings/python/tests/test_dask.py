@@ -15,9 +15,8 @@ from conftest import assert_same
 def client(tmp_path_factory):
     folder = str(tmp_path_factory.mktemp("workers"))
     options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": folder}
-    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
-        with distributed.Client(cluster) as client:
-            yield client
+    with distributed.Client(n_workers=2, threads_per_worker=1, **options) as client:
+        yield client
 
 
 @pytest.fixture
