@@ -32,6 +32,9 @@ const FAST_MATHS_FLAGS: &[&str] = &[
     "-ffp-contract=fast",
     "-DSEPTUM_FAST_MATH",
 ];
+/// A loop's body in lanes has so many instructions that gcc would leave even loops over a small
+/// matrix rolled, and the matrix in memory. clang unrolls them as it is.
+const GCC_UNROLL_FLAG: &str = "--param=max-completely-peeled-insns=1000";
 const DEBUG_FLAGS: &[&str] = &["-g", "-Og"];
 
 pub(crate) struct SystemCompiler {
@@ -156,6 +159,9 @@ impl SystemCompiler {
 
         let mut arguments = SHARED_LIBRARY_FLAGS.to_vec();
         arguments.extend(language_flags(job.is_cpp));
+        if !self.identity()?.contains("Clang") {
+            arguments.push(GCC_UNROLL_FLAG);
+        }
         arguments.extend(job.flags.iter().map(String::as_str));
         arguments.extend([&source_path, "-o", &library_path, "-lm"]);
         if let Exit::Failure { output } = self.run(folder, &arguments, job.name)? {
