@@ -276,6 +276,11 @@ impl Column {
 
     /// Converts every value into `to`, which is as long. An error names the row, from 1.
     fn convert_into<T: Numeric>(&self, to: &mut [T]) -> Result<()> {
+        // NumPy's usual floats, for the usual kernel.
+        let is_rounding = self.ty() == Some(ScalarType::F64) && T::TYPE == ScalarType::F32;
+        if is_rounding && self.with_bytes(|from| round_all(from, bytemuck::cast_slice_mut(to)))? {
+            return Ok(());
+        }
         self.visit(0..to.len(), |row, cell| {
             to[row] = T::from_cell(cell).map_err(|reason| BadValue::new(row, cell, reason))?;
             Ok(())
@@ -433,6 +438,17 @@ impl ErrorDetail for BadValue {
     fn kind(&self) -> ErrorKind {
         ErrorKind::InvalidInput
     }
+}
+
+/// Rounds the `f64` in `bytes`, in a loop that vectorises. Returns whether all results are finite, so
+/// that none can be an overflow.
+fn round_all(bytes: &[u8], to: &mut [f32]) -> bool {
+    let mut are_all_finite = true;
+    for (value, from) in to.iter_mut().zip(bytes.as_chunks().0) {
+        *value = f64::from_ne_bytes(*from) as f32;
+        are_all_finite &= value.is_finite();
+    }
+    are_all_finite
 }
 
 /// Whether `bytes`, which are aligned numbers of type `ty`, have no infinity and no NaN.
