@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ._tables import to_numpy
 from ._values import Array
 
 DType = np.dtype[Any]
@@ -30,16 +31,25 @@ def to_contiguous(value: Any, dtype: DType, is_written: bool) -> tuple[Array, Ar
 
 
 def _view(value: Any, is_written: bool) -> Array:
-    if np.ma.is_masked(value):
-        raise ValueError("has masked elements, which a kernel would take for values")
-    if isinstance(value, np.ndarray):
-        return np.asarray(value)
     if np.isscalar(value) or value is None:
         raise TypeError(f"must be an array, but is `{value!r}`")
-    if not is_written:
-        return np.asarray(value)
+    if isinstance(value, np.ndarray) or not is_written:
+        array = to_numpy(value)
+        _check_is_complete(array)
+        return array
+
     # `asarray` may make a copy, in which the results would be lost.
-    return np.from_dlpack(value) if hasattr(value, "__dlpack__") else np.asarray(memoryview(value))
+    if hasattr(value, "__dlpack__"):
+        return np.from_dlpack(value)
+    try:
+        return np.asarray(memoryview(value))
+    except TypeError as cause:
+        raise TypeError(f"is written by the kernel, which a {type(value).__name__} does not allow") from cause
+
+
+def _check_is_complete(array: Array) -> None:
+    if np.ma.is_masked(array) or (array.dtype == object and any(item is None for item in array.flat)):
+        raise ValueError("has masked or missing elements, which a kernel would take for values")
 
 
 def _has_type(given: DType, expected: DType) -> bool:
@@ -69,6 +79,7 @@ def _from_literal(value: Any, dtype: DType) -> Array:
 
 def _convert_exactly(value: Any, dtype: DType) -> Array:
     """Floats are rounded, and integers must convert exactly."""
+    _check_is_complete(np.asanyarray(value))
     with np.errstate(over="raise"):
         array = np.array(value, dtype)
     if dtype.kind != "f" and not np.array_equal(array, value):

@@ -26,10 +26,12 @@ class Columns(NamedTuple):
 
 
 class Lists(NamedTuple):
-    """A table with a row for each event, and lists in some columns."""
+    """A table that has lists in some columns, and so a row for each event, or types that septum lacks."""
 
     rows: int
     columns: list[tuple[str, Values]]
+    # The name of each column of such a type, and that of the type. It is an error only if it is read.
+    unsupported: list[tuple[str, str]]
 
 
 class Arrow(NamedTuple):
@@ -82,14 +84,24 @@ def _frame_columns(frame: Any) -> Iterable[tuple[Any, Any]]:
 
 def _of_columns(given: Iterable[tuple[Any, Any]]) -> Columns | Lists:
     columns = [(str(name), _about_column(name, _to_array, column)) for name, column in given]
-    if not any(_has_lists(array) for _, array in columns):
+    unsupported = {name: type_name for name, array in columns if (type_name := _unsupported_type(array))}
+    if not unsupported and not any(_has_lists(array) for _, array in columns):
         return Columns(columns)
 
     first_name, first = columns[0]
     for name, array in columns:
         if len(array) != len(first):
             raise ArgumentError(f"column `{name}` has {len(array)} rows, but `{first_name}` has {len(first)}")
-    return Lists(len(first), [(name, _about_column(name, _to_values, array)) for name, array in columns])
+    values = [(name, _about_column(name, _to_values, array)) for name, array in columns if name not in unsupported]
+    return Lists(len(first), values, list(unsupported.items()))
+
+
+def _unsupported_type(array: Any) -> str | None:
+    if isinstance(array, np.ndarray):
+        return f"{array.dtype} in {array.ndim} dimensions" if array.ndim > 1 else None
+    if _gpu.library_name(array) == "awkward" and (array.fields or array.ndim > 2):
+        return str(array.type.content)
+    return None
 
 
 def _about_column(name: object, convert: Callable[[Any], T], column: Any) -> T:
@@ -100,22 +112,22 @@ def _about_column(name: object, convert: Callable[[Any], T], column: Any) -> T:
 
 
 def _to_array(column: Any) -> Any:
-    """A NumPy array, an array on a GPU, or an Awkward Array of lists."""
+    """A NumPy array, an array on a GPU, or an Awkward Array of lists or records."""
     if _gpu.is_on_gpu(column):
         return _gpu.widened(column)
-    if _gpu.library_name(column) == "awkward" and column.ndim > 1:
+    if _gpu.library_name(column) == "awkward" and (column.ndim > 1 or column.fields):
         return column
 
-    array = _to_numpy(column)
-    if array.ndim != 1:
-        raise ArgumentError(f"it has {array.ndim} dimensions, but a column has one")
-    if type(array) is np.ndarray and array.dtype.kind in "iuf":
+    array = to_numpy(column)
+    if array.ndim == 0:
+        raise ArgumentError("it has 0 dimensions, but a column has one")
+    if type(array) is np.ndarray and array.ndim == 1 and array.dtype.kind in "iuf":
         is_plain = array.flags.c_contiguous and array.flags.aligned and array.dtype.isnative
         return array if is_plain else array.astype(array.dtype.newbyteorder("="))
     return array
 
 
-def _to_numpy(column: Any) -> Array:
+def to_numpy(column: Any) -> Array:
     """Missing values are masked or `None`, and never become NaN."""
     if isinstance(column, np.ndarray):
         return column if np.ma.is_masked(column) else np.asarray(column)
@@ -124,7 +136,7 @@ def _to_numpy(column: Any) -> Array:
 
     library = _gpu.library_name(column)
     if library == "awkward":
-        return _to_numpy(column.to_numpy())
+        return to_numpy(column.to_numpy())
     if library == "pyarrow" and column.null_count:
         return np.array(column.to_pylist(), object)
     if library == "pandas" and not isinstance(column.dtype, np.dtype):

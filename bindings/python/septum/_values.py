@@ -45,8 +45,8 @@ def from_array(array: Array) -> Values:
         return _from_objects(items.tolist(), missing)
     if items.dtype.kind in "mM":
         missing = missing | np.isnat(items)
-        if np.datetime_data(items.dtype)[0] not in _TIME_UNITS:
-            items = items.astype(f"{items.dtype.kind}8[s]")
+        unit, _count = np.datetime_data(items.dtype)
+        items = items.astype(f"{items.dtype.kind}8[{unit if unit in _TIME_UNITS else 's'}]", copy=False)
     elif items.dtype.kind not in "biuf":
         raise InputError(f"its values are of the type {items.dtype}, which no step can read")
 
@@ -75,11 +75,12 @@ def has_lists(array: Array) -> bool:
 
 def from_lists(rows: Array) -> Values:
     """The values of an array of objects, each a list or an array."""
-    lists = [np.asarray([] if row is None else row) for row in rows]
+    lists = [np.asanyarray([] if row is None else row) for row in rows]
     if any(items.ndim != 1 for items in lists):
         raise InputError("each row must be one list of numbers")
     # An empty list would make floats of all.
-    items = np.concatenate([items for items in lists if len(items)] or lists)
+    concatenate = np.ma.concatenate if any(map(np.ma.is_masked, lists)) else np.concatenate
+    items = concatenate([items for items in lists if len(items)] or lists)
     return from_array(items)._replace(offsets=_offsets(np.array([len(items) for items in lists])))
 
 

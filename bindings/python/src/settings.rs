@@ -1,6 +1,6 @@
 //! A configuration, which arrays on a GPU can complete.
 
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::{CStr, c_char};
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
@@ -33,13 +33,24 @@ impl Settings {
     }
 }
 
+unsafe extern "C" {
+    static mut environ: *const *const c_char;
+}
+
 /// The variables that configure septum, as bytes that change when they do.
 #[pyfunction]
 pub fn variables() -> Vec<u8> {
     let mut bytes = Vec::new();
-    for (name, value) in std::env::vars_os() {
-        if name.as_bytes().starts_with(b"SEPTUM_") {
-            bytes.extend([name.as_bytes(), b"=", value.as_bytes(), b"\0"].concat());
+    // Each call asks, and `vars_os` would copy every variable.
+    // SAFETY: this is a list of C strings that ends with a null. Python changes it only under the GIL.
+    unsafe {
+        let mut entry = environ;
+        while !entry.is_null() && !(*entry).is_null() {
+            let variable = CStr::from_ptr(*entry).to_bytes_with_nul();
+            if variable.starts_with(b"SEPTUM_") {
+                bytes.extend(variable);
+            }
+            entry = entry.add(1);
         }
     }
     bytes

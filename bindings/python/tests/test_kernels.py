@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import septum
 from conftest import lacks
@@ -147,3 +148,10 @@ def test_an_edited_source_replaces_the_old_one():
         Path("k.h").write_text(f"#define RESULT {value}")
         septum.compile(Path("k.c")).k(y)
         assert y[0] == value
+
+
+@pytest.mark.parametrize("x", [pa.array([1, None], "float32"), pd.Series([1, None], dtype="Float32"), [1, None]])
+def test_a_null_never_becomes_nan(x):
+    module = septum.compile("KERNEL(copy, IN(f32, x), OUT(f32, y)) { FOR_EACH(i, LEN(y)) y[i] = x[i]; }")
+    with pytest.raises(septum.Error, match="`x`.*missing"):
+        module.copy(x, np.zeros(2, "f4"))

@@ -214,3 +214,22 @@ def test_a_table_may_be_empty():
 def test_a_mistake_is_named(data, options, words):
     with pytest.raises(septum.Error, match=words):
         septum.run("clue", data, **{**RULE, **options})
+
+
+def test_a_column_of_any_type_may_go_unread():
+    x = [0.0, 0.5, 9.0]
+    expected = septum.run("clue", {"x": x}, dc=1, rhoc=1)["points"]
+    for other in (np.ones((3, 2)), ak.Array([[{"pt": 1}], [], []]), ak.Array([{"pt": 1}] * 3), ak.Array([[[1]]] * 3)):
+        assert_same(septum.run("clue", {"x": x, "other": other}, dc=1, rhoc=1)["points"], expected)
+        with pytest.raises(septum.Error, match="`other`.*neither read nor keep"):
+            septum.run("clue", {"x": x, "other": other}, dc=1, rhoc=1, keep=["other"])
+
+
+def test_a_mask_inside_a_list_is_not_dropped():
+    with pytest.raises(septum.Error, match="`x`"):
+        septum.run("clue", {"x": [np.ma.array([1.0, 2.0], mask=[0, 1]), np.ma.array([3.0])]}, dc=1, rhoc=1)
+
+
+def test_times_in_multiples_of_a_unit_are_kept():
+    kept = septum.run("clue", {"x": [0.0], "t": np.array([2], "m8[10ms]")}, dc=1, rhoc=1, keep=["t"])
+    assert kept["points"]["t"][0] == np.timedelta64(20, "ms")

@@ -77,6 +77,9 @@ impl GpuArray {
         let len = tensor.num_elements();
         let layout = match tensor.strides() {
             Some(&[stride, ..]) if len > 1 && !tensor.is_compact().map_err(invalid)? => {
+                // CuPy divides a negative distance in bytes as if it had no sign.
+                let size_bytes = ty.size_bytes() as i64;
+                let stride = stride.wrapping_mul(size_bytes) / size_bytes;
                 Layout::Strided { stride }
             }
             _ => Layout::Contiguous,

@@ -17,7 +17,7 @@ use septum::workflow::files::Source;
 use septum::{ScalarType, Stream};
 
 use super::carried::CarriedArray;
-use super::values::{Values, batch_from_python};
+use super::values::{Values, batch_from_python, with_unsupported};
 use crate::devices::Gpu;
 use crate::dlpack::{GpuArray, gpu_of};
 use crate::error::{Failure, Result};
@@ -30,7 +30,11 @@ const NAME: &str = "the table";
 pub enum Data<'py> {
     File(PathBuf, ReadOptions),
     Columns(Vec<(String, Bound<'py, PyAny>)>),
-    Lists(usize, Vec<(String, Values<'py>)>),
+    Lists {
+        rows: usize,
+        columns: Vec<(String, Values<'py>)>,
+        unsupported: Vec<(String, String)>,
+    },
     Arrow(Bound<'py, PyCapsule>),
 }
 
@@ -39,10 +43,11 @@ impl<'py> Data<'py> {
         let py = form.py();
         Ok(match form.get_type().name()?.to_str()? {
             "Columns" => Self::Columns(form.getattr(pyo3::intern!(py, "columns"))?.extract()?),
-            "Lists" => Self::Lists(
-                form.getattr("rows")?.extract()?,
-                form.getattr("columns")?.extract()?,
-            ),
+            "Lists" => Self::Lists {
+                rows: form.getattr("rows")?.extract()?,
+                columns: form.getattr("columns")?.extract()?,
+                unsupported: form.getattr("unsupported")?.extract()?,
+            },
             "Arrow" => Self::Arrow(form.getattr("stream")?.cast_into()?),
             _ => {
                 let mut options = ReadOptions::default();
@@ -81,8 +86,12 @@ impl<'py> Data<'py> {
                 }
                 return Ok(PendingInput::Columns(taken));
             }
-            Self::Lists(rows, columns) => {
-                let batch = batch_from_python(rows, &columns)?;
+            Self::Lists {
+                rows,
+                columns,
+                unsupported,
+            } => {
+                let batch = with_unsupported(&batch_from_python(rows, &columns)?, &unsupported)?;
                 Batches {
                     schema: batch.schema(),
                     batches: vec![batch],

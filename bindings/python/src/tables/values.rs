@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::{
     Array, ArrayRef, BooleanArray, LargeListArray, LargeStringArray, RecordBatch,
-    RecordBatchOptions, make_array,
+    RecordBatchOptions, make_array, new_null_array,
 };
 use arrow_buffer::{Buffer, NullBuffer, OffsetBuffer};
 use arrow_cast::cast;
@@ -14,7 +14,7 @@ use arrow_schema::{ArrowError, DataType, Field, Schema, TimeUnit};
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use septum::Error;
-use septum::formats::FormatError;
+use septum::formats::{FormatError, unsupported_field};
 
 use crate::error::{CallError, Failure, Result};
 
@@ -120,6 +120,21 @@ pub fn batch_from_python(rows: usize, columns: &[(String, Values<'_>)]) -> Resul
     let schema = Arc::new(Schema::new(fields));
     let options = RecordBatchOptions::new().with_row_count(Some(rows));
     Ok(RecordBatch::try_new_with_options(schema, arrays, &options)?)
+}
+
+/// Adds a stand-in for each column of `unsupported`, which has their names and those of their types.
+pub fn with_unsupported(
+    batch: &RecordBatch,
+    unsupported: &[(String, String)],
+) -> Result<RecordBatch> {
+    let mut fields = batch.schema().fields().to_vec();
+    let mut arrays = batch.columns().to_vec();
+    for (name, type_name) in unsupported {
+        let field = unsupported_field(name, type_name, 1);
+        arrays.push(new_null_array(field.data_type(), batch.num_rows()));
+        fields.push(field.into());
+    }
+    Ok(RecordBatch::try_new(Arc::new(Schema::new(fields)), arrays)?)
 }
 
 /// Each column's name, and its `Values`.
