@@ -211,10 +211,10 @@ def ranking(bench: Bench) -> None:
 
 
 def tune(bench: Bench) -> None:
-    """From the defaults, and from blocks of 32 threads for every kernel."""
+    """From the defaults, and from blocks of 8 threads for every kernel."""
     kernels = json.loads(bench.septum("kernels", "--json"))
     free = [kernel["name"] for kernel in kernels if "BLOCK(" not in kernel["signature"]]
-    Path("bad.toml").write_text("".join(f'rtc.launch."{name}" = 32\n' for name in free))
+    Path("bad.toml").write_text("".join(f'rtc.launch."{name}" = 8\n' for name in free))
     Path("default.toml").touch()
 
     for name in ("tiled", "hits"):

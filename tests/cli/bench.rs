@@ -75,6 +75,10 @@ fn a_pattern_gives_a_case_for_each_file_or_one_stream() {
         assert_eq!(stream["rank"], "throughput");
     }
 
+    let matrix = format!("in_flight = [1, 4]\n{case}\ninputs = ['points.csv']");
+    let narrowed = run_once(&s, &matrix, "--set in_flight=2");
+    assert_eq!(of_each_cell(&narrowed, "in_flight"), json!([2]));
+
     s.write("m.toml", format!("{case}\ninputs = ['events/*.npy']"));
     s.refused("bench m.toml", 1, &["no file fits `events/*.npy`"]);
 }
@@ -141,6 +145,11 @@ fn only_a_real_regression_fails_against_a_baseline() {
         assert_eq!(ran.code, Some(code), "{ran:?}");
         assert_eq!(ran.out.contains("REGRESSED"), code == 1, "{ran:?}");
     }
+
+    old["cells"][0]["case"] = json!("another");
+    s.write("old.json", old.to_string());
+    let ran = s.shell("septum bench m.toml --baseline old.json");
+    assert!(ran.code == Some(1) && ran.err.contains("none of these cells"));
 }
 
 #[test]
@@ -181,5 +190,6 @@ fn a_mistake_in_a_matrix_is_named_before_anything_is_timed() {
     }
     s.write("m.toml", case);
     s.refused("bench m.toml --best m.toml", 2, &["overwrite"]);
+    s.refused("bench m.toml -o r.json --best ./r.json", 2, &["overwrite"]);
     s.refused("bench m.toml -o r.xlsx", 2, &["r.xlsx"]);
 }

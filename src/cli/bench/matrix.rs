@@ -47,9 +47,12 @@ impl Matrix {
             workloads.extend(case.workloads(&file).map_err(in_file)?);
         }
 
+        let is_set_by_flag = overrides.iter().any(|flag| flag.key == "in_flight");
         let in_flight: Vec<Option<usize>> = match &parsed.in_flight {
-            Some(counts) => counts.iter().map(|&count| Some(count.into())).collect(),
-            None => vec![None],
+            Some(counts) if !is_set_by_flag => {
+                counts.iter().map(|&count| Some(count.into())).collect()
+            }
+            _ => vec![None],
         };
         if workloads.len() * configs.len() * in_flight.len() > MAX_CELLS {
             let message = format!("a matrix has at most {MAX_CELLS} cells");

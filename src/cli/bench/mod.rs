@@ -113,7 +113,8 @@ pub(super) fn main(args: &Args, global: &Global) -> Result<Status> {
     }
     save_results(args, global, &matrix, &results)?;
 
-    if results.is_success() {
+    // A comparison with nothing must not pass for one that found nothing.
+    if results.is_success() && (baseline.is_none() || results.is_compared()) {
         Ok(Status::Success)
     } else {
         Ok(Status::Finding)
@@ -172,9 +173,10 @@ fn check_output_paths(args: &Args, runners: &[Vec<Rc<Runner>>]) -> Result<()> {
     }
     protection.reads(&args.matrix);
 
+    let mut destinations = Vec::new();
     for path in &args.output {
         let format = ResultsFormat::of_path(path)?;
-        protection.check(path, "the results")?;
+        destinations.push(protection.check(path, "the results")?);
         protection.check_kind(path, format.file_kind())?;
     }
     if let Some(path) = &args.best {
@@ -182,7 +184,13 @@ fn check_output_paths(args: &Args, runners: &[Vec<Rc<Runner>>]) -> Result<()> {
             name: "configuration from `--best`",
             mark: best::HEADER,
         };
-        protection.check(path, "the best configuration")?;
+        if destinations.contains(&protection.check(path, "the best configuration")?) {
+            bail!(
+                InvalidArgument,
+                "the best configuration would overwrite the results in `{}`",
+                path.display()
+            );
+        }
         protection.check_kind(path, kind)?;
     }
     Ok(())

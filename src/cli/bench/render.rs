@@ -114,8 +114,11 @@ pub(super) fn findings(results: &Results, baseline: Option<&Results>) -> Vec<Str
         return lines;
     };
 
-    if results.cells.iter().all(|cell| cell.speed_up.is_none()) {
-        lines.push("the baseline has none of these cells".to_owned());
+    if !results.is_compared() {
+        lines.push(
+            "the baseline has none of these cells; a case keeps its `name` whatever its paths"
+                .to_owned(),
+        );
     } else if baseline.cells.iter().all(|cell| cell.interval_ms.is_none()) {
         lines.push(
             "the baseline has no intervals, so no regression can be told from noise".to_owned(),
@@ -171,7 +174,7 @@ fn row(cell: &Cell, is_tied: bool) -> Vec<String> {
     let tie = if is_tied { " (tie)" } else { "" };
     let interval = cell
         .interval_ms
-        .map(|own| format!("{:.3} to {:.3}", own.low, own.high));
+        .map(|own| format!("{:.4} to {:.4}", own.low, own.high));
     vec![
         cell.case.clone(),
         cell.label.clone(),

@@ -112,6 +112,11 @@ impl Results {
         }
     }
 
+    /// Whether any cell has been found in a baseline.
+    pub fn is_compared(&self) -> bool {
+        self.cells.iter().any(|cell| cell.speed_up.is_some())
+    }
+
     /// The cells of each case.
     pub fn cases(&self) -> impl Iterator<Item = &[Cell]> {
         self.cells.chunk_by(|a, b| a.case == b.case)
