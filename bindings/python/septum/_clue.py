@@ -103,6 +103,9 @@ class CLUE(_Estimator):
             columns["weight"] = np.full(matrix.shape[0], sample_weight) if is_scalar else sample_weight
         if batch is not None:
             columns["batch"] = batch
+        for name, column in columns.items():
+            if getattr(column, "ndim", 1) > 1:
+                raise ArgumentError(f"`{name}` must have one number for each point, but has {column.ndim} dimensions")
 
         outputs = run("clue", columns, parameters, config=self.config)
         self.labels_ = outputs["points"]["cluster_id"]
