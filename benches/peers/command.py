@@ -189,9 +189,8 @@ def sort(bench: Bench) -> None:
     save(Path("keys.npy"), {"key": keys})
     Path("sort.toml").write_text('steps = [{ stage = "sort", with = { by = "key" } }]\noutputs.rows = {}')
     report = bench.report("sort.toml", "keys.npy", "--repeat", ROUNDS, "-o", "sorted.npy")
-    for timer in report["timers"]:
-        if timer["kind"] == "kernel":
-            row(f"a sort of 2²⁴ keys: `{timer['name']}`", f"{timer['time_ms'] / ROUNDS:.3g} ms")
+    kernels_ms = sum(timer["time_ms"] for timer in report["timers"] if timer["name"].startswith("primitives."))
+    row("the kernels of a sort of 2²⁴ keys", f"{kernels_ms:.3g} ms")
 
 
 def ranking(bench: Bench) -> None:

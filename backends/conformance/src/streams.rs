@@ -298,7 +298,8 @@ fn timers_count_calls_and_bytes(fixture: &Fixture) -> Result<()> {
         let row = report.rows().iter().find(|row| &*row.name == name)?;
         Some((row.calls, row.size_bytes))
     };
-    assert_eq!(calls_and_bytes("conformance.stir"), Some((3, 0)));
+    // Each launch reads the 4,000 bytes, and writes them.
+    assert_eq!(calls_and_bytes("conformance.stir"), Some((3, 24_000)));
     assert_eq!(calls_and_bytes("copy to host"), Some((1, 4000)));
     assert_eq!(calls_and_bytes("stage"), Some((1, 0)));
     assert_eq!(calls_and_bytes("host"), Some((1, 0)));
