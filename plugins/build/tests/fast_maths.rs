@@ -29,6 +29,8 @@ fn build(folder: &Path, wrapper: &str) -> Result<Output, Failed> {
     let output = Command::new(std::env::current_exe()?)
         .env(SOURCE, folder.join("k.c"))
         .env("CC", folder.join("wrapper"))
+        // It would win over `CC`.
+        .env_remove("HOST_CC")
         .env("OUT_DIR", folder)
         .envs([("HOST", &target), ("TARGET", &target)])
         .envs([("CARGO_CFG_TARGET_ARCH", arch), ("DEBUG", "false")])
