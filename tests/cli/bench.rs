@@ -129,7 +129,8 @@ fn only_a_real_regression_fails_against_a_baseline() {
     s.ok("bench m.toml -o old.json");
 
     // Each baseline is so far from any real time that the machine's speed has no say.
-    let (instant, ages) = (1e-9, 1e9);
+    let instant = 1e-9;
+    let ages = 1e9;
     let baselines = [
         (instant, instant, "", 1),
         (ages, ages, "", 0),

@@ -53,7 +53,7 @@ def to_form(table: Any, tree: str | None = None) -> Form:
     # pandas has Arrow's interface too, but only with pyarrow, and then makes a null of each NaN.
     if any(base.__module__.startswith("pandas") and base.__name__ == "DataFrame" for base in type(table).__mro__):
         return _of_columns(_frame_columns(table))
-    if _gpu.library_name(table) == "awkward" and table.fields:
+    if _is_awkward(table) and table.fields:
         return _of_columns((name, table[name]) for name in table.fields)
     if hasattr(table, "__arrow_c_stream__"):
         return Arrow(table.__arrow_c_stream__())
@@ -99,7 +99,7 @@ def _of_columns(given: Iterable[tuple[Any, Any]]) -> Columns | Lists:
 def _unsupported_type(array: Any) -> str | None:
     if isinstance(array, np.ndarray):
         return f"{array.dtype} in {array.ndim} dimensions" if array.ndim > 1 else None
-    if _gpu.library_name(array) == "awkward" and (array.fields or array.ndim > 2):
+    if _is_awkward(array) and (array.fields or array.ndim > 2):
         return str(array.type.content)
     return None
 
@@ -115,7 +115,7 @@ def _to_array(column: Any) -> Any:
     """A NumPy array, an array on a GPU, or an Awkward Array of lists or records."""
     if _gpu.is_on_gpu(column):
         return _gpu.widened(column)
-    if _gpu.library_name(column) == "awkward" and (column.ndim > 1 or column.fields):
+    if _is_awkward(column) and (column.ndim > 1 or column.fields):
         return column
 
     array = to_numpy(column)
@@ -156,8 +156,12 @@ def _from_pandas_extension(column: Any) -> Array:
     return np.ma.masked_array(items, missing)
 
 
+def _is_awkward(value: object) -> bool:
+    return _gpu.library_name(value) == "awkward"
+
+
 def _has_lists(array: Any) -> bool:
-    return _values.has_lists(array) if isinstance(array, np.ndarray) else _gpu.library_name(array) == "awkward"
+    return _values.has_lists(array) if isinstance(array, np.ndarray) else _is_awkward(array)
 
 
 def _to_values(array: Any) -> Values:
