@@ -222,13 +222,25 @@ SEPTUM_INLINE vi32 septum_vf64_to_vi32(vf64 x) {
 #else
 #define SEPTUM_HAS_SCATTERED 0
 #define SEPTUM_MASKED_GATHER(at, indices, mask) ((vf32){0})
-#define SEPTUM_PACK(lanes, mask) (lanes)
 #if SEPTUM_LANES == 8
 #define SEPTUM_HAS_MASKED 1
+#define SEPTUM_PACK(lanes, mask) __builtin_ia32_permvarsf256(lanes, septum_chosen_lanes(mask))
 #define SEPTUM_MASKED_LOAD(at, mask) __builtin_ia32_maskloadps256((const vf32 *)(at), mask)
 #define SEPTUM_MASKED_STORE(at, lanes, mask) __builtin_ia32_maskstoreps256((vf32 *)(at), mask, lanes)
+
+/* The numbers of the lanes that a mask chooses, side by side, in the low bits of the first lanes. */
+SEPTUM_INLINE vi32 septum_chosen_lanes(vmask mask) {
+    /* For each mask of four lanes, a hexadecimal digit for each lane that it chooses. */
+    static const u16 digits[16] = {0x0, 0x0,  0x1,  0x10,  0x2,  0x20,  0x21,  0x210,
+                                   0x3, 0x30, 0x31, 0x310, 0x32, 0x320, 0x321, 0x3210};
+    u32 lower = septum_mask_bits(mask) & 15u;
+    u32 upper = septum_mask_bits(mask) >> 4;
+    u32 all = digits[lower] | (digits[upper] + 0x4444u) << 4 * __builtin_popcount(lower);
+    return (vi32)(SEPTUM_SPLAT(vu32, all) >> (vu32){0, 4, 8, 12, 16, 20, 24, 28});
+}
 #else
 #define SEPTUM_HAS_MASKED 0
+#define SEPTUM_PACK(lanes, mask) (lanes)
 #define SEPTUM_MASKED_LOAD(at, mask) ((vf32){0})
 #define SEPTUM_MASKED_STORE(at, lanes, mask) ((void)(lanes))
 #endif
@@ -240,6 +252,18 @@ SEPTUM_INLINE vi64 septum_masked_load_i64(const void *at, vmask mask) {
     vmask first = (vmask)SEPTUM_MASKED_LOAD(at, wide.halves[0]);
     vmask second = (vmask)SEPTUM_MASKED_LOAD((const f32 *)at + SEPTUM_LANES, wide.halves[1]);
     return (__typeof__(wide)){{first, second}}.whole;
+}
+
+/* A lane that the mask leaves out reads what the first chosen one does, which saves a branch. */
+SEPTUM_INLINE vi32 septum_gather_words(const void *at, vu32 indices, vmask mask) {
+    typedef i32 any_word __attribute__((may_alias));
+    vi32 words = {0};
+    if (septum_mask_bits(mask) == 0u) return words;
+    vu32 first = SEPTUM_SPLAT(vu32, indices[__builtin_ctz(septum_mask_bits(mask))]);
+    vu32 safe = SEPTUM_SELECT(vu32, vi32, mask, indices, first);
+#pragma GCC unroll 16
+    for (u32 lane = 0u; lane < SEPTUM_LANES; lane++) words[lane] = ((const any_word *)at)[safe[lane]];
+    return words & mask;
 }
 
 /* The sizes are equal wherever this runs. It only has to compile for the other widths. */
@@ -285,13 +309,16 @@ SEPTUM_INLINE vi64 septum_masked_load_i64(const void *at, vmask mask) {
         if (SEPTUM_HAS_SCATTERED && sizeof(type) == 4) {                                       \
             vf32 bits = SEPTUM_MASKED_GATHER(at, indices, mask);                               \
             SEPTUM_COPY_BITS(lanes, bits);                                                     \
+        } else if (sizeof(type) == 4) {                                                        \
+            vi32 bits = septum_gather_words(at, indices, mask);                                \
+            SEPTUM_COPY_BITS(lanes, bits);                                                     \
         } else {                                                                               \
             SEPTUM_EACH_LANE(l, mask) lanes[l] = ((const septum_any_##type *)at)[indices[l]];  \
         }                                                                                      \
         return lanes;                                                                          \
     }                                                                                          \
     SEPTUM_INLINE void septum_compress_##type(type *at, v##type lanes, vmask mask) {           \
-        if (SEPTUM_HAS_SCATTERED && sizeof(type) == 4) {                                       \
+        if (SEPTUM_HAS_MASKED && sizeof(type) == 4) {                                          \
             vf32 bits = {0};                                                                   \
             SEPTUM_COPY_BITS(bits, lanes);                                                     \
             SEPTUM_MASKED_STORE(at, SEPTUM_PACK(bits, mask), SEPTUM_LANE_INDEX < SEPTUM_COUNT(mask)); \
