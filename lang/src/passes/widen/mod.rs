@@ -63,7 +63,12 @@ pub(super) fn add_lane_forms(
 
         let span = statement.span;
         let body = statement.blocks().next().expect("a loop has a body");
-        let (form, reason) = match wide_body(passes, body, &counter, frame) {
+        let widened = if has_few_items(statement, passes.lanes) {
+            Err(Obstacle::FewItems)
+        } else {
+            wide_body(passes, body, &counter, frame)
+        };
+        let (form, reason) = match widened {
             Err(obstacle) => (LoopForm::Scalar, obstacle.reason()),
             Ok(WideBody { body, doubt }) => {
                 add_form(statement, body, doubt.is_some());
@@ -92,6 +97,19 @@ fn counter(passes: &Passes, statement: &Statement) -> Option<Expr> {
         }
         _ => None,
     }
+}
+
+/// Whether `statement` is a loop that never has a whole group, so that a second form would only take
+/// time to compile.
+fn has_few_items(statement: &Statement, lanes: u32) -> bool {
+    let StatementKind::Parallel {
+        range: Range::Items { count, .. },
+        ..
+    } = &statement.kind
+    else {
+        return false;
+    };
+    count.as_integer().is_some_and(|count| count < lanes.into())
 }
 
 fn wide_body(

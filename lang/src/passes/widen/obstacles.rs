@@ -11,6 +11,7 @@ use crate::passes::{Frame, declared_in, read_in};
 const MAX_GROUP_BYTES: u64 = 64 << 10;
 
 pub(super) enum Obstacle {
+    FewItems,
     OwnLanes,
     Prints,
     CarriedVariable,
@@ -26,6 +27,7 @@ pub(super) enum Obstacle {
 impl Obstacle {
     pub fn reason(&self) -> &'static str {
         match self {
+            Self::FewItems => "its items do not fill a register",
             Self::OwnLanes => "it has lanes of its own",
             Self::Prints => "it prints",
             Self::CarriedVariable => "it changes a variable that is declared outside it",
