@@ -19,6 +19,8 @@ struct Columns {
     text_kinds: Vec<Option<TextKind>>,
     /// The positions of each name, in lower case. A table may have 100,000 columns.
     positions: HashMap<String, Vec<usize>>,
+    /// The number of rows, for a side table of which a plan needs it.
+    rows: Option<usize>,
 }
 
 /// A name that fits more than one column.
@@ -80,6 +82,17 @@ impl Schema {
         let mut schema = self.with_type(position, ty);
         Arc::make_mut(&mut schema.0).text_kinds[position] = Some(TextKind::LongIntegers);
         schema
+    }
+
+    pub(crate) fn rows(&self) -> Option<usize> {
+        self.0.rows
+    }
+
+    /// This schema, for tables that have just so many rows.
+    pub(crate) fn with_rows(&self, rows: usize) -> Self {
+        let mut columns = Columns::clone(&self.0);
+        columns.rows = Some(rows);
+        Self(Arc::new(columns))
     }
 
     pub(crate) fn text_kind(&self, position: usize) -> Option<TextKind> {

@@ -200,7 +200,8 @@ impl Engine {
     #[getter]
     fn is_self_contained(&self) -> bool {
         let workflow = &self.recipe.workflow;
-        workflow.files().is_empty() && workflow.side_tables().is_empty()
+        let side_tables = workflow.side_tables();
+        workflow.files().is_empty() && side_tables.iter().all(|(_, path)| path.is_none())
     }
 
     /// The first of `tables` is the input, and the others are side tables.

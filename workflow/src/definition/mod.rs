@@ -83,6 +83,14 @@ pub(crate) struct SideTable {
     /// What the table holds.
     #[serde(default)]
     pub help: String,
+    /// Whether a run may leave it out. It then has no columns.
+    #[serde(default)]
+    pub optional: bool,
+    /// The columns that it must have, if it is there.
+    #[serde(default)]
+    pub columns: Vec<String>,
+    /// A parameter that is the table's number of rows, unless it has another value.
+    pub rows: Option<String>,
 }
 
 // An entry of `[[steps]]`.

@@ -147,6 +147,16 @@ impl SideTable {
         self.0.cache.lock().schema.clone()
     }
 
+    /// Puts its number of rows into its schema.
+    pub(crate) fn count_rows(&self) -> Result<()> {
+        let mut cache = self.0.cache.lock();
+        if cache.schema.rows().is_none() && cache.schema.len() != 0 {
+            let rows = self.source().stored_column(0)?.len();
+            cache.schema = cache.schema.with_rows(rows);
+        }
+        Ok(())
+    }
+
     /// What it holds on devices.
     pub(crate) fn size_bytes(&self) -> usize {
         let derived = self.0.derived.lock();

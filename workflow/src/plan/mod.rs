@@ -70,6 +70,7 @@ fn plan_all(planner: &mut Planner<'_>, workflow: &Workflow, schemas: &[Schema]) 
         planner.add_table(name, schema.clone())?;
     }
     planner.plan.side_table_count = side_tables.len();
+    planner.scope.take_row_counts();
 
     step::add_steps(planner)?;
     let mut outputs = outputs::find_outputs(planner)?;

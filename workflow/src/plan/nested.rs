@@ -71,6 +71,7 @@ fn inner_scope(
         let outer_view = planner.table(given.as_ref().unwrap_or(&table.name))?;
         scope.add_view(planner.view(outer_view).alias(&table.name))?;
     }
+    scope.take_row_counts();
     Ok(scope)
 }
 

@@ -75,6 +75,19 @@ impl Scope {
         Ok(self.views.len() - 1)
     }
 
+    /// Sets each parameter that has no value and is declared as a side table's number of rows.
+    pub fn take_row_counts(&mut self) {
+        for (name, table) in &self.workflow.definition().tables {
+            let view = self.find_view(name).map(|view| &self.views[view]);
+            if let Some(parameter) = &table.rows
+                && let Some(rows) = view.and_then(|view| view.stored.rows())
+                && self.parameters.text(parameter).is_none()
+            {
+                self.parameters.set(parameter, rows);
+            }
+        }
+    }
+
     /// The table that has this name, in any letter case.
     pub fn find_view(&self, name: &str) -> Option<ViewId> {
         self.views

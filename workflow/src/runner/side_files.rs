@@ -18,7 +18,7 @@ pub(super) struct NamedPath {
 }
 
 /// Each side table of the workflow in the order of their names, with the path that is `given` for it
-/// or else its default one.
+/// or else its default one. An optional table that has neither is left out.
 pub(super) fn table_paths(
     workflow: &Workflow,
     given: Vec<(String, PathBuf)>,
@@ -32,6 +32,9 @@ pub(super) fn table_paths(
     let mut paths = Vec::new();
     for table in declared {
         let Some(path) = table.path else {
+            if table.is_optional {
+                continue;
+            }
             let error = JobError::UnboundSideTable {
                 workflow: workflow.name().to_owned(),
                 table: table.name,

@@ -8,12 +8,12 @@ use std::path::Path;
 
 use septum_core::{Error, ErrorDetail, ErrorKind, Result};
 use septum_formats::TableFile;
-use septum_sdk::{Column, Strings, Table, with_type};
+use septum_sdk::{Column, Strings, Table, missing_column, with_type};
 
 pub(crate) use self::path::{FilePattern, InputPlace, TablePath};
 use self::recent::RecentFiles;
 use crate::files::{ReadOptions, Source};
-use crate::workflow::ArgumentError;
+use crate::workflow::{ArgumentError, DeclaredTable};
 use crate::{SideTable, Workflow};
 
 /// Where a side table comes from, unless a call binds it.
@@ -28,6 +28,8 @@ pub(crate) struct SideTables {
     /// One for each that the workflow declares.
     entries: Vec<Entry>,
     read_options: ReadOptions,
+    /// What stands for an optional table that is left out.
+    absent: SideTable,
 }
 
 struct Entry {
@@ -64,6 +66,7 @@ impl SideTables {
             workflow: workflow.clone(),
             entries,
             read_options,
+            absent: SideTable::lasting(Table::new().into()),
         })
     }
 
@@ -81,7 +84,7 @@ impl SideTables {
         for (declared, entry) in self.workflow.declared_tables().iter().zip(&self.entries) {
             let name = &declared.name;
             let own = bound.iter().rfind(|(own_name, _)| own_name == name);
-            tables.push(match (own, &entry.origin) {
+            let table = match (own, &entry.origin) {
                 (Some((_, table)), _) | (None, Some(TableOrigin::Bound(table))) => table.clone(),
                 (None, Some(TableOrigin::Files(path))) => {
                     let in_table = |error: Error| {
@@ -91,6 +94,10 @@ impl SideTables {
                     self.file_for(path, &entry.recent, input)
                         .map_err(in_table)?
                 }
+                (None, None) if declared.is_optional => {
+                    tables.push(self.absent.clone());
+                    continue;
+                }
                 (None, None) => {
                     return Err(Error::from(ArgumentError::MissingSideTable {
                         workflow: self.workflow.name().to_owned(),
@@ -98,7 +105,10 @@ impl SideTables {
                         help: declared.help.clone(),
                     }));
                 }
-            });
+            };
+            fit_to_declaration(&table, declared)
+                .map_err(|error| error.context(format_args!("table `{name}`")))?;
+            tables.push(table);
         }
         Ok(tables)
     }
@@ -137,6 +147,20 @@ impl SideTables {
         }
         has_dropped
     }
+}
+
+/// Checks that `table` has the columns that the workflow declares, and counts its rows if they give
+/// a parameter.
+fn fit_to_declaration(table: &SideTable, declared: &DeclaredTable) -> Result<()> {
+    let schema = table.source().schema();
+    let mut required = declared.required_columns.iter();
+    if let Some(name) = required.find(|name| !schema.contains(name)) {
+        return Err(missing_column(name, schema.names()));
+    }
+    if declared.is_counted {
+        table.count_rows()?;
+    }
+    Ok(())
 }
 
 fn without_rows(source: &Source) -> Result<Table> {

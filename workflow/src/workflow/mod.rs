@@ -48,13 +48,17 @@ struct WorkflowInner {
     side_tables: Vec<DeclaredTable>,
 }
 
-/// A side table that a run of a workflow needs.
+/// A side table that a run of a workflow takes.
 #[derive(Clone)]
 pub(crate) struct DeclaredTable {
     pub name: String,
     /// Where it is, unless a run says otherwise.
     pub path: Option<TablePath>,
     pub help: String,
+    pub is_optional: bool,
+    pub required_columns: Vec<String>,
+    /// Whether a parameter takes its number of rows, so that a plan depends on that.
+    pub is_counted: bool,
 }
 
 /// What a workflow runs on when it has no input.
@@ -164,7 +168,7 @@ impl Workflow {
         inner.has_output(&inner.definition().outputs[name], &parameters)
     }
 
-    /// The side tables that a run needs, each with its default path.
+    /// The side tables that a run takes, each with its default path.
     pub fn side_tables(&self) -> Vec<(String, Option<PathBuf>)> {
         let with_path = |table: &DeclaredTable| {
             (

@@ -130,6 +130,9 @@ pub(super) fn side_tables(document: &Document, actions: &[Action]) -> Result<Vec
             name: name.clone(),
             path: path.map(|path| TablePath::new(&folder, path.as_ref())),
             help: table.help.clone(),
+            is_optional: table.optional,
+            required_columns: table.columns.clone(),
+            is_counted: table.rows.is_some(),
         });
     }
 
@@ -138,18 +141,26 @@ pub(super) fn side_tables(document: &Document, actions: &[Action]) -> Result<Vec
             continue;
         };
         for needed in inner.declared_tables() {
-            let name = &needed.name;
-            if step.with.contains_key(name) || definition.tables.contains_key(name) {
-                continue;
-            }
-            match tables.iter().find(|known| known.name == *name) {
-                None => tables.push(needed.clone()),
-                Some(known) if known.path == needed.path => {}
-                Some(_) => {
-                    let error = DefinitionError::SideTableClash { name: name.clone() };
-                    return Err(document.invalid_at(step.offset(), error));
+            let given = step.with.get(&needed.name).map(|value| value.literal());
+            let name = given.as_ref().unwrap_or(&needed.name);
+            let Some(known) = tables.iter_mut().find(|known| known.name == *name) else {
+                // A table that `with` names may be one that an earlier step makes.
+                if given.is_none() {
+                    tables.push(needed.clone());
                 }
+                continue;
+            };
+
+            let is_chosen = given.is_some() || definition.tables.contains_key(name);
+            if !is_chosen && known.path != needed.path {
+                let error = DefinitionError::SideTableClash { name: name.clone() };
+                return Err(document.invalid_at(step.offset(), error));
             }
+            known.is_optional &= needed.is_optional;
+            known.is_counted |= needed.is_counted;
+            known
+                .required_columns
+                .extend(needed.required_columns.clone());
         }
     }
     Ok(tables)

@@ -93,6 +93,13 @@ pub(super) fn validate(document: &Document, actions: &[Action], registry: &Regis
     for output in definition.outputs.values() {
         uses.add_optional(output.when.as_ref());
     }
+    for table in definition.tables.values() {
+        uses.references
+            .extend(table.rows.iter().map(|name| Reference {
+                name: name.clone(),
+                offset: table.offset(),
+            }));
+    }
 
     let mut used = uses.implicit;
     for Reference { name, offset } in uses.references {
