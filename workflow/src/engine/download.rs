@@ -26,6 +26,22 @@ struct Group {
     /// It covers all of them.
     buffer: Buffer<u8>,
     members: Vec<Member>,
+    /// The size of its widest number, of which its start in a copy must be a multiple.
+    align_bytes: usize,
+}
+
+impl Group {
+    /// Appends `next`, if that follows it in memory. Otherwise it is given back.
+    fn append(&mut self, next: Self) -> Option<Self> {
+        let is_aligned = self.buffer.len().is_multiple_of(next.align_bytes);
+        let Some(joined) = self.buffer.joined(&next.buffer).filter(|_| is_aligned) else {
+            return Some(next);
+        };
+        self.buffer = joined;
+        self.members.extend(next.members);
+        self.align_bytes = self.align_bytes.max(next.align_bytes);
+        None
+    }
 }
 
 struct Member {
@@ -105,22 +121,25 @@ fn copy_on_device(buffer: &Buffer<u8>, stream: &Stream) -> Result<Buffer<u8>> {
     Ok(copy)
 }
 
-/// Appends a column to the first group that it follows in memory, or else starts a group.
+/// Adds a column as a group, and joins that with those before and after it in memory.
 fn add_to_group(groups: &mut Vec<Group>, slot: SlotId, ty: ScalarType, buffer: Buffer<u8>) {
     let member = Member {
         slot,
         size_bytes: buffer.len(),
     };
-    for group in groups.iter_mut() {
-        let is_aligned = group.buffer.len().is_multiple_of(ty.size_bytes());
-        if is_aligned && let Some(joined) = group.buffer.joined(&buffer) {
-            group.buffer = joined;
-            group.members.push(member);
-            return;
-        }
-    }
-    groups.push(Group {
+    let mut own = Group {
         buffer,
         members: vec![member],
-    });
+        align_bytes: ty.size_bytes(),
+    };
+    for mut other in std::mem::take(groups) {
+        match other.append(own) {
+            None => own = other,
+            Some(unjoined) => {
+                own = unjoined;
+                groups.extend(own.append(other));
+            }
+        }
+    }
+    groups.push(own);
 }
