@@ -50,10 +50,15 @@ pub(super) fn main(args: &Args, global: &Global) -> Result<()> {
     let parameters = parse_parameters(defaults, &args.parameters)?;
     let table = generator.generate(&parameters, args.seed)?;
 
-    // The generator knows which of the workflow's parameters suit the table that it made.
+    // The generator knows which parameters and side tables suit the table that it made.
+    let side_tables = workflow.side_tables();
+    let is_side_table = |name: &str| side_tables.iter().any(|(own, _)| own == name);
+    let mut needed_tables = Vec::new();
     for (name, value) in generator.suited_parameters(&parameters)?.iter() {
         if workflow.parameters().iter().any(|known| known.name == name) {
             suggested.set(name, value);
+        } else if is_side_table(name) {
+            needed_tables.push((name.to_owned(), value.to_owned()));
         }
     }
 
@@ -70,19 +75,25 @@ pub(super) fn main(args: &Args, global: &Global) -> Result<()> {
     let publisher = signals::publisher();
     save_sample(&table, &path, file_type, &device, &protection, &publisher)?;
 
-    let flags: String = suggested
+    let mut flags: String = suggested
         .iter()
         .map(|(name, value)| format!(" -p {name}={value}"))
         .collect();
     // A generator may also make a side table, which its parameter `table` then names.
-    let side_tables = workflow.side_tables();
-    let is_side_table = |name: &&str| side_tables.iter().any(|(own, _)| own == name);
-    let place = match parameters.text("table").filter(is_side_table) {
+    let own_table = parameters.text("table").filter(|name| is_side_table(name));
+    let place = match own_table {
         Some(name) => format!("--table {name}={}", path.display()),
         None => path.display().to_string(),
     };
+    let mut first_steps = String::new();
+    for (name, file) in needed_tables {
+        if own_table != Some(&name) {
+            flags += &format!(" --table {name}={file}");
+            first_steps += &format!(", after this command again with `-p table={name} -o {file}`");
+        }
+    }
     global.say(format_args!(
-        "wrote {}; try `septum run {} {place}{flags}`",
+        "wrote {}; try `septum run {} {place}{flags}`{first_steps}",
         print::counted(table.rows(), "row"),
         workflow.name(),
     ));

@@ -31,7 +31,7 @@ impl Generator {
     }
 
     /// The same generator, with a function from its own parameters to those of the workflow that
-    /// suit the sample.
+    /// suit the sample. One that is named like a side table is the file to give for it.
     #[must_use]
     pub const fn suggesting(self, suggest: fn(&Parameters) -> Result<Parameters>) -> Self {
         Self { suggest, ..self }
