@@ -39,6 +39,7 @@ fn the_built_in_workflows_are_clean() {
     s.ok("check clue p.csv -p dc=3 -p rhoc=20 -p summary=true -p details=true");
     s.ok("check clue points.csv -p dc=3 -p rhoc=2 -p periods=0,10 -p density=gaussian --seed 5");
     s.ok("check tracker && septum check tracker its.csv -p layers=7 -p field=0.5");
+    s.ok("check tracker -p max_holes=1");
     s.ok(&format!("check {}", example("chain")));
 }
 

@@ -35,6 +35,50 @@ fn with_runs() -> Sandbox {
 }
 
 #[test]
+fn an_optional_table_may_be_left_out_and_its_rows_give_a_parameter() {
+    let s = Sandbox::new();
+    s.ok("generate tracker -p geometry=its -o its.csv");
+    s.ok("generate tracker -p geometry=its -p table=detector -o layers.csv");
+    s.ok("run tracker its.csv -p field=0.5 -p layers=7 -o plain");
+    let expected = s.read("plain/its.tracks.csv");
+
+    // The table is the tracker's own, the outer workflow's of that name, or one that `with` names.
+    let step = "workflow = 'tracker', with.field = 0.5";
+    let path = "path = 'layers.csv'";
+    for (workflow, flags) in [
+        (
+            format!("steps = [{{ {step} }}]"),
+            "--table detector=layers.csv",
+        ),
+        (format!("steps = [{{ {step}, with.layers = 7 }}]"), ""),
+        (
+            format!("tables.detector.{path}\nsteps = [{{ {step} }}]"),
+            "",
+        ),
+        (
+            format!("tables.own.{path}\nsteps = [{{ {step}, with.detector = 'own' }}]"),
+            "",
+        ),
+    ] {
+        s.write("w.toml", &workflow);
+        s.ok(&format!("run w.toml its.csv {flags} -o out --force"));
+        assert!(s.read("out/its.tracks.csv") == expected, "{workflow}");
+    }
+
+    s.write("layers.csv", "layer,sigma\n0,1\n");
+    s.refused(
+        "run w.toml its.csv -o bad",
+        1,
+        &["table `own`", "`rphi_error`"],
+    );
+    s.write(
+        "w.toml",
+        "tables.a.rows = 'n'\nsteps = [{ workflow = 'tracker' }]",
+    );
+    s.refused("run w.toml its.csv -o bad", 2, &["w.toml:1", "`n`"]);
+}
+
+#[test]
 fn each_input_gets_the_file_of_its_run() {
     let s = with_runs();
     s.ok("run w.toml in -o out --keep run --report r.json");

@@ -25,7 +25,11 @@ fn the_command_that_the_trackers_generator_suggests_finds_its_tracks() {
         ("-p geometry=its", 7),
         ("-p geometry=its -p field=1 -p resolution=0.03", 7),
         ("-p scattering=0.003 -p resolution=0", 4),
+        ("-p geometry=barrel -p material=0.02", 10),
     ] {
+        s.ok(&format!(
+            "generate tracker {flags} -p table=detector -o detector.csv --force"
+        ));
         let said = s
             .ok(&format!("generate tracker {flags} -o hits.csv --force"))
             .err;
@@ -102,6 +106,20 @@ fn a_long_periodic_centroid_takes_the_links_of_its_own_clustering() {
     let head = "parameters.periods = 10\noutputs.clusters = {}";
     s.write("w.toml", format!("{head}\nsteps = [{summary}]"));
     s.refused("run w.toml labelled.csv", 1, &["`x`", "`clue.cluster`"]);
+}
+
+#[test]
+fn the_tracker_plots_hits_whose_columns_have_other_names() {
+    let s = Sandbox::new();
+    let hits =
+        "tx,ty,tz,layer_id\n19.2,25.6,16,2\n43.2,57.6,36,4\n69.6,92.8,58,6\n103.2,137.6,86,8\n";
+    s.write("in.csv", hits);
+    s.ok("run tracker in.csv -p field=2 -p layer=layer_id -p coords=tx,ty,tz -o out --plot in.svg");
+
+    let tracks = s.read("out/in.tracks.csv");
+    assert_eq!(column(&tracks, "h3"), [3.0]);
+    assert!((column(&tracks, "eta")[0] - 0.5_f32.asinh()).abs() < 1e-4);
+    assert!(s.read("in.svg").contains("<polyline"));
 }
 
 #[test]

@@ -3,21 +3,10 @@
 use std::collections::BTreeSet;
 
 use septum::sdk::{Parameters, Table};
-use septum::workflow::Outputs;
 use septum::{Device, ErrorKind, Result};
 
-use crate::workflow::{as_csv, engine, hit_ids, simulate, track};
-
-/// These rows of `hits`, with `edit` applied to each value and its column's name.
-fn edited(hits: &Table, rows: &[usize], edit: impl Fn(&str, f64) -> f64) -> Result<Table> {
-    let mut table = Table::new();
-    for (name, column) in hits.columns() {
-        let values = column.to_vec::<f64>()?;
-        let edited: Vec<f64> = rows.iter().map(|&row| edit(name, values[row])).collect();
-        table.push(name, edited)?;
-    }
-    Ok(table)
-}
+use crate::edits::{edited, filtered, mapped, with_column};
+use crate::workflow::{as_csv, assert_refused, engine, hit_ids, simulate, track};
 
 pub fn row_order_frame_numbers_and_the_seam_of_phi_do_not_matter(device: &Device) -> Result<()> {
     let tracks_of = |hits: &Table| -> Result<BTreeSet<Vec<usize>>> {
@@ -52,10 +41,7 @@ pub fn missing_hits_give_no_tracks_and_bad_layers_an_error(device: &Device) -> R
     let hits = simulate("frames=3")?;
     let layer = hits.values::<u32>("layer")?;
     let frame = hits.values::<u32>("frame")?;
-    let track_rows = |keep: &dyn Fn(usize) -> bool| {
-        let rows: Vec<usize> = (0..hits.rows()).filter(|&row| keep(row)).collect();
-        track(device, &edited(&hits, &rows, |_, value| value)?, "")
-    };
+    let track_rows = |keep: &dyn Fn(usize) -> bool| track(device, &filtered(&hits, keep)?, "");
 
     let without_frame_1 = track_rows(&|row| frame[row] != 1 || layer[row] == 0)?;
     let without_hits = track_rows(&|_| false)?;
@@ -68,40 +54,18 @@ pub fn missing_hits_give_no_tracks_and_bad_layers_an_error(device: &Device) -> R
     let error = track_rows(&|row| layer[row] != 2).unwrap_err();
     assert!(error.to_string().contains("layer 2 has no hits"), "{error}");
 
-    let all: Vec<usize> = (0..hits.rows()).collect();
-    for (shift, factor, words) in [
-        (1.0, 1.0, "the layer is 4"),
-        (-1.0, 1.0, "the layer is -1"),
-        (3.0, -1.0, "inside out"),
-    ] {
-        let renumbered = edited(&hits, &all, |name, value| match name {
-            "layer" => shift + factor * value,
-            _ => value,
-        })?;
-        assert_refused(track(device, &renumbered, ""), &[words]);
-    }
+    let backwards = mapped(&hits, "layer", |layer| 3.0 - layer)?;
+    assert_refused(track(device, &backwards, ""), &["inside out"]);
+
+    // Of 2, 4 and 8, nothing tells which layer is the missing one.
+    let even = mapped(&filtered(&hits, |row| layer[row] != 2)?, "layer", |layer| {
+        2.0 * layer + 2.0
+    })?;
+    assert_refused(track(device, &even, "max_holes=1"), &["3 layers (2, 4, 8)"]);
+
+    let error = track(device, &hits, "max_holes=2").unwrap_err();
+    assert!(error.to_string().contains("at most 1"), "{error}");
     Ok(())
-}
-
-/// A copy of `hits` in which the column `name` is replaced, added, or with `None` left out.
-fn with_column(hits: &Table, name: &str, values: Option<Vec<f64>>) -> Result<Table> {
-    let mut table = Table::new();
-    for (other, column) in hits.columns().filter(|(other, _)| *other != name) {
-        table.push(other, column.clone())?;
-    }
-    match values {
-        Some(values) => table.with(name, values),
-        None => Ok(table),
-    }
-}
-
-#[track_caller]
-fn assert_refused(outcome: Result<Outputs>, words: &[&str]) {
-    let error = outcome.unwrap_err();
-    assert_eq!(error.kind(), ErrorKind::InvalidInput, "{error}");
-    for word in words {
-        assert!(error.to_string().contains(word), "no `{word}` in: {error}");
-    }
 }
 
 pub fn the_field_is_required(device: &Device) -> Result<()> {
@@ -111,7 +75,7 @@ pub fn the_field_is_required(device: &Device) -> Result<()> {
     Ok(())
 }
 
-pub fn other_units_and_layers_from_one_are_refused(device: &Device) -> Result<()> {
+pub fn other_units_and_a_wrong_count_of_layers_are_refused(device: &Device) -> Result<()> {
     for (simulation, layers) in [("", 4), ("geometry=its", 7)] {
         let hits = simulate(simulation)?;
         let all: Vec<usize> = (0..hits.rows()).collect();
@@ -124,9 +88,11 @@ pub fn other_units_and_layers_from_one_are_refused(device: &Device) -> Result<()
             assert_refused(outcome, &["must be in mm", unit]);
         }
 
-        let shifted = edited(&hits, &all, |name, value| {
-            value + f64::from(name == "layer")
-        })?;
+        let one_less = format!("layers={}", layers - 1);
+        let found = format!("on {layers} layers (0, 1, 2, 3");
+        assert_refused(track(device, &hits, &one_less), &[&found, "`layers`"]);
+
+        let shifted = mapped(&hits, "layer", |layer| layer + 1.0)?;
         let one_more = format!("layers={}", layers + 1);
         assert_refused(
             track(device, &shifted, &one_more),
@@ -218,8 +184,9 @@ pub fn absurd_occupancy_ends_at_the_memory_limit(device: &Device) -> Result<()> 
     let mut options = device.options().clone();
     options.memory.device = septum::options::Limit::Bytes(64 << 20);
 
-    // 100 hits in one place on each of four layers make 100^4 roads.
-    let layer: Vec<u32> = (0..400).map(|hit| hit % 4).collect();
+    // 200 hits in one place on each of four layers make 200^3 cells.
+    const HITS: usize = 800;
+    let layer: Vec<u32> = (0..HITS as u32).map(|hit| hit % 4).collect();
     let x: Vec<f32> = layer
         .iter()
         .map(|&layer| 40.0 * (layer + 1) as f32)
@@ -227,12 +194,13 @@ pub fn absurd_occupancy_ends_at_the_memory_limit(device: &Device) -> Result<()> 
     let hits = Table::new()
         .with("layer", layer)?
         .with("x", x)?
-        .with("y", vec![0.0_f32; 400])?
-        .with("z", vec![0.0_f32; 400])?;
+        .with("y", vec![0.0_f32; HITS])?
+        .with("z", vec![0.0_f32; HITS])?;
 
-    let error = track(&Device::open(&options)?, &hits, "").unwrap_err();
+    let error = track(&Device::open(&options)?, &hits, "beam_x=0 beam_y=0").unwrap_err();
     assert!(
-        error.kind() == ErrorKind::OutOfMemory && error.to_string().contains("100000000 roads"),
+        error.kind() == ErrorKind::OutOfMemory
+            && error.to_string().contains("cells (raise `pt_min`"),
         "{error}"
     );
     Ok(())

@@ -1,51 +1,34 @@
 //! How many of the true tracks and vertices are found, and how many fakes.
 
 use std::collections::BTreeMap;
-use std::path::Path;
-use std::process::Command;
 
 use septum::sdk::{Ragged, Table};
 use septum::workflow::Outputs;
-use septum::workflow::files::{ReadOptions, Source};
 use septum::{Device, Result};
 
-use crate::workflow::{as_csv, hit_ids, simulate, track};
-use crate::{shared, targets};
+use crate::edits::{filtered, with_column};
+use crate::workflow::{as_csv, hit_ids, run_and_compare, simulate, track, track_in};
 
 /// The particle of a hit that is noise.
 const NOISE: u64 = 0;
-/// A particle above this that crosses every layer should be found.
+/// A particle above this that has enough hits should be found.
 const FINDABLE_PT_GEV: f32 = 0.3;
 /// A vertex is right if it is this near to a collision of one of its tracks.
 const VERTEX_TOLERANCE_MM: f32 = 0.1;
 
 /// What made a hit.
-struct HitTruth {
-    particle: u64,
+pub struct HitTruth {
+    pub particle: u64,
     /// The particle's pT, with the sign of its charge.
-    signed_pt: f32,
+    pub signed_pt: f32,
 }
 
 /// By hit id.
-type Truth = BTreeMap<usize, HitTruth>;
-
-/// Runs on `device`, and checks that one thread of prebuilt code gives the same bytes.
-fn track_and_compare(device: &Device, hits: &Table, settings: &str) -> Result<Outputs> {
-    let outputs = track(device, hits, settings)?;
-
-    let options = targets::options(&["backend=cpu", "threads=1", "rtc.mode=never"]);
-    let cpu = Device::open(&options)?;
-    let expected = track(&cpu, hits, settings)?;
-    assert!(
-        as_csv(&outputs, device)? == as_csv(&expected, &cpu)?,
-        "the bytes differ from the CPU device's"
-    );
-    Ok(outputs)
-}
+pub type Truth = BTreeMap<usize, HitTruth>;
 
 /// Checks the charge and pT of the tracks whose hits are all of one particle, and returns those
 /// particles.
-fn check_true_tracks(outputs: &Outputs, layers: usize, truth: &Truth) -> Result<Vec<u64>> {
+pub fn check_true_tracks(outputs: &Outputs, layers: usize, truth: &Truth) -> Result<Vec<u64>> {
     let tracks = outputs.table("tracks")?;
     let pt = tracks.values::<f32>("pt")?;
     let charge = tracks.values::<f32>("charge")?;
@@ -79,12 +62,17 @@ fn check_simulation(
     settings: &str,
 ) -> Result<()> {
     let hits = simulate(simulation)?;
-    let outputs = track_and_compare(device, &hits, settings)?;
-    check_simulated_tracks(&hits, &outputs, layers)?;
+    let outputs = run_and_compare(device, |device| track(device, &hits, settings))?;
+    check_simulated_tracks(&hits, &outputs, layers, layers)?;
     check_simulated_vertices(&hits, &outputs, layers)
 }
 
-fn check_simulated_tracks(hits: &Table, outputs: &Outputs, layers: usize) -> Result<()> {
+fn check_simulated_tracks(
+    hits: &Table,
+    outputs: &Outputs,
+    layers: usize,
+    min_hits: usize,
+) -> Result<()> {
     let particles = hits.values::<u64>("true_particle")?;
     let signed_pts = hits.values::<f32>("true_signed_pt")?;
     let mut truth = Truth::new();
@@ -105,7 +93,7 @@ fn check_simulated_tracks(hits: &Table, outputs: &Outputs, layers: usize) -> Res
         .map(|hit| (hit.particle, ()));
     let by_particle = Ragged::group_by(hits.rows(), high_pt_hits);
     let findable: Vec<u64> = (1..hits.rows() as u64)
-        .filter(|&particle| by_particle.view(particle as usize).len() == layers)
+        .filter(|&particle| by_particle.view(particle as usize).len() >= min_hits)
         .collect();
     assert!(findable.len() > 500, "{}", findable.len());
 
@@ -168,109 +156,62 @@ pub fn a_pt_min_that_curls_up_inside_the_barrel_loses_no_tracks(device: &Device)
     check_simulation(device, 4, "frames=25 collisions=2", "pt_min=0.02")
 }
 
-/// A run on the TrackML event, and the bounds on the scores that `score.py` gives it.
-struct TrackMlCase {
-    settings: &'static str,
-    frame_column: Option<&'static str>,
-    at_least: [(&'static str, f64); 3],
-    at_most: [(&'static str, f64); 4],
+pub fn three_simulated_layers_are_reconstructed(device: &Device) -> Result<()> {
+    let all = simulate("frames=25 collisions=2")?;
+    let layer = all.values::<u32>("layer")?;
+    let hits = without_ids(&filtered(&all, |row| layer[row] < 3)?)?;
+    let outputs = run_and_compare(device, |device| track(device, &hits, "layers=3"))?;
+    check_simulated_tracks(&hits, &outputs, 3, 3)
 }
 
-const TRACKML_CASES: [TrackMlCase; 2] = [
-    TrackMlCase {
-        settings: "",
-        frame_column: None,
-        at_least: [
-            ("efficiency_0.3", 0.95),
-            ("efficiency_0.5", 0.97),
-            ("vertex_efficiency", 0.70),
-        ],
-        at_most: [
-            ("fakes", 0.03),
-            ("duplicates", 0.01),
-            ("vertex_fakes", 0.03),
-            ("vertex_rms_um", 50.0),
-        ],
-    },
-    TrackMlCase {
-        settings: "frame=frame5 pt_min=0.2",
-        frame_column: Some("frame5"),
-        at_least: [
-            ("efficiency_0.3", 0.98),
-            ("efficiency_0.5", 0.98),
-            ("vertex_efficiency", 0.97),
-        ],
-        at_most: [
-            ("fakes", 0.005),
-            ("duplicates", 0.01),
-            ("vertex_fakes", 0.02),
-            ("vertex_rms_um", 40.0),
-        ],
-    },
-];
+pub fn strips_with_holes_and_a_moved_beam_are_reconstructed(device: &Device) -> Result<()> {
+    let barrel = "geometry=barrel material=0.015";
+    let detector = simulate(&format!("{barrel} table=detector"))?;
+    let hits = simulate(&format!(
+        "{barrel} frames=5 collisions=10 inefficiency=0.03 beam_x=-0.7 beam_y=1"
+    ))?;
+    let outputs = run_and_compare(device, |device| {
+        track_in(device, &detector, &hits, "max_holes=2")
+    })?;
+    check_simulated_tracks(&hits, &outputs, 10, 8)?;
+    check_simulated_vertices(&hits, &outputs, 10)
+}
 
-pub fn the_trackml_event_meets_its_figures(device: &Device) -> Result<()> {
-    let folder = shared::folder("tracker")?;
-    let read = |name: &str| {
-        let path = folder.join(format!("21000-{name}.csv.gz"));
-        Source::open(path, &ReadOptions::default())?.read_all(device)
-    };
-    let hits = read("hits")?;
-    let truth = trackml_truth(&read("labels")?, &read("particles")?)?;
+pub fn a_hole_may_be_on_any_layer(device: &Device) -> Result<()> {
+    let all = simulate("frames=5 collisions=10")?;
+    let layer = all.values::<u64>("layer")?;
+    let particle = all.values::<u64>("true_particle")?;
 
-    for case in TRACKML_CASES {
-        let outputs = track_and_compare(device, &hits, case.settings)?;
-        check_true_tracks(&outputs, 4, &truth)?;
+    // A fifth of the particles miss each layer.
+    let hits = without_ids(&filtered(&all, |row| particle[row] % 5 != layer[row])?)?;
+    let outputs = run_and_compare(device, |device| track(device, &hits, "max_holes=1"))?;
+    check_simulated_tracks(&hits, &outputs, 4, 3)?;
 
-        let scores = score(&folder, as_csv(&outputs, device)?, case.frame_column);
-        for (name, bound) in case.at_least {
-            assert!(scores[name] >= bound, "{name}: {scores:?}");
-        }
-        for (name, bound) in case.at_most {
-            assert!(scores[name] <= bound, "{name}: {scores:?}");
-        }
+    for dead in 0..4 {
+        let hits = without_ids(&filtered(&all, |row| layer[row] != dead)?)?;
+        let outputs = track(device, &hits, "max_holes=1")?;
+        check_simulated_tracks(&hits, &outputs, 4, 3)?;
+        let ids = outputs
+            .table("tracks")?
+            .values::<i64>(&format!("h{dead}"))?;
+        assert!(ids.iter().all(|&id| id == -1));
     }
     Ok(())
 }
 
-fn trackml_truth(labels: &Table, particles: &Table) -> Result<Truth> {
-    let px = particles.values::<f32>("px")?;
-    let py = particles.values::<f32>("py")?;
-    let charge = particles.values::<f32>("q")?;
-    let particle_ids = particles.values::<u64>("particle_id")?;
-    let mut signed_pts = BTreeMap::new();
-    for (row, particle) in particle_ids.into_iter().enumerate() {
-        signed_pts.insert(particle, charge[row] * px[row].hypot(py[row]));
-    }
+pub fn a_dense_frame_outgrows_its_first_guesses(device: &Device) -> Result<()> {
+    let hits = simulate("frames=1 collisions=50")?;
+    let expected = as_csv(&track(device, &hits, "max_holes=1")?, device)?;
 
-    let hits = labels.values::<u32>("hit_id")?;
-    let mut truth = Truth::new();
-    for (hit, particle) in hits.into_iter().zip(labels.values("particle_id")?) {
-        let signed_pt = signed_pts.get(&particle).copied().unwrap_or(0.0);
-        truth.insert(
-            hit as usize,
-            HitTruth {
-                particle,
-                signed_pt,
-            },
-        );
-    }
-    Ok(truth)
+    let mut options = device.options().clone();
+    options.debug.shrink = 3;
+    let cramped = Device::open(&options)?;
+    let outputs = track(&cramped, &hits, "max_holes=1")?;
+    assert!(as_csv(&outputs, &cramped)? == expected);
+    check_simulated_tracks(&hits, &outputs, 4, 4)
 }
 
-/// Runs the data set's `score.py` on the CSV of the tracks and of the vertices.
-fn score(folder: &Path, tables: Vec<Vec<u8>>, frame_column: Option<&str>) -> BTreeMap<String, f64> {
-    let scratch = tempfile::tempdir().unwrap();
-    let paths = ["tracks", "vertices"].map(|name| scratch.path().join(name));
-    for (path, bytes) in paths.iter().zip(tables) {
-        std::fs::write(path, bytes).unwrap();
-    }
-
-    let output = Command::new("python3")
-        .args([folder.join("score.py"), folder.join("21000")])
-        .args(paths)
-        .args(frame_column)
-        .output()
-        .unwrap();
-    serde_json::from_slice(&output.stdout).unwrap()
+/// The tracks then name their hits by row, as the checks here expect.
+fn without_ids(hits: &Table) -> Result<Table> {
+    with_column(hits, "hit_id", None)
 }

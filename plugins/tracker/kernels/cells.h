@@ -1,76 +1,253 @@
-/* Cells: two tracklets that share a hit and agree in slope and curvature. */
+/* Cells: three hits that agree with one helix from the beam line.
+ *
+ * Each tracklet of a middle hit says where its inner hit must be, and the index finds the few hits
+ * there. Only a quarter of the outer hits in a window make a tracklet. So those are listed first, and
+ * the lanes of a CPU, or the threads of a GPU, then all have work.
+ *
+ * An item is a middle hit with one kind of seed, and a cell's values are its three hits. */
 
-/* What the squared differences of slope and of curvature are multiplied by, to give chi2. */
-typedef struct { vf32 slope, curvature, cosine; } Weights;
+#define CELL_COLUMNS 3u
 
-/* The middle layer's four squares, as layers.h derives them. */
-typedef struct { vf32 dip_error, k_error, lever, q_error; } Layer;
+/* The spans and numbers that the search works with. */
+typedef struct {
+    const f32 *x;
+    const f32 *y;
+    const f32 *z;
+    const f32 *r;
+    const u32 *layer;
+    const u32 *frame;
+    const f32 *phi;
+    const f32 *min_slope;
+    const f32 *max_slope;
+    const f32 *reaches;
+    const u32 *bins;
+    const f32 *layer_table;
+    const f32 *seeds;
+    u32 reach_stride;
+    u32 bins_per_group;
+    u32 layers;
+    /* 1 or KINDS_PER_MIDDLE, as a shift. */
+    u32 kind_bits;
+    f32 k_per_gev;
+    f32 max_chi2;
+} Search;
 
-FUNCTION Weights weigh(vf32 curvature, vf32 slope, Layer layer, f32 k_per_gev, f32 scattering) {
-    vf32 cosine_square = 1.0f / (1.0f + slope * slope), cosine = sqrt_vf32(cosine_square);
-    vf32 q_square = curvature * curvature * (1.0f / (k_per_gev * k_per_gev)) + layer.q_error;
-    /* A slow pion scatters more than its momentum alone says. */
-    vf32 kick_square = scattering * scattering * q_square * (1.0f + 0.14f * 0.14f * q_square * cosine_square);
-    vf32 dip_square = kick_square * cosine + layer.dip_error * cosine_square;
-    Weights weights;
-    weights.cosine = cosine;
-    weights.slope = cosine_square * cosine_square / dip_square;
-    weights.curvature = cosine / (kick_square * layer.lever + layer.k_error * cosine);
-    return weights;
+typedef struct {
+    u32 *counts;
+    u64 *total;
+    u32 *entries;
+    u32 words;
+} CellList;
+
+FUNCTION u32 hit_of(Search search, u32 item) { return item >> search.kind_bits; }
+
+FUNCTION u32 kind_of(Search search, u32 item) {
+    return (search.layer[hit_of(search, item)] - 1u) * KINDS_PER_MIDDLE + (item & search.kind_bits);
 }
 
-#define CHI2_WITH(j, i, l)                                                                                        \
-    (squared(LOAD(slope, j, LIVE(j)) - slope[i]) * LANE(weights.slope, l) +                                       \
-     squared(LOAD(curvature, j, LIVE(j)) - curvature[i]) * LANE(weights.curvature, l))
+FUNCTION Middle read_middle(Search search, u32 item) {
+    u32 hit = hit_of(search, item);
+    u32 kind = kind_of(search, item);
+    Middle middle = {
+        .at = {search.x[hit], search.y[hit], search.z[hit]},
+        .r = search.r[hit],
+        .phi = search.phi[hit],
+        .min_slope = search.min_slope[hit],
+        .max_slope = search.max_slope[hit],
+        .seed = read_seed(search.seeds, kind),
+        .inner_layer = read_layer(search.layer_table, search.layers, SEED_LAYERS[kind].inner),
+        .inner_group = search.frame[hit] * search.layers + SEED_LAYERS[kind].inner,
+    };
+    return middle;
+}
 
-FUNCTION vf32 squared(vf32 x) { return x * x; }
+/* An item's outer hits, and the weight of its cells in the list. */
+typedef struct {
+    Window outer_hits;
+    u32 weight;
+} Task;
 
-/* `starts` are the offsets of each hit's tracklets. With empty outputs it counts into `offsets`; otherwise it fills in.
- * A cell's score is its chi2 and the logarithm of its variances: less is likelier.
- * It takes half the tracker's time, and checks would add a tenth to that. */
-KERNEL(join_tracklets, UNCHECKED, IN(u32, outer), IN(f32, curvature, LEN(outer)), IN(f32, slope, LEN(outer)), IN(u32, starts),
-       IN(u32, layer), IN(f32, dip_error), IN(f32, k_error, LEN(dip_error)), IN(f32, lever, LEN(dip_error)),
-       IN(f32, q_error, LEN(dip_error)), INOUT(u32, offsets), INOUT(u64, total), OUT(u32, firsts),
-       OUT(u32, seconds, LEN(firsts)), OUT(f32, chi2s, LEN(firsts)), OUT(f32, scores, LEN(firsts)), CONSTANT(u32, layers),
-       CONSTANT(f32, k_per_gev), CONSTANT(f32, scattering), CONSTANT(f32, cell_chi2)) {
-    bool is_filling = LEN(firsts) != 0u;
-    u64 sum = 0u;
-    FOR_EACH_LANES(i, LEN(outer)) {
-        vmask live = LIVE(i);
-        if (is_filling) live &= LOAD(offsets, i, live) != LOAD(offsets, i + 1u, live);
-        if (!ANY(live) || IS_HOPELESS(total)) continue;
-        vu32 middle = GATHER(layer, LOAD(outer, i, live), live);
-        live &= middle + 1u < layers;
-        if (!ANY(live)) continue;
-        /* Tracklets are in the order of their layers, so the lanes nearly always share one. */
-        bool is_one_layer = ALL(middle == LANE(middle, 0));
-#define OF_LAYER(span) (is_one_layer ? SPLAT(vf32, span[LANE(middle, 0)]) : GATHER(span, middle, live))
-        Layer errors = {OF_LAYER(dip_error), OF_LAYER(k_error), OF_LAYER(lever), OF_LAYER(q_error)};
-        Weights weights = weigh(LOAD(curvature, i, live), LOAD(slope, i, live), errors, k_per_gev, scattering);
-        if (is_filling) {
-            vf32 spread = -log_vf32(weights.slope / squared(squared(weights.cosine)) * weights.curvature);
-            FOR_EACH_LANE(l, live) {
-                u32 first = i + l, at = offsets[first];
-                FOR_EACH_LANES_IN(j, VIEW(starts, outer[first])) {
-                    vf32 chi2 = CHI2_WITH(j, first, l);
-                    FOR_EACH_LANE(m, LIVE(j) & (chi2 < cell_chi2)) {
-                        firsts[at] = first;
-                        seconds[at] = j + m;
-                        chi2s[at] = LANE(chi2, m);
-                        scores[at++] = LANE(chi2, m) + LANE(spread, l);
-                    }
+/* The weight is 0 if there is nothing to do. */
+FUNCTION Task find_task(Search search, CellList list, u32 item) {
+    Task task = {.weight = 0u};
+    u32 hit = hit_of(search, item);
+    f32 reach = search.reaches[(item & search.kind_bits) * search.reach_stride + hit];
+    if (!(reach >= 0.0f)) return task;
+
+    u32 group = search.frame[hit] * search.layers + SEED_LAYERS[kind_of(search, item)].outer;
+    u32 capacity = list.words / (ENTRY_HEADER + CELL_COLUMNS);
+    task.outer_hits = find_window(search.bins, search.bins_per_group, group, search.phi[hit], reach);
+    task.weight = item_weight(ATOMIC_LOAD(&list.total[0]), capacity, item);
+    return task;
+}
+
+FUNCTION Predictions predict_for(Search search, Middle middle, vu32 outer, vmask live) {
+    return predict(middle, GATHER(search.x, outer, live), GATHER(search.y, outer, live),
+                   GATHER(search.z, outer, live), search.bins_per_group, search.k_per_gev,
+                   search.max_chi2);
+}
+
+/* A pair of an item's middle hit and an outer hit. */
+typedef struct {
+    u32 item;
+    u32 outer;
+    u32 inner_group;
+    u32 weight;
+} Tracklet;
+
+/* Appends a cell for each hit that agrees with the prediction. */
+FUNCTION void add_cells(Search search, CellList list, Tracklet tracklet, Prediction inner) {
+    Window window = window_of_bins(search.bins, search.bins_per_group, tracklet.inner_group,
+                                   inner.first_bin, inner.last_bin);
+    FOR_EACH_PART(part, window) FOR_EACH_LANES_IN(first, part) {
+        vmask live = LIVE(first);
+        vf32 dz = LOAD(search.z, first, live) - inner.z0 - inner.z_per_mm * LOAD(search.r, first, live);
+
+        FOR_EACH_LANE(lane, live & (abs_vf32(dz) < inner.z_reach)) {
+            u32 hit = first + lane;
+            f32 chi2 = inner_chi2(inner, search.r[hit], search.phi[hit], search.z[hit]);
+            if (!(chi2 < search.max_chi2)) continue;
+
+            u32 number = ATOMIC_ADD(&list.counts[tracklet.item], 1u);
+            u32 at = append(list.entries, list.words, list.total, tracklet.weight, CELL_COLUMNS,
+                            tracklet.item, number);
+            if (at == NO_ROOM) continue;
+            list.entries[at] = hit;
+            list.entries[at + 1u] = hit_of(search, tracklet.item);
+            list.entries[at + 2u] = tracklet.outer;
+        }
+    }
+}
+
+/* On a GPU, a block takes so many items, with a warp for each while their tracklets are listed. */
+#define SEARCH_THREADS 256u
+#define ITEMS_PER_BLOCK 8u
+#define THREADS_PER_ITEM (SEARCH_THREADS / ITEMS_PER_BLOCK)
+/* The outer hits that a thread tests in one round. */
+#define TESTS_PER_THREAD 6u
+
+/* On the CPU, each step is done for so many registers of tracklets before the next. So no branch
+ * waits for the roots and quotients of a prediction. */
+#define BATCH_REGISTERS 16u
+#define BATCH (BATCH_REGISTERS * LANES)
+
+/* Moves outer hits from `left` to `partners` if they make a tracklet, until that is full. Gives how
+ * many it has. */
+FUNCTION u32 list_partners(Search search, Middle middle, View *left, u32 *partners) {
+    u32 listed = 0u;
+    while (left->first < left->end && listed + LANES <= BATCH) {
+        View next = {left->first, MIN(left->first + LANES, left->end)};
+        FOR_EACH_LANES_IN(first, next) {
+            vmask live = LIVE(first);
+            live &= is_partner(middle, LOAD(search.r, first, live) - middle.r,
+                               LOAD(search.z, first, live) - middle.at.z);
+            listed += COMPRESS_STORE(partners, listed, first + LANE_INDEX, live);
+        }
+        left->first = next.end;
+    }
+    return listed;
+}
+
+/* `counts` starts as zeros. What is counted after an overflow depends on the order of the threads. */
+KERNEL(find_cells, BLOCK(256), IN(f32, x), IN(f32, y, LEN(x)), IN(f32, z, LEN(x)), IN(f32, r, LEN(x)),
+       IN(u32, layer, LEN(x)), IN(u32, frame, LEN(x)), IN(f32, phi, LEN(x)),
+       IN(f32, min_slope, LEN(x)), IN(f32, max_slope, LEN(x)), IN(f32, reaches), IN(u32, bins),
+       IN(i64, frames), IN(f32, layer_table), IN(f32, seeds), INOUT(u32, counts),
+       INOUT(u64, total), OUT(u32, entries), UNORDERED(counts), UNORDERED(total),
+       UNORDERED(entries), CONSTANT(u32, layers), CONSTANT(u32, max_holes),
+       CONSTANT(f32, k_per_gev), CONSTANT(f32, cell_chi2)) {
+    const Search search = {
+        x, y, z, r, layer, frame, phi, min_slope, max_slope, reaches, bins, layer_table, seeds,
+        .reach_stride = LEN(reaches) / KINDS_PER_MIDDLE,
+        .bins_per_group = BINS_PER_GROUP,
+        .layers = layers,
+        .kind_bits = max_holes != 0u,
+        .k_per_gev = k_per_gev,
+        .max_chi2 = cell_chi2,
+    };
+    const CellList list = {counts, total, entries, LEN(entries)};
+    u32 items = LEN(x) << search.kind_bits;
+
+#if SEPTUM_HAS_WARPS
+    SHARED(u32, listed, 1);
+    SHARED(u32, partners, SEARCH_THREADS * TESTS_PER_THREAD);
+    SHARED(u8, owners, SEARCH_THREADS * TESTS_PER_THREAD);
+    SHARED(u32, weights, ITEMS_PER_BLOCK);
+    FOR_EACH_BLOCK(block, (items + ITEMS_PER_BLOCK - 1u) / ITEMS_PER_BLOCK) {
+        u32 first_item = block * ITEMS_PER_BLOCK;
+        u32 own = THREAD / THREADS_PER_ITEM;
+        u32 next = THREAD % THREADS_PER_ITEM;
+        Task task = {.weight = 0u};
+        if (first_item + own < items) task = find_task(search, list, first_item + own);
+        if (next == 0u) weights[own] = task.weight;
+        BARRIER();
+        u32 end = weights[own] != 0u ? window_len(task.outer_hits) : 0u;
+
+        while (BLOCK_ANY(next < end)) {
+            if (next < end) {
+                Middle middle = read_middle(search, first_item + own);
+                for (u32 test = 0u; test < TESTS_PER_THREAD && next < end; test++) {
+                    u32 outer = window_hit(task.outer_hits, next);
+                    next += THREADS_PER_ITEM;
+                    if (!ANY(is_partner(middle, r[outer] - middle.r, z[outer] - middle.at.z))) continue;
+                    u32 slot = ATOMIC_ADD(&listed[0], 1u);
+                    partners[slot] = outer;
+                    owners[slot] = (u8)own;
                 }
             }
-            continue;
+            BARRIER();
+
+            for (u32 slot = THREAD; slot < listed[0]; slot += SEARCH_THREADS) {
+                u32 item = first_item + owners[slot];
+                Middle middle = read_middle(search, item);
+                Predictions inner = predict_for(search, middle, partners[slot], true);
+                Tracklet tracklet = {item, partners[slot], middle.inner_group, weights[owners[slot]]};
+                if (ANY(inner.is_valid)) add_cells(search, list, tracklet, prediction_in_lane(&inner, 0u));
+            }
+            BARRIER();
+            PHASE(t) if (t == 0u) listed[0] = 0u;
         }
-        FOR_EACH_LANE(l, live) {
-            u32 first = i + l, count = 0u;
-            View next = {starts[outer[first]], starts[outer[first] + 1u]};
-            FOR_EACH_LANES_IN(j, next) count += COUNT(LIVE(j) & (CHI2_WITH(j, first, l) < cell_chi2));
-            offsets[first] = count;
-            sum += count;
-        }
-        sum = tally(total, sum);
     }
-    ADD_TO_TOTAL(total, sum);
+#else
+    u32 partners[BATCH];
+    Predictions predictions[BATCH_REGISTERS];
+    FOR_EACH(item, items) {
+        Task task = find_task(search, list, item);
+        if (task.weight == 0u) continue;
+        Middle middle = read_middle(search, item);
+
+        FOR_EACH_PART(left, task.outer_hits) while (left.first < left.end) {
+            View batch = {0u, list_partners(search, middle, &left, partners)};
+            FOR_EACH_LANES_IN(i, batch) {
+                predictions[i / LANES] = predict_for(search, middle, LOAD(partners, i, LIVE(i)), LIVE(i));
+            }
+            FOR_EACH_LANES_IN(i, batch) FOR_EACH_LANE(lane, LIVE(i) & predictions[i / LANES].is_valid) {
+                Tracklet tracklet = {item, partners[i + lane], middle.inner_group, task.weight};
+                add_cells(search, list, tracklet, prediction_in_lane(&predictions[i / LANES], lane));
+            }
+        }
+    }
+#endif
+}
+
+/* Puts the cells of each item in the order of their outer hits, and then of their inner hits. One
+ * thread finds them in that order, but several do not. `offsets` has where each item's cells start. */
+KERNEL(order_cells, IN(u32, inner), IN(u32, middle, LEN(inner)), IN(u32, outer, LEN(inner)),
+       IN(u32, offsets), OUT(u32, new_inner, LEN(inner)), OUT(u32, new_outer, LEN(inner)),
+       CONSTANT(u32, max_holes)) {
+    FOR_EACH(cell, LEN(inner)) {
+        u32 row = cell;
+#if SEPTUM_HAS_WARPS
+        u32 item = middle[cell] << (max_holes != 0u);
+        if (cell >= offsets[item + 1u]) item++;
+        View siblings = VIEW(offsets, item);
+        row = siblings.first;
+        FOR_EACH_IN(other, siblings) {
+            bool has_same_outer = outer[other] == outer[cell];
+            row += has_same_outer ? inner[other] < inner[cell] : outer[other] < outer[cell];
+        }
+#endif
+        new_inner[row] = inner[cell];
+        new_outer[row] = outer[cell];
+    }
 }

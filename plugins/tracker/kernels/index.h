@@ -1,97 +1,135 @@
-/* Ordering hits by frame, layer and phi. A key is (frame * layers + layer), and then phi as a fraction of a turn. */
-
-#define TURN_BITS 24
-#define TURN (1 << TURN_BITS)
-#define TURNS_PER_RADIAN ((f32)TURN / (2.0f * F32_PI))
-
-KERNEL(mark_firsts, IN(u32, first_rows), OUT(u8, is_first, LEN(first_rows))) {
-    FOR_EACH(row, LEN(first_rows)) is_first[row] = first_rows[row] == row;
-}
-
-/* `starts` has the first row of each frame, in the order of their numbers. Each of those rows gets
- * its frame's number. */
-KERNEL(number_frames, IN(u32, starts), OUT(u32, numbers)) {
-    FOR_EACH(frame, LEN(starts)) numbers[starts[frame]] = frame;
-}
-
-/* A radius is counted in shells, as src/radii.rs explains. */
-#define SHELLS_PER_MM 4.0f
-#define EXTENT_WORDS 3u
-
-/* `first_rows` has the first row of each row's frame, and `frame_numbers` the frame's number at that
- * row. Both are empty for one frame.
+/* Orders the hits by frame, layer and phi, and finds those in a window of phi.
  *
- * `extents` starts as all ones, and has three words for each layer: the bits of its least radius, the inverted bits
- * of its largest, and a cleared bit for each shell, modulo 32, that has a hit. One more word gets the first row whose
- * layer is out of range. */
-KERNEL(key_hits, IN(f32, x), IN(f32, y, LEN(x)), IN(i32, layer, LEN(x)), IN(u32, first_rows),
-       IN(u32, frame_numbers), OUT(u64, keys, LEN(x)),
-       OUT(f32, radii, LEN(x)), INOUT(u32, extents), CONSTANT(u32, layers)) {
-    FOR_EACH_LANES(i, LEN(x)) {
-        vmask live = LIVE(i);
-        vf32 xs = LOAD(x, i, live), ys = LOAD(y, i, live), r = sqrt_vf32(xs * xs + ys * ys);
-        vi32 turn = vf32_to_vi32((atan2_vf32(ys, xs) + F32_PI) * TURNS_PER_RADIAN) & (TURN - 1);
-        vi32 shell = vf32_to_vi32(r * SHELLS_PER_MM);
-        STORE(radii, i, r, live);
-        FOR_EACH_LANE(l, live) {
-            u32 row = i + l, own = (u32)layer[row], bits = f32_to_bits(LANE(r, l));
-            u32 frame = LEN(first_rows) != 0u ? frame_numbers[first_rows[row]] : 0u;
-            keys[row] = (u64)(frame * layers + own) << TURN_BITS | (u32)LANE(turn, l);
-            if (own >= layers) {
-                ATOMIC_MIN(&extents[EXTENT_WORDS * layers], row);
-                continue;
-            }
-            GLOBAL u32 *extent = &extents[EXTENT_WORDS * own];
-            u32 shell_bit = 1u << (LANE(shell, l) & 31);
-            if (bits < ATOMIC_LOAD(&extent[0])) ATOMIC_MIN(&extent[0], bits);
-            if (~bits < ATOMIC_LOAD(&extent[1])) ATOMIC_MIN(&extent[1], ~bits);
-            if (shell_bit & ATOMIC_LOAD(&extent[2])) ATOMIC_AND(&extent[2], ~shell_bit);
+ * A group is one layer of one frame. The index table cuts each group into the same power of two of
+ * bins, and has where each bin's hits start, and then their end. */
+
+/* A key is the group, and then phi as a fraction of a turn in so many bits. */
+#define PHI_BITS 12u
+#define PHI_STEPS (1u << PHI_BITS)
+
+/* `centre` has the x and y around which phi is measured. `first_rows` has the first row of each
+ * row's frame, and `frame_numbers` the frame's number at that row. Both are empty for one frame. */
+KERNEL(key_hits, IN(f32, x), IN(f32, y, LEN(x)), IN(u32, hit_layers, LEN(x)), IN(u32, first_rows),
+       IN(u32, frame_numbers), IN(f32, centre), OUT(u64, keys, LEN(x)), CONSTANT(u32, layers)) {
+    FOR_EACH(row, LEN(x)) {
+        f32 phi = atan2f(y[row] - centre[1], x[row] - centre[0]);
+        u32 step = f32_to_u32((phi + F32_PI) * (PHI_STEPS / TWO_PI)) % PHI_STEPS;
+        u32 frame = LEN(first_rows) != 0u ? frame_numbers[first_rows[row]] : 0u;
+        keys[row] = (u64)(frame * layers + hit_layers[row]) << PHI_BITS | step;
+    }
+}
+
+/* `frame_count` may be 0 for one frame. */
+FUNCTION u32 count_groups(u32 frame_count, u32 layers) { return MAX(frame_count, 1u) * layers; }
+
+/* The length of the index table, for one or two hits to a bin. */
+KERNEL(size_bins, IN(u32, hit_layers), IN(u32, frames), OUT(u32, length), CONSTANT(u32, layers)) {
+    FOR_EACH(i, 1u) {
+        u32 groups = count_groups(LEN(frames), layers);
+        u32 hits_per_group = MIN(MAX(LEN(hit_layers) / groups, 1u), PHI_STEPS);
+        length[0] = (groups << (31u - __builtin_clz(hits_per_group))) + 1u;
+    }
+}
+
+/* The bins of each group in the index table `bins`. `frames` has an element for each frame. */
+#define BINS_PER_GROUP (LEN(bins) / count_groups(LEN(frames), layers))
+
+/* Writes the table `hits`, with x and y measured from `centre`, and the index table. */
+KERNEL(order_hits, IN(u64, keys), IN(u32, rows, LEN(keys)), IN(f32, input_x),
+       IN(f32, input_y, LEN(input_x)), IN(f32, input_z, LEN(input_x)), IN(f32, centre),
+       IN(u32, frames), OUT(f32, x, LEN(keys)), OUT(f32, y, LEN(keys)), OUT(f32, z, LEN(keys)),
+       OUT(f32, r, LEN(keys)), OUT(u32, layer, LEN(keys)), OUT(u32, frame, LEN(keys)),
+       OUT(u32, bins), CONSTANT(u32, layers)) {
+    FOR_EACH(hit, LEN(keys)) {
+        u32 row = rows[hit];
+        f32 own_x = input_x[row] - centre[0];
+        f32 own_y = input_y[row] - centre[1];
+        x[hit] = own_x;
+        y[hit] = own_y;
+        z[hit] = input_z[row];
+        r[hit] = sqrtf(square(own_x) + square(own_y));
+
+        u32 group = (u32)(keys[hit] >> PHI_BITS);
+        layer[hit] = group % layers;
+        frame[hit] = group / layers;
+    }
+
+    /* Each hit starts its own bin and the empty ones before it, unless an earlier hit does. */
+    u32 shift = PHI_BITS - __builtin_ctz(BINS_PER_GROUP);
+    FOR_EACH(hit, LEN(keys) + 1u) {
+        u32 first = hit != 0u ? (u32)(keys[hit - 1u] >> shift) + 1u : 0u;
+        u32 end = hit != LEN(keys) ? (u32)(keys[hit] >> shift) + 1u : LEN(bins);
+        for (u32 bin = first; bin < end; bin++) {
+            bins[bin] = hit;
         }
     }
 }
 
-/* The index table has the same power of two of bins for each layer of each frame, and then its end.
- * `frames` has an element for each frame, or none for one frame. */
-#define HITS_PER_BIN 4u
-#define MAX_BINS_PER_GROUP 65536u
-#define GROUP_COUNT (MAX(LEN(frames), 1u) * layers)
+/* The hits of one group in a range of phi. If the range crosses phi = pi, it has a second part at
+ * the start of the group. */
+typedef struct {
+    View main;
+    View wrapped;
+} Window;
 
-FUNCTION u32 floor_log2(u32 x) {
-    u32 bits = 0u;
-    while (x >> bits > 1u) bits++;
-    return bits;
+/* The hits in the bins of a group from `first` to `last`, which may be some turns further on. */
+FUNCTION Window window_of_bins(const u32 *bins, u32 bins_per_group, u32 group, u32 first, u32 last) {
+    u32 count = MIN(last + 1u - first, bins_per_group);
+    first &= bins_per_group - 1u;
+
+    u32 base = group * bins_per_group;
+    u32 end = MIN(first + count, bins_per_group);
+    Window window = {{bins[base + first], bins[base + end]}, {0u, 0u}};
+    if (first + count > end) {
+        window.wrapped.first = bins[base];
+        window.wrapped.end = bins[base + first + count - end];
+    }
+    return window;
 }
 
-/* A bin is a key less this many of its last bits. */
-#define BIN_SHIFT (TURN_BITS - floor_log2(LEN(bins) / GROUP_COUNT))
+/* An angle as a number of bins. Two more turns keep it positive. */
+#define BIN_POSITION(phi, bins_per_group)                                                          \
+    (((phi) + 5.0f * F32_PI) * ((f32)(bins_per_group) * (1.0f / TWO_PI)))
 
-/* The length of the index table. */
-KERNEL(size_bins, IN(u64, keys), IN(u32, frames), OUT(u32, length), CONSTANT(u32, layers)) {
-    FOR_EACH(i, 1u) {
-        u32 bins_per_group = MIN(LEN(keys) / GROUP_COUNT / HITS_PER_BIN, MAX_BINS_PER_GROUP);
-        length[0] = (GROUP_COUNT << floor_log2(bins_per_group)) + 1u;
-    }
+/* The hits within `reach` of `phi`, and a few more. */
+FUNCTION Window find_window(const u32 *bins, u32 bins_per_group, u32 group, f32 phi, f32 reach) {
+    reach = MIN(reach, F32_PI);
+    i32 first = (i32)BIN_POSITION(phi - reach, bins_per_group);
+    i32 last = (i32)BIN_POSITION(phi + reach, bins_per_group);
+    return window_of_bins(bins, bins_per_group, group, (u32)first, (u32)last);
 }
 
-#define PLACE_COLUMNS 4u
-#define NUMBER_COLUMNS 3u
+FUNCTION View first_part(Window window) {
+    return VIEW_LEN(window.wrapped) != 0u ? window.wrapped : window.main;
+}
 
-/* `places` gets x, y, z and r, and `numbers` the layer, the frame and the turn: one whole column after another.
- * `bins` is the index table: where each bin's hits start. */
-KERNEL(order_hits, IN(u64, keys), IN(u32, rows, LEN(keys)), IN(f32, x, LEN(keys)), IN(f32, y, LEN(keys)),
-       IN(f32, z, LEN(keys)), IN(f32, radii, LEN(keys)), IN(u32, frames), OUT(f32, places), OUT(u32, numbers),
-       OUT(u32, bins), CONSTANT(u32, layers)) {
-    u32 shift = BIN_SHIFT;
-    u32 stride = LEN(places) / PLACE_COLUMNS;
-    FOR_EACH(bin, LEN(bins)) bins[bin] = search_u64(keys, LEN(keys), (u64)bin << shift);
-    FOR_EACH(i, LEN(keys)) {
-        u32 row = rows[i], group = (u32)(keys[i] >> TURN_BITS);
-        places[i] = x[row];
-        places[stride + i] = y[row];
-        places[2u * stride + i] = z[row];
-        places[3u * stride + i] = radii[row];
-        numbers[i] = group % layers;
-        numbers[stride + i] = group / layers;
-        numbers[2u * stride + i] = (u32)keys[i] & (TURN - 1);
-    }
+FUNCTION View second_part(Window window) {
+    return VIEW_LEN(window.wrapped) != 0u ? window.main : window.wrapped;
+}
+
+/* Runs its body with `view` as each part of a window, in the order of the hits. */
+#define FOR_EACH_PART(view, window)                                                                \
+    for (View view = first_part(window), rest = second_part(window), none = {0u, 0u};              \
+         VIEW_LEN(view) != 0u; view = rest, rest = none)
+
+FUNCTION u32 window_len(Window window) { return VIEW_LEN(window.main) + VIEW_LEN(window.wrapped); }
+
+/* The hit that has this number in a window. */
+FUNCTION u32 window_hit(Window window, u32 number) {
+    u32 in_main = VIEW_LEN(window.main);
+    return number < in_main ? window.main.first + number : window.wrapped.first + number - in_main;
+}
+
+/* One of `slices` pieces that together have the window's hits. */
+FUNCTION Window slice_window(Window window, u32 slice, u32 slices) {
+    u32 first = window.main.first;
+    u32 count = VIEW_LEN(window.main);
+    window.main.first = first + count * slice / slices;
+    window.main.end = first + count * (slice + 1u) / slices;
+    if (slice + 1u != slices) window.wrapped.end = window.wrapped.first;
+    return window;
+}
+
+FUNCTION u32 count_hits(const u32 *bins, u32 bins_per_group, u32 group) {
+    return bins[(group + 1u) * bins_per_group] - bins[group * bins_per_group];
 }

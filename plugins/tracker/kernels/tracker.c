@@ -1,41 +1,36 @@
-/* Tracking from the beam line outwards. Lengths are in mm. A curvature is positive if phi grows along the track, and a
- * slope is dz over the arc length in xy. */
+/* Tracking from the beam line outwards. Lengths are in mm. A curvature is positive if phi grows
+ * along the track, and a slope is dz over the arc length in xy. */
+#include <math.h>
 #include <septum.h>
 
-/* A list of unknown length is made in two passes: one counts for each item, and one fills in from the scanned counts.
- * The 64-bit total tells the host what 32-bit offsets could not, and ends the counting once it is hopeless. */
-#define IS_HOPELESS(total) (ATOMIC_LOAD(&(total)[0]) > (u64)I32_MAX)
-#define ADD_TO_TOTAL(total, count) if ((count) != 0u) ATOMIC_ADD(&(total)[0], (u64)(count))
+#define MAX_LAYERS 10u
+/* What a road or a track has on a layer where it has a hole. */
+#define NO_HIT U32_MAX
+#define TWO_PI (2.0f * F32_PI)
 
-/* A thread keeps its own sum, and hands it in when it is large, and at its end. */
-FUNCTION u64 tally(GLOBAL u64 *total, u64 sum) {
-    if (sum < 1000000u) return sum;
-    ADD_TO_TOTAL(total, sum);
-    return 0u;
-}
+FUNCTION f32 square(f32 x) { return x * x; }
 
-/* An arc's length over its chord's, from the sine of half its angle. */
-FUNCTION vf32 arc_per_chord(vf32 sine) {
-    vf32 square = sine * sine;
-    return 1.0f + square * (1.0f / 6.0f + square * (3.0f / 40.0f + square * (15.0f / 336.0f)));
-}
+FUNCTION f32 clamp(f32 x, f32 low, f32 high) { return MIN(MAX(x, low), high); }
 
-/* The first position in a sorted span whose value is not below `value`. */
-FUNCTION u32 search_u64(GLOBAL const u64 *sorted, u32 len, u64 value) {
-    u32 first = 0u;
-    while (len != 0u) {
-        u32 part = len / 2u;
-        bool is_below = sorted[first + part] < value;
-        first += is_below ? part + 1u : 0u;
-        len = is_below ? len - part - 1u : part;
-    }
-    return first;
-}
-
+#include "frames.h"
+#include "layer_numbers.h"
+#include "radii.h"
 #include "index.h"
 #include "layers.h"
+#include "seeds.h"
+#include "helix.h"
+#include "kalman.h"
+#include "lists.h"
+#include "beam_image.h"
+#include "beam_search.h"
 #include "tracklets.h"
+#include "predictions.h"
 #include "cells.h"
+#include "scores.h"
 #include "roads.h"
-#include "tracks.h"
+#include "triplets.h"
+#include "select.h"
+#include "fit.h"
+#include "beam_fit.h"
+#include "peaks.h"
 #include "vertices.h"

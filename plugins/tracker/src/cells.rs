@@ -1,64 +1,37 @@
-//! Joins two tracklets that share a hit into a cell.
+//! Finds the cells: three hits in the inner layers that agree with a helix from the beam line.
 
-use septum_primitives::Scan;
-use septum_sdk::{Context, Grid, Input, Length, Output, Result, Setup, Span, Stage};
+use septum_sdk::{Context, Grid, Input, Output, Result, Setup, Stage};
 
-use crate::kernels::{JoinTracklets, JoinTrackletsArgs};
-use crate::list::{ListBuilder, column_pair};
+use crate::indexed::{IndexInputs, Indexed};
+use crate::kernels::{
+    CELL_COLUMNS, FindCells, FindCellsArgs, ITEMS_PER_BLOCK, KINDS_PER_MIDDLE, OrderCells,
+    OrderCellsArgs, PadTotal, PadTotalArgs,
+};
+use crate::list::{List, ListMaker};
 use crate::settings::Settings;
+use crate::tracklets::REACH_NAMES;
 
-/// For the first guess, beyond one cell for each hit.
-const TRACKLETS_PER_CELL: usize = 8;
+/// In the order in which `find_cells` writes them.
+pub(crate) const CELL_NAMES: [&str; CELL_COLUMNS as usize] = ["inner", "middle", "outer"];
+
+/// The first guess of the cells for each hit. Seeds with a hole are more, and less pure.
+const CELLS_PER_HIT: usize = 1;
+const CELLS_PER_HIT_WITH_HOLES: usize = 6;
+/// Most hits are on no middle layer, so each block takes several groups of items in turn.
+const TURNS_PER_BLOCK: usize = 6;
 
 pub(crate) struct Cells {
-    inputs: Inputs,
-    outputs: Outputs,
-    join_tracklets: JoinTracklets,
-    scan: Scan<u32>,
-}
-
-struct Inputs {
-    curvature: Input<f32>,
-    slope: Input<f32>,
-    outer_hit: Input<u32>,
-    /// By hit: its first tracklet.
-    tracklet_offsets: Input<u32>,
-    hit_layer: Input<u32>,
-    dip_error: Input<f32>,
-    k_error: Input<f32>,
-    lever: Input<f32>,
-    q_error: Input<f32>,
-}
-
-struct Outputs {
-    inner: Output<u32>,
-    outer: Output<u32>,
-    chi2: Output<f32>,
-    score: Output<f32>,
-    /// By tracklet: its first cell.
-    offsets: Output<u32>,
-}
-
-/// The table `cells` on the device.
-struct CellColumns<'a> {
-    /// The two tracklets.
-    inner: Span<'a, u32>,
-    outer: Span<'a, u32>,
-    chi2: Span<'a, f32>,
-    score: Span<'a, f32>,
-}
-
-impl<'a> CellColumns<'a> {
-    fn allocate(cx: Context<'a>, length: Length<'_>) -> Result<Self> {
-        let [inner, outer] = column_pair(cx, "cells", length)?;
-        let [chi2, score] = column_pair(cx, "cells", length)?;
-        Ok(Self {
-            inner,
-            outer,
-            chi2,
-            score,
-        })
-    }
+    index: IndexInputs,
+    phi: Input<f32>,
+    min_slope: Input<f32>,
+    max_slope: Input<f32>,
+    reaches: [Input<f32>; REACH_NAMES.len()],
+    outputs: [Output<u32>; CELL_NAMES.len()],
+    has_holes: bool,
+    find_cells: FindCells,
+    pad_total: PadTotal,
+    order_cells: OrderCells,
+    list: ListMaker,
 }
 
 impl Stage for Cells {
@@ -66,77 +39,90 @@ impl Stage for Cells {
         let settings = Settings::new(setup)?;
         setup.replayable();
         Ok(Self {
-            inputs: Inputs {
-                curvature: setup.input("tracklets.curvature")?,
-                slope: setup.input("tracklets.slope")?,
-                outer_hit: setup.input("tracklets.outer")?,
-                tracklet_offsets: setup.input("tracklets_of_hit.offset")?,
-                hit_layer: setup.input("hits.layer")?,
-                dip_error: setup.input("layers.dip_error")?,
-                k_error: setup.input("layers.k_error")?,
-                lever: setup.input("layers.lever")?,
-                q_error: setup.input("layers.q_error")?,
-            },
-            outputs: Outputs {
-                inner: setup.output_in("cells", "inner")?,
-                outer: setup.output_in("cells", "outer")?,
-                chi2: setup.output_in("cells", "chi2")?,
-                score: setup.output_in("cells", "score")?,
-                offsets: setup.output_in("cells_of_tracklet", "offset")?,
-            },
-            join_tracklets: JoinTracklets::with_constants(setup, &settings.constants)?,
-            scan: Scan::new(setup)?,
+            index: IndexInputs::new(setup)?,
+            phi: setup.input("tracklets.phi")?,
+            min_slope: setup.input("tracklets.min_slope")?,
+            max_slope: setup.input("tracklets.max_slope")?,
+            reaches: setup.inputs("tracklets", REACH_NAMES)?,
+            outputs: setup.outputs("cells", CELL_NAMES)?,
+            has_holes: settings.max_holes != 0,
+            find_cells: FindCells::with_constants(setup, &settings.constants)?,
+            pad_total: PadTotal::with_constants(setup, &settings.constants)?,
+            order_cells: OrderCells::with_constants(setup, &settings.constants)?,
+            list: ListMaker::new(setup, &settings, "cells", CELL_NAMES.len())?,
         })
     }
 
     fn run(&self, cx: Context<'_>) -> Result<()> {
-        let curvature = cx.input(self.inputs.curvature)?;
-        let slope = cx.input(self.inputs.slope)?;
-        let outer_hit = cx.input(self.inputs.outer_hit)?;
-        let tracklet_offsets = cx.input(self.inputs.tracklet_offsets)?;
-        let hit_layer = cx.input(self.inputs.hit_layer)?;
-        let dip_error = cx.input(self.inputs.dip_error)?;
-        let k_error = cx.input(self.inputs.k_error)?;
-        let lever = cx.input(self.inputs.lever)?;
-        let q_error = cx.input(self.inputs.q_error)?;
+        let Indexed {
+            hits,
+            frames,
+            geometry,
+        } = self.index.get(cx)?;
+        let phi = cx.input(self.phi)?;
+        let min_slope = cx.input(self.min_slope)?;
+        let max_slope = cx.input(self.max_slope)?;
+        let reaches = cx.input_columns(&self.reaches)?;
 
-        let tracklet_count = outer_hit.len();
-        let grid = Grid::items(tracklet_count);
-        let builder = ListBuilder {
-            name: "cells",
-            items: outer_hit.length(),
-            guess: hit_layer.len() + tracklet_count / TRACKLETS_PER_CELL,
-            values_per_entry: 1,
-        };
-        let list = builder.build(cx, &self.scan, |pass| {
-            let cells = CellColumns::allocate(cx, pass.length)?;
-            let args = JoinTrackletsArgs {
-                outer: &outer_hit,
-                curvature: &curvature,
-                slope: &slope,
-                starts: &tracklet_offsets,
-                layer: &hit_layer,
-                dip_error: &dip_error,
-                k_error: &k_error,
-                lever: &lever,
-                q_error: &q_error,
-                offsets: pass.offsets,
-                total: pass.total,
-                firsts: &cells.inner,
-                seconds: &cells.outer,
-                chi2s: &cells.chi2,
-                scores: &cells.score,
+        let mut items = hits.x.len();
+        let mut guess = hits.x.len() * CELLS_PER_HIT;
+        if self.has_holes {
+            items *= KINDS_PER_MIDDLE as usize;
+            guess = hits.x.len() * CELLS_PER_HIT_WITH_HOLES;
+        }
+
+        let cells = self.list.make(cx, items, guess, |appended| {
+            let args = FindCellsArgs {
+                x: &hits.x,
+                y: &hits.y,
+                z: &hits.z,
+                r: &hits.r,
+                layer: &hits.layer,
+                frame: &hits.frame,
+                phi: &phi,
+                min_slope: &min_slope,
+                max_slope: &max_slope,
+                reaches: &reaches,
+                bins: &hits.bins,
+                frames: &frames,
+                layer_table: &geometry.layers,
+                seeds: &geometry.seeds,
+                counts: &appended.counts,
+                total: &appended.total,
+                entries: &appended.entries,
             };
-            // SAFETY: tracklets index hits, each layer has its errors, and both passes find the
-            // same cells.
-            unsafe { self.join_tracklets.launch(cx, grid, args) }?;
-            Ok(cells)
-        })?;
+            let blocks = items.div_ceil(ITEMS_PER_BLOCK as usize * TURNS_PER_BLOCK);
+            self.find_cells.launch(cx, Grid::blocks(blocks), args)?;
 
-        cx.output(self.outputs.inner, &list.columns.inner)?;
-        cx.output(self.outputs.outer, &list.columns.outer)?;
-        cx.output(self.outputs.chi2, &list.columns.chi2)?;
-        cx.output(self.outputs.score, &list.columns.score)?;
-        cx.output(self.outputs.offsets, &list.offsets)
+            let args = PadTotalArgs {
+                total: &appended.total,
+                capacity: appended.capacity as u32,
+            };
+            self.pad_total.launch(cx, Grid::items(1), args)
+        })?;
+        self.write_in_order(cx, &cells)
+    }
+}
+
+impl Cells {
+    fn write_in_order(&self, cx: Context<'_>, cells: &List<'_>) -> Result<()> {
+        let middle = cells.column(1)?;
+        let inner = cx.scratch("cells", middle.length())?;
+        let outer = cx.scratch("cells", middle.length())?;
+        let args = OrderCellsArgs {
+            inner: &cells.column(0)?,
+            middle: &middle,
+            outer: &cells.column(2)?,
+            offsets: &cells.offsets,
+            new_inner: &inner,
+            new_outer: &outer,
+        };
+        self.order_cells
+            .launch(cx, Grid::items(middle.len()), args)?;
+
+        for (output, column) in self.outputs.into_iter().zip([inner, middle, outer]) {
+            cx.output(output, &column)?;
+        }
+        Ok(())
     }
 }

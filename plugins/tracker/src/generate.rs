@@ -4,8 +4,9 @@ use std::ops::RangeInclusive;
 
 use septum_sdk::{Parameters, Result, Table};
 
+use crate::detector::scattering_angle;
 use crate::error::ParameterError;
-use crate::simulation::{Cylinder, Detector, Hit, Occupancy, Simulation};
+use crate::simulation::{Cylinder, Detector, Hit, HitErrors, Occupancy, Simulation};
 
 pub(crate) const PARAMETERS: &[&str] = &[
     "geometry",
@@ -16,6 +17,11 @@ pub(crate) const PARAMETERS: &[&str] = &[
     "noise",
     "scattering",
     "resolution",
+    "material",
+    "inefficiency",
+    "beam_x",
+    "beam_y",
+    "table",
 ];
 
 /// A value of the parameter `geometry`.
@@ -47,6 +53,31 @@ const ITS: Geometry = Geometry {
     default_field_tesla: 0.5,
 };
 
+const SHORT_STRIPS: HitErrors = HitErrors {
+    rphi: 0.023,
+    z: 0.35,
+};
+const LONG_STRIPS: HitErrors = HitErrors {
+    rphi: 0.035,
+    z: 3.1,
+};
+
+const BARREL: Geometry = Geometry {
+    layers: &[
+        Cylinder::new(32.0, 490.0),
+        Cylinder::new(72.0, 490.0),
+        Cylinder::new(116.0, 490.0),
+        Cylinder::new(172.0, 490.0),
+        Cylinder::new(260.0, 1080.0).with_errors(SHORT_STRIPS),
+        Cylinder::new(360.0, 1080.0).with_errors(SHORT_STRIPS),
+        Cylinder::new(500.0, 1080.0).with_errors(SHORT_STRIPS),
+        Cylinder::new(660.0, 1080.0).with_errors(SHORT_STRIPS),
+        Cylinder::new(820.0, 1080.0).with_errors(LONG_STRIPS),
+        Cylinder::new(1020.0, 1080.0).with_errors(LONG_STRIPS),
+    ],
+    default_field_tesla: 2.0,
+};
+
 // These two defaults are the workflow's too.
 const DEFAULT_SCATTERING_RAD: f64 = 1.15e-3;
 const DEFAULT_RESOLUTION_MM: f64 = 0.006;
@@ -56,12 +87,21 @@ const DEFAULT_COLLISIONS: u32 = 5;
 const DEFAULT_PARTICLES: u32 = 30;
 const DEFAULT_NOISE: f64 = 0.1;
 
-/// The error of z0 over that of a hit, about as in the workflow's defaults.
-const Z0_ERROR_PER_HIT_ERROR: f64 = 5.0;
 const MAX_HITS: f64 = 1e8;
+/// The beam stays well inside the first layer of each geometry.
+const BEAM_RANGE_MM: RangeInclusive<f64> = -10.0..=10.0;
 
 pub(crate) fn hits(parameters: &Parameters, seed: u64) -> Result<Table> {
     let detector = read_detector(parameters)?;
+    match parameters.text("table") {
+        None => {}
+        Some("detector") => return detector_table(&detector),
+        Some(name) => {
+            let name = name.to_owned();
+            return Err(ParameterError::UnknownTable { name }.into());
+        }
+    }
+
     let frames = parameters.get("frames")?.unwrap_or(DEFAULT_FRAMES);
     let occupancy = Occupancy {
         collisions: parameters.get("collisions")?.unwrap_or(DEFAULT_COLLISIONS),
@@ -83,15 +123,19 @@ pub(crate) fn suggested_parameters(parameters: &Parameters) -> Result<Parameters
     let mut suggested = Parameters::new()
         .with("field", detector.field_tesla)
         .with("layers", detector.layers.len());
+    if detector.inefficiency > 0.0 {
+        suggested.set("max_holes", 1);
+    }
 
     // The workflow's defaults also suit a better detector, and it refuses errors of 0.
-    if detector.scattering_rad > DEFAULT_SCATTERING_RAD {
+    if detector.material.is_none() && detector.scattering_rad > DEFAULT_SCATTERING_RAD {
         suggested.set("scattering", detector.scattering_rad);
     }
     if detector.resolution_mm > DEFAULT_RESOLUTION_MM {
-        let z0_resolution = detector.resolution_mm * Z0_ERROR_PER_HIT_ERROR;
         suggested.set("resolution", detector.resolution_mm);
-        suggested.set("z0_resolution", z0_resolution as f32);
+    }
+    if detector.needs_table() {
+        suggested.set("detector", "detector.csv");
     }
     Ok(suggested)
 }
@@ -100,18 +144,46 @@ fn read_detector(parameters: &Parameters) -> Result<Detector> {
     let geometry = match parameters.text("geometry") {
         None | Some("pixel") => PIXEL,
         Some("its") => ITS,
+        Some("barrel") => BARREL,
         Some(name) => {
             let name = name.to_owned();
             return Err(ParameterError::UnknownGeometry { name }.into());
         }
     };
     let default_field = geometry.default_field_tesla;
-    Ok(Detector {
+    let mut detector = Detector {
         layers: geometry.layers,
         field_tesla: read_number(parameters, "field", default_field, 0.001..=1000.0)?,
         scattering_rad: read_number(parameters, "scattering", DEFAULT_SCATTERING_RAD, 0.0..=0.1)?,
         resolution_mm: read_number(parameters, "resolution", DEFAULT_RESOLUTION_MM, 0.0..=10.0)?,
-    })
+        material: None,
+        inefficiency: read_number(parameters, "inefficiency", 0.0, 0.0..=1.0)?,
+        beam_x: read_number(parameters, "beam_x", 0.0, BEAM_RANGE_MM)?,
+        beam_y: read_number(parameters, "beam_y", 0.0, BEAM_RANGE_MM)?,
+    };
+    if parameters.text("material").is_some() {
+        let material = read_number(parameters, "material", 0.0, 0.0..=0.5)?;
+        detector.material = Some(material);
+        detector.scattering_rad = scattering_angle(material);
+    }
+    Ok(detector)
+}
+
+/// The workflow's side table `detector`.
+fn detector_table(detector: &Detector) -> Result<Table> {
+    let count = detector.layers.len();
+    let errors = || detector.layers.iter().map(|layer| detector.errors(layer));
+    let rphi_errors: Vec<f32> = errors().map(|errors| errors.rphi as f32).collect();
+    let z_errors: Vec<f32> = errors().map(|errors| errors.z as f32).collect();
+
+    let mut table = Table::new()
+        .with("layer", (0..count as u32).collect::<Vec<_>>())?
+        .with("rphi_error", rphi_errors)?
+        .with("z_error", z_errors)?;
+    if let Some(material) = detector.material {
+        table.push("material", vec![material as f32; count])?;
+    }
+    Ok(table)
 }
 
 fn read_number(
@@ -163,5 +235,7 @@ fn to_table(hits: &[Hit]) -> Result<Table> {
         .with("z", floats(|hit| hit.z))?
         .with("true_particle", integers(|hit| hit.truth.particle))?
         .with("true_signed_pt", floats(|hit| hit.truth.signed_pt))?
-        .with("true_vertex_z", floats(|hit| hit.truth.vertex_z))
+        .with("true_vertex_z", floats(|hit| hit.truth.vertex_z))?
+        .with("true_phi", floats(|hit| hit.truth.phi))?
+        .with("true_eta", floats(|hit| hit.truth.eta))
 }

@@ -1,206 +1,175 @@
-//! Orders the hits by frame, layer and phi, with an index table over them. Radii come from the
-//! data.
-//!
-//! A hit's key is its group, which is its frame and layer, and then its phi as a fraction of a
-//! turn. The index table cuts each group into bins of phi.
+//! The first stage: checks the hits, finds the beam, and orders the hits around it.
 
-use septum_primitives::Sort;
 use septum_sdk::{Context, Grid, Input, Output, Result, Setup, Span, Stage};
 
-use crate::error::InputError;
-use crate::frames::{FrameNumbers, Frames};
-use crate::kernels::{
-    HITS_PER_BIN, KeyHits, KeyHitsArgs, NUMBER_COLUMNS, OrderHits, OrderHitsArgs, PLACE_COLUMNS,
-    SizeBins, SizeBinsArgs, TURN_BITS,
-};
-use crate::layers::{Extents, Layers};
-use crate::radii;
+use crate::beam_search::BeamSearch;
+use crate::error::{InputError, ParameterError};
+use crate::frames::Frames;
+use crate::hit_ids;
+use crate::kernels::{SetCentre, SetCentreArgs};
+use crate::layers::{LAYER_NAMES, Layers, SEED_NAMES};
+use crate::ordering::{OrderedHits, Ordering, Positions};
 use crate::settings::Settings;
 
-/// Some spans have four values for each hit.
+/// Some spans have eight values for each hit.
 const MAX_HITS: usize = 200_000_000;
-/// A thread's first hit costs atomics on the same few words of the extents, since it is an extreme
-/// as far as the thread knows. So `key_hits` gets fewer threads than there are hits.
-const HITS_PER_THREAD: usize = 4;
 
 pub(crate) struct Index {
     settings: Settings,
-    x: Input<f32>,
-    y: Input<f32>,
-    z: Input<f32>,
-    layer: Input<i32>,
+    coordinates: [Input<f32>; 3],
     frames: Frames,
-    outputs: Outputs,
     layers: Layers,
-    key_hits: KeyHits,
-    size_bins: SizeBins,
-    order_hits: OrderHits,
-    sort: Sort<u64>,
+    ordering: Ordering,
+    beam_search: Option<BeamSearch>,
+    set_centre: SetCentre,
+    outputs: Outputs,
 }
 
-/// Each array has the columns that one span holds, one after another.
 struct Outputs {
     /// The radius of each row of the input.
     r: Output<f32>,
-    hit_places: [Output<f32>; PLACE_COLUMNS as usize],
-    hit_numbers: [Output<u32>; NUMBER_COLUMNS as usize],
-    hit_row: Output<u32>,
+    /// The input's coordinates under fixed names, for plots.
+    marks: [Output<f32>; 3],
+    hit_places: [Output<f32>; 4],
+    hit_numbers: [Output<u32>; 3],
     bin_offset: Output<u32>,
-}
-
-/// What `key_hits` writes.
-struct KeyedHits<'a> {
-    /// By row.
-    keys: Span<'a, u64>,
-    /// By row.
-    r: Span<'a, f32>,
-    /// The radii of each layer's hits.
-    extents: Span<'a, u32>,
+    layers: [Output<f32>; LAYER_NAMES.len()],
+    seeds: [Output<f32>; SEED_NAMES.len()],
+    centre: [Output<f32>; 2],
 }
 
 impl Stage for Index {
     fn prepare(setup: &mut Setup<'_>) -> Result<Self> {
         let settings = Settings::new(setup)?;
-        let x = setup.finite_input("x")?;
-        let y = setup.finite_input("y")?;
-        let z = setup.finite_input("z")?;
-        let layer = setup.input("layer")?;
+        let coordinates = coordinate_columns(setup)?;
+        let layers = Layers::new(setup, &settings)?;
         let frames = Frames::new(setup, &settings)?;
-
         setup.replayable();
 
-        let ids = if setup.has_column("hit_id") {
-            "hit_id"
-        } else {
-            "the row numbers"
-        };
+        let ids = hit_ids::column(setup)?.unwrap_or_else(|| "the row numbers".to_owned());
         setup.note(&format!("frames {}; hit ids {ids}", frames.describe()));
 
+        let outputs = Outputs {
+            r: setup.output("r")?,
+            marks: setup.outputs("hit_marks", ["x", "y", "z"])?,
+            hit_places: setup.outputs("hits", ["x", "y", "z", "r"])?,
+            hit_numbers: setup.outputs("hits", ["layer", "frame", "row"])?,
+            bin_offset: setup.output_in("bins", "offset")?,
+            layers: setup.outputs("layers", LAYER_NAMES)?,
+            seeds: setup.outputs("seeds", SEED_NAMES)?,
+            centre: setup.outputs("centre", ["x", "y"])?,
+        };
         Ok(Self {
-            x,
-            y,
-            z,
-            layer,
+            coordinates,
             frames,
-            outputs: Outputs {
-                r: setup.output("r")?,
-                hit_places: setup.outputs("hits", ["x", "y", "z", "r"])?,
-                hit_numbers: setup.outputs("hits", ["layer", "frame", "turn"])?,
-                hit_row: setup.output_in("hits", "row")?,
-                bin_offset: setup.output_in("bins", "offset")?,
-            },
-            layers: Layers::new(setup, &settings)?,
-            size_bins: SizeBins::with_constants(setup, &settings.constants)?,
-            key_hits: KeyHits::with_constants(setup, &settings.constants)?,
-            order_hits: OrderHits::with_constants(setup, &settings.constants)?,
-            sort: Sort::new(setup)?,
+            layers,
+            ordering: Ordering::new(setup, &settings)?,
+            beam_search: BeamSearch::new(setup, &settings)?,
+            set_centre: SetCentre::with_constants(setup, &settings.constants)?,
+            outputs,
             settings,
         })
     }
 
     fn run(&self, cx: Context<'_>) -> Result<()> {
-        let count = cx.rows();
-        if count > MAX_HITS {
+        if cx.rows() > MAX_HITS {
             let error = InputError::TooManyHits {
                 max_hits: MAX_HITS,
-                hits: count,
+                hits: cx.rows(),
             };
             return Err(error.into());
         }
 
-        let x = cx.input(self.x)?;
-        let y = cx.input(self.y)?;
-        let z = cx.input(self.z)?;
-        let layer = cx.input(self.layer)?;
+        let settings = &self.settings;
+        let [x, y, z] = cx.inputs(self.coordinates)?;
+        let positions = Positions { x, y, z };
         let frames = self.frames.number(cx)?;
+        let given_centre = self.given_centre(cx)?;
+        let barrel = self
+            .layers
+            .measure(cx, settings, &positions, given_centre)?;
+        let unordered = self
+            .ordering
+            .prepare(cx, &positions, &barrel.hit_layers, &frames)?;
 
-        let keyed = self.key_hits(cx, &x, &y, &layer, &frames)?;
-        let extents = Extents {
-            words: &keyed.extents,
-            hit_layers: &layer,
-            hit_radii: &keyed.r,
-        };
-        self.layers.write(cx, &self.settings, &extents)?;
+        // The search needs the hits in order too, so they are ordered before it and after it.
+        let mut hits = self.ordering.around(cx, &unordered, &barrel.centre)?;
+        let mut geometry = self
+            .layers
+            .describe(cx, settings, &barrel, &barrel.centre)?;
+        if let Some(search) = &self.beam_search {
+            let beam = search.run(cx, &hits, &frames, &geometry, &barrel.centre)?;
+            hits = self.ordering.around(cx, &unordered, &beam)?;
+            geometry = self.layers.describe(cx, settings, &barrel, &beam)?;
+            cx.output_columns(&self.outputs.centre, &beam)?;
+        } else {
+            cx.output_columns(&self.outputs.centre, &barrel.centre)?;
+        }
 
-        let groups = frames.starts.len().max(1) * self.settings.layers;
-        let key_bits = TURN_BITS as u32 + groups.next_power_of_two().ilog2();
-        let sorted = self.sort.by_low_bits(cx, &keyed.keys, key_bits)?;
-
-        let bins = self.allocate_bins(cx, &sorted.keys, &frames, groups)?;
-        let places = cx.scratch("hits", PLACE_COLUMNS as usize * count)?;
-        let numbers = cx.scratch("hits", NUMBER_COLUMNS as usize * count)?;
-        let grid = Grid::items(count.max(bins.len()));
-        let args = OrderHitsArgs {
-            keys: &sorted.keys,
-            rows: &sorted.rows,
-            x: &x,
-            y: &y,
-            z: &z,
-            radii: &keyed.r,
-            frames: &frames.starts,
-            places: &places,
-            numbers: &numbers,
-            bins: &bins,
-        };
-        self.order_hits.launch(cx, grid, args)?;
-
-        cx.output_columns_of(&self.outputs.hit_places, &places, cx.length())?;
-        cx.output_columns_of(&self.outputs.hit_numbers, &numbers, cx.length())?;
-        cx.output(self.outputs.hit_row, &sorted.rows)?;
-        cx.output(self.outputs.bin_offset, &bins)?;
-        cx.output(self.outputs.r, &keyed.r)
+        cx.output(self.outputs.r, &barrel.hit_radii)?;
+        cx.output_columns(&self.outputs.layers, &geometry.layers)?;
+        cx.output_columns(&self.outputs.seeds, &geometry.seeds)?;
+        self.outputs.write_hits(cx, &positions, &hits)
     }
 }
 
 impl Index {
-    /// The index table. There are at most `max_groups` layers in all frames.
-    fn allocate_bins<'a>(
-        &self,
-        cx: Context<'a>,
-        keys: &Span<'_, u64>,
-        frames: &FrameNumbers<'_>,
-        max_groups: usize,
-    ) -> Result<Span<'a, u32>> {
-        let length = cx.scratch::<u32>("bin count", 1)?;
-        let args = SizeBinsArgs {
-            keys,
-            frames: &frames.starts,
-            length: &length,
+    /// The beam's x and y as far as the parameters give them, and otherwise 0.
+    fn given_centre<'a>(&self, cx: Context<'a>) -> Result<Span<'a, f32>> {
+        let centre = cx.scratch("centre", 2)?;
+        let args = SetCentreArgs {
+            x: self.settings.beam_x.unwrap_or(0.0),
+            y: self.settings.beam_y.unwrap_or(0.0),
+            centre: &centre,
         };
-        self.size_bins.launch(cx, Grid::items(1), args)?;
-
-        let max_bins = max_groups.max(keys.len() / HITS_PER_BIN as usize);
-        cx.scratch("bins", cx.bounded_length(&length, max_bins + 1)?)
+        self.set_centre.launch(cx, Grid::items(1), args)?;
+        Ok(centre)
     }
+}
 
-    fn key_hits<'a>(
+impl Outputs {
+    fn write_hits(
         &self,
-        cx: Context<'a>,
-        x: &Span<'_, f32>,
-        y: &Span<'_, f32>,
-        layer: &Span<'_, i32>,
-        frames: &FrameNumbers<'_>,
-    ) -> Result<KeyedHits<'a>> {
-        let count = cx.rows();
-        let extent_words = radii::EXTENT_WORDS * self.settings.layers + 1;
-        let keyed = KeyedHits {
-            keys: cx.scratch("hit keys", cx.length())?,
-            r: cx.scratch("r", cx.length())?,
-            extents: cx.filled("extents", extent_words, u32::MAX)?,
-        };
-
-        let grid = Grid::items(count.div_ceil(HITS_PER_THREAD));
-        let args = KeyHitsArgs {
-            x,
-            y,
-            layer,
-            first_rows: &frames.first_rows,
-            frame_numbers: &frames.numbers,
-            keys: &keyed.keys,
-            radii: &keyed.r,
-            extents: &keyed.extents,
-        };
-        self.key_hits.launch(cx, grid, args)?;
-        Ok(keyed)
+        cx: Context<'_>,
+        positions: &Positions<'_>,
+        hits: &OrderedHits<'_>,
+    ) -> Result<()> {
+        let marks = [&positions.x, &positions.y, &positions.z];
+        for (output, values) in self.marks.into_iter().zip(marks) {
+            cx.output(output, values)?;
+        }
+        let places = [&hits.x, &hits.y, &hits.z, &hits.r];
+        for (output, values) in self.hit_places.into_iter().zip(places) {
+            cx.output(output, values)?;
+        }
+        let numbers = [&hits.layer, &hits.frame, &hits.row];
+        for (output, values) in self.hit_numbers.into_iter().zip(numbers) {
+            cx.output(output, values)?;
+        }
+        cx.output(self.bin_offset, &hits.bins)
     }
+}
+
+/// Asks for the columns that the parameter `coords` names.
+fn coordinate_columns(setup: &mut Setup<'_>) -> Result<[Input<f32>; 3]> {
+    let names: Vec<String> = setup
+        .optional("coords")?
+        .unwrap_or_else(|| ["x", "y", "z"].map(String::from).into());
+    let [x, y, z] = names.as_slice() else {
+        let error = ParameterError::ColumnCount {
+            parameter: "coords",
+            expected: "the three columns of x, y and z",
+            given: names.len(),
+        };
+        return Err(error.into());
+    };
+    if let Some(name) = names.iter().find(|name| !setup.has_column(name)) {
+        let message = format!("there is no column `{name}`, which the parameter `coords` names");
+        return Err(setup.missing_column(&message));
+    }
+    Ok([
+        setup.finite_input(x)?,
+        setup.finite_input(y)?,
+        setup.finite_input(z)?,
+    ])
 }

@@ -1,82 +1,175 @@
-//! The table `layers`: the host's side of `kernels/layers.h`.
+//! The tables `layers` and `seeds`: the host's side of `radii.h`, `layers.h` and `seeds.h`.
 
-use septum_sdk::{Context, Grid, Output, Result, Setup, Span};
+use septum_sdk::{Context, Grid, Result, Setup, Span};
 
+use crate::detector::DetectorTable;
 use crate::kernels::{
-    DescribeLayers, DescribeLayersArgs, FindRanges, FindRangesArgs, LAYER_COLUMNS,
+    DescribeLayers, DescribeLayersArgs, DescribeSeeds, DescribeSeedsArgs, FindRanges,
+    FindRangesArgs, LAYER_COLUMNS, MeasureLayers, MeasureLayersArgs, SEED_COLUMNS, SEED_KINDS,
 };
-use crate::radii;
+use crate::layer_numbers::LayerNumbers;
+use crate::ordering::Positions;
+use crate::radii::{self, EXTENT_WORDS};
 use crate::settings::Settings;
 
-/// In the order in which `describe_layers` writes them.
-const COLUMNS: [&str; LAYER_COLUMNS as usize] =
-    ["k_max", "dip_error", "k_error", "lever", "q_error"];
+/// In the order of the fields of the kernels' `Layer`.
+pub(crate) const LAYER_NAMES: [&str; LAYER_COLUMNS as usize] = [
+    "r_min",
+    "r_max",
+    "z_max",
+    "rphi_variance",
+    "z_variance",
+    "scattering_variance",
+    "energy_loss",
+];
 
-pub(crate) struct Layers {
-    range_outputs: [Output<f32>; 2],
-    outputs: [Output<f32>; COLUMNS.len()],
-    find_ranges: FindRanges,
-    describe_layers: DescribeLayers,
+/// In the order of the fields of the kernels' `Seed`.
+pub(crate) const SEED_NAMES: [&str; SEED_COLUMNS as usize] = [
+    "max_curvature",
+    "inverse_pt_variance",
+    "offset_from_hits",
+    "offset_from_scattering",
+    "z_from_hits",
+    "z_from_scattering",
+];
+
+/// The grid of a kernel in which all hits update the same few words.
+///
+/// A thread's first hit costs atomics, since it is news as far as the thread knows. So there are
+/// fewer threads than hits.
+pub(crate) fn grid_for_atomics(hits: usize) -> Grid {
+    const HITS_PER_THREAD: usize = 4;
+    Grid::items(hits.div_ceil(HITS_PER_THREAD))
 }
 
-/// What `key_hits` has found, with the hits that it is about, by row.
-pub(crate) struct Extents<'a> {
-    pub words: &'a Span<'a, u32>,
-    pub hit_layers: &'a Span<'a, i32>,
-    pub hit_radii: &'a Span<'a, f32>,
+pub(crate) struct Layers {
+    detector: Option<DetectorTable>,
+    numbers: LayerNumbers,
+    measure_layers: MeasureLayers,
+    find_ranges: FindRanges,
+    describe_layers: DescribeLayers,
+    describe_seeds: DescribeSeeds,
+}
+
+/// What the hits show of the layers.
+pub(crate) struct Barrel<'a> {
+    /// By row: the layer, counted from 0.
+    pub hit_layers: Span<'a, u32>,
+    /// By row.
+    pub hit_radii: Span<'a, f32>,
+    /// The x and y from which the radii were measured.
+    pub centre: Span<'a, f32>,
+    /// The words that `measure_layers` wrote.
+    extents: Span<'a, u32>,
+    /// Each layer's least radius, and then each one's largest.
+    ranges: Span<'a, f32>,
+}
+
+/// The two tables. Each has one whole column after another.
+pub(crate) struct Geometry<'a> {
+    pub layers: Span<'a, f32>,
+    pub seeds: Span<'a, f32>,
 }
 
 impl Layers {
     pub fn new(setup: &mut Setup<'_>, settings: &Settings) -> Result<Self> {
+        let constants = &settings.constants;
         Ok(Self {
-            range_outputs: setup.outputs("layers", ["r_min", "r_max"])?,
-            outputs: setup.outputs("layers", COLUMNS)?,
-            find_ranges: FindRanges::with_constants(setup, &settings.constants)?,
-            describe_layers: DescribeLayers::with_constants(setup, &settings.constants)?,
+            numbers: LayerNumbers::new(setup, settings)?,
+            detector: DetectorTable::new(setup, settings)?,
+            measure_layers: MeasureLayers::with_constants(setup, constants)?,
+            find_ranges: FindRanges::with_constants(setup, constants)?,
+            describe_layers: DescribeLayers::with_constants(setup, constants)?,
+            describe_seeds: DescribeSeeds::with_constants(setup, constants)?,
         })
     }
 
-    /// Checks that the hits are those of a barrel, and writes the table.
-    pub fn write(&self, cx: Context<'_>, settings: &Settings, extents: &Extents<'_>) -> Result<()> {
-        let layers = settings.layers;
-        let ranges = self.ranges(cx, layers, extents)?;
-
-        let columns = cx.scratch("layers", COLUMNS.len() * layers)?;
-        let args = DescribeLayersArgs {
-            ranges: &ranges,
-            resolution: settings.resolution,
-            pt_min: settings.pt_min,
-            columns: &columns,
-        };
-        self.describe_layers.launch(cx, Grid::items(layers), args)?;
-
-        cx.output_columns(&self.range_outputs, &ranges)?;
-        cx.output_columns(&self.outputs, &columns)
-    }
-
-    /// Each layer's least radius, and then each one's largest. With no hits they are zeros.
-    fn ranges<'a>(
+    /// Finds each layer's extent, and checks that the hits are those of a barrel around `centre`.
+    pub fn measure<'a>(
         &self,
         cx: Context<'a>,
-        layers: usize,
-        extents: &Extents<'_>,
-    ) -> Result<Span<'a, f32>> {
-        let ranges = cx.scratch("layers", 2 * layers)?;
+        settings: &Settings,
+        positions: &Positions<'_>,
+        centre: Span<'a, f32>,
+    ) -> Result<Barrel<'a>> {
+        let labels = self.numbers.labels(cx, self.detector.as_ref())?;
+        let mut barrel = Barrel {
+            hit_layers: cx.scratch("hit layers", cx.length())?,
+            hit_radii: cx.scratch("r", cx.length())?,
+            centre,
+            extents: cx.filled("extents", EXTENT_WORDS * settings.layers + 1, u32::MAX)?,
+            ranges: cx.scratch("ranges", 2 * settings.layers)?,
+        };
+        let args = MeasureLayersArgs {
+            x: &positions.x,
+            y: &positions.y,
+            z: &positions.z,
+            labels: &labels.by_row,
+            layer_labels: &labels.by_layer,
+            centre: &barrel.centre,
+            hit_layers: &barrel.hit_layers,
+            radii: &barrel.hit_radii,
+            extents: &barrel.extents,
+        };
+        self.measure_layers
+            .launch(cx, grid_for_atomics(cx.rows()), args)?;
+
         let is_unusual = cx.scratch("is unusual", 1)?;
         let args = FindRangesArgs {
-            extents: extents.words,
-            ranges: &ranges,
+            extents: &barrel.extents,
+            layer_labels: &labels.by_layer,
+            ranges: &barrel.ranges,
             is_unusual: &is_unusual,
         };
         self.find_ranges.launch(cx, Grid::items(1), args)?;
-        if cx.expect_zeros(&is_unusual)?[0] == 0 {
-            return Ok(ranges);
-        }
 
-        let words = extents.words.read()?;
-        let checked = radii::layer_ranges(&words, extents.hit_layers, extents.hit_radii)?;
-        let least = checked.iter().map(|range| range.min);
-        let largest = checked.iter().map(|range| range.max);
-        cx.upload("layers", &least.chain(largest).collect::<Vec<_>>())
+        if cx.expect_zeros(&is_unusual)?[0] != 0 && cx.rows() != 0 {
+            let words = barrel.extents.read()?;
+            let checked = radii::layer_ranges(&words, &labels, &barrel, settings.max_holes)?;
+            let least = checked.iter().map(|range| range.min);
+            let largest = checked.iter().map(|range| range.max);
+            barrel.ranges = cx.upload("ranges", &least.chain(largest).collect::<Vec<_>>())?;
+        }
+        Ok(barrel)
+    }
+
+    /// The tables, for radii that are measured from `centre`.
+    pub fn describe<'a>(
+        &self,
+        cx: Context<'a>,
+        settings: &Settings,
+        barrel: &Barrel<'_>,
+        centre: &Span<'_, f32>,
+    ) -> Result<Geometry<'a>> {
+        let sensors = match &self.detector {
+            Some(table) => table.sensors(cx)?,
+            None => cx.scratch("sensors", 0)?,
+        };
+        let seed_kinds = SEED_KINDS as usize;
+        let geometry = Geometry {
+            layers: cx.scratch("layers", LAYER_NAMES.len() * settings.layers)?,
+            seeds: cx.scratch("seeds", SEED_NAMES.len() * seed_kinds)?,
+        };
+
+        let args = DescribeLayersArgs {
+            ranges: &barrel.ranges,
+            extents: &barrel.extents,
+            sensors: &sensors,
+            old_centre: &barrel.centre,
+            centre,
+            resolution: settings.resolution,
+            table: &geometry.layers,
+        };
+        self.describe_layers
+            .launch(cx, Grid::items(settings.layers), args)?;
+
+        let args = DescribeSeedsArgs {
+            layer_table: &geometry.layers,
+            pt_min: settings.pt_min,
+            table: &geometry.seeds,
+        };
+        self.describe_seeds
+            .launch(cx, Grid::items(seed_kinds), args)?;
+        Ok(geometry)
     }
 }

@@ -4,20 +4,29 @@
 //! `tracker.hits`. The stages hand each other tables, which index one another: a step that
 //! replaces one must keep those indices in range, or the run fails.
 
+mod beam_search;
 mod cells;
+mod detector;
 mod error;
+mod fit;
 mod frames;
 mod generate;
+mod hit_ids;
 mod index;
+mod indexed;
+mod layer_numbers;
 mod layers;
 mod list;
+mod ordering;
+mod packed;
+mod peaks;
 mod radii;
 mod roads;
 mod select;
 mod settings;
 mod simulation;
 mod tracklets;
-mod tracks;
+mod triplets;
 mod vertices;
 
 use septum_sdk::{BuiltinWorkflow, Generator, StageInfo, register};
@@ -36,13 +45,13 @@ register!(
 );
 register!(StageInfo::new::<index::Index>(
     "tracker.index",
-    "Orders the hits by frame, layer and phi: `hits`, `bins`, `frames`, `layers`",
+    "Finds the beam, and orders the hits around it: `hits`, `bins`, `frames`, `layers`",
     PARAMETERS
 ));
 register!(
     StageInfo::new::<tracklets::Tracklets>(
         "tracker.tracklets",
-        "Pairs hits of neighbouring layers: `tracklets`",
+        "Bounds the pairs that each hit can form with outer hits: `tracklets`",
         PARAMETERS
     )
     .continuing()
@@ -50,7 +59,7 @@ register!(
 register!(
     StageInfo::new::<cells::Cells>(
         "tracker.cells",
-        "Joins tracklets that share a hit: `cells`",
+        "Finds three hits in the inner layers that fit one helix: `cells`",
         PARAMETERS
     )
     .continuing()
@@ -58,7 +67,7 @@ register!(
 register!(
     StageInfo::new::<roads::Roads>(
         "tracker.roads",
-        "Chains cells through all layers: `roads`",
+        "Follows the cells outwards with a Kalman filter: `roads`",
         PARAMETERS
     )
     .continuing()
@@ -72,9 +81,9 @@ register!(
     .continuing()
 );
 register!(
-    StageInfo::new::<tracks::Fit>(
+    StageInfo::new::<fit::Fit>(
         "tracker.fit",
-        "Finds the chosen roads' parameters: `tracks`",
+        "Fits the chosen roads, and the beam's position: `tracks`, `beam`",
         PARAMETERS
     )
     .continuing()

@@ -5,20 +5,22 @@
 //! has almost none of its layer's. Nearly always each layer is one band and all checks pass, which
 //! `find_ranges` sees on the device. Only otherwise does this code run.
 
-use septum_sdk::{Result, Span};
+use septum_sdk::Result;
 
 use crate::error::InputError;
 use crate::kernels::{
     self, LAST_SHELL_MM, MAX_INNER_MM, MAX_RADIUS_RATIO, MIN_INNER_MM, MIN_OUTER_MM, SHELLS_PER_MM,
 };
+use crate::layer_numbers::{Label, Labels};
+use crate::layers::Barrel;
 
-/// The words that `key_hits` writes for each layer.
+/// The words that `measure_layers` writes for each layer.
 pub(crate) const EXTENT_WORDS: usize = kernels::EXTENT_WORDS as usize;
 const LAST_SHELL: usize = (LAST_SHELL_MM * SHELLS_PER_MM) as usize;
 /// A band is stray if it has one hit, or at most one in this many of its layer's.
 const HITS_PER_STRAY: usize = 100;
 
-/// The radii of a layer, or of a part of one.
+/// The radii of a layer, or of a part of one. Both are 0 if it has no hits.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct RadiusRange {
     pub min: f32,
@@ -46,7 +48,7 @@ fn shell(radius: f32) -> usize {
     ((radius * SHELLS_PER_MM) as usize).min(LAST_SHELL)
 }
 
-/// What `key_hits` found of one layer.
+/// What `measure_layers` found of one layer.
 struct Extent {
     range: RadiusRange,
     /// A bit for each shell, modulo 32, that has a hit.
@@ -54,9 +56,9 @@ struct Extent {
 }
 
 impl Extent {
-    /// The words start as all ones and only decrease, so the last two are inverted.
+    /// The words start as all ones and only decrease, so all but the first are inverted.
     fn from_words(words: [u32; EXTENT_WORDS]) -> Self {
-        let [min_bits, inverted_max_bits, empty_shells] = words;
+        let [min_bits, inverted_max_bits, empty_shells, _] = words;
         Self {
             range: RadiusRange {
                 min: f32::from_bits(min_bits),
@@ -72,46 +74,69 @@ impl Extent {
     }
 }
 
-/// Each layer's radii, from the `extents` of `key_hits`. `hit_layers` and `hit_radii` are by row.
-pub(crate) fn layer_ranges(
-    extents: &[u32],
-    hit_layers: &Span<'_, i32>,
-    hit_radii: &Span<'_, f32>,
-) -> Result<Vec<RadiusRange>> {
-    let (layer_words, last_word) = extents.as_chunks::<EXTENT_WORDS>();
-    let layer_count = layer_words.len();
-    if hit_layers.is_empty() {
-        return Ok(vec![RadiusRange::default(); layer_count]);
-    }
+/// A layer that has hits.
+struct OccupiedLayer {
+    number: usize,
+    label: Label,
+    range: RadiusRange,
+}
 
-    // The last word has the first row whose layer is out of range, or all ones.
-    let row = last_word[0] as usize;
-    if row < hit_layers.len() {
-        let error = InputError::LayerOutOfRange {
-            row,
-            layer: hit_layers.slice(row..row + 1)?.read()?[0],
-            layer_count,
+/// Each layer's radii, from the `words` of `measure_layers`.
+pub(crate) fn layer_ranges(
+    words: &[u32],
+    labels: &Labels<'_>,
+    barrel: &Barrel<'_>,
+    max_holes: usize,
+) -> Result<Vec<RadiusRange>> {
+    // The last word has the first row whose label is of no layer, or all ones.
+    let (layer_words, last_word) = words.as_chunks::<EXTENT_WORDS>();
+    let unknown_row = Some(last_word[0] as usize).filter(|&row| row < barrel.hit_layers.len());
+    let labels = labels.read_checked(unknown_row)?;
+
+    let extents: Vec<Extent> = layer_words
+        .iter()
+        .copied()
+        .map(Extent::from_words)
+        .collect();
+    let numbers = 0..extents.len();
+    let (occupied, empty): (Vec<usize>, Vec<usize>) =
+        numbers.partition(|&number| extents[number].occupied_shells != 0);
+    if empty.len() > max_holes {
+        let error = InputError::EmptyLayer {
+            layer: labels[empty[0]],
+            layer_count: labels.len(),
+            max_holes,
         };
         return Err(error.into());
     }
 
-    let mut ranges = Vec::new();
-    let mut may_have_strays = false;
-    for (layer, &words) in layer_words.iter().enumerate() {
-        let extent = Extent::from_words(words);
-        if extent.occupied_shells == 0 {
-            return Err(InputError::EmptyLayer { layer, layer_count }.into());
-        }
-        may_have_strays |= !extent.is_one_band();
-        ranges.push(extent.range);
+    let mut ranges = vec![RadiusRange::default(); extents.len()];
+    for &number in &occupied {
+        ranges[number] = extents[number].range;
     }
-    if may_have_strays {
-        ranges = without_strays(&ranges, &hit_layers.read()?, &hit_radii.read()?);
+    if occupied
+        .iter()
+        .any(|&number| !extents[number].is_one_band())
+    {
+        ranges = without_strays(
+            &ranges,
+            &barrel.hit_layers.read()?,
+            &barrel.hit_radii.read()?,
+        );
     }
 
-    check_thickness(&ranges, hit_layers, hit_radii)?;
-    check_order(&ranges)?;
-    check_unit(ranges[0].middle(), ranges[layer_count - 1].middle())?;
+    let describe = |number: usize| OccupiedLayer {
+        number,
+        label: labels[number],
+        range: ranges[number],
+    };
+    let layers: Vec<OccupiedLayer> = occupied.into_iter().map(describe).collect();
+    check_thickness(&layers, barrel)?;
+    check_order(&layers)?;
+    check_unit(
+        layers[0].range.middle(),
+        layers[layers.len() - 1].range.middle(),
+    )?;
     Ok(ranges)
 }
 
@@ -144,7 +169,7 @@ impl Band {
 /// Narrows each layer's range to the bands that are not stray.
 fn without_strays(
     ranges: &[RadiusRange],
-    hit_layers: &[i32],
+    hit_layers: &[u32],
     hit_radii: &[f32],
 ) -> Vec<RadiusRange> {
     // By layer, and then by shell from that layer's first.
@@ -181,44 +206,39 @@ fn bulk_range(shells: &[Option<Band>]) -> RadiusRange {
     ranges.reduce(RadiusRange::merge).unwrap_or_default()
 }
 
-fn check_thickness(
-    ranges: &[RadiusRange],
-    hit_layers: &Span<'_, i32>,
-    hit_radii: &Span<'_, f32>,
-) -> Result<()> {
-    let is_too_thick = |range: &RadiusRange| range.max > MAX_RADIUS_RATIO * range.min;
-    let Some(layer) = ranges.iter().position(is_too_thick) else {
+fn check_thickness(layers: &[OccupiedLayer], barrel: &Barrel<'_>) -> Result<()> {
+    let is_too_thick =
+        |layer: &&OccupiedLayer| layer.range.max > MAX_RADIUS_RATIO * layer.range.min;
+    let Some(layer) = layers.iter().find(is_too_thick) else {
         return Ok(());
     };
 
     // Read the hits back, to name the rows at both ends.
-    let hit_layers = hit_layers.read()?;
-    let hit_radii = hit_radii.read()?;
+    let hit_layers = barrel.hit_layers.read()?;
+    let hit_radii = barrel.hit_radii.read()?;
     let row_at = |radius: f32| {
         (0..hit_radii.len())
-            .find(|&row| hit_layers[row] as usize == layer && hit_radii[row] == radius)
+            .find(|&row| hit_layers[row] as usize == layer.number && hit_radii[row] == radius)
             .unwrap_or(0)
     };
-    let range = ranges[layer];
     let error = InputError::LayerTooThick {
-        layer,
-        min_radius: range.min,
-        min_row: row_at(range.min),
-        max_radius: range.max,
-        max_row: row_at(range.max),
+        layer: layer.label,
+        min_radius: layer.range.min,
+        min_row: row_at(layer.range.min),
+        max_radius: layer.range.max,
+        max_row: row_at(layer.range.max),
     };
     Err(error.into())
 }
 
-fn check_order(ranges: &[RadiusRange]) -> Result<(), InputError> {
-    for (layer, pair) in ranges.windows(2).enumerate() {
-        let radius = pair[0].middle();
-        let next_radius = pair[1].middle();
-        if radius >= next_radius {
+fn check_order(layers: &[OccupiedLayer]) -> Result<(), InputError> {
+    for (layer, next) in layers.iter().zip(&layers[1..]) {
+        if layer.range.middle() >= next.range.middle() {
             return Err(InputError::LayersOutOfOrder {
-                layer,
-                radius,
-                next_radius,
+                layer: layer.label,
+                radius: layer.range.middle(),
+                next_layer: next.label,
+                next_radius: next.range.middle(),
             });
         }
     }

@@ -4,7 +4,7 @@
 //! them is taken, and the others that need one of those hits are lost.
 
 use septum_primitives::Compact;
-use septum_sdk::{Context, Grid, Input, Length, Output, Result, Setup, Span, Stage};
+use septum_sdk::{Context, Grid, Input, Output, Result, Setup, Span, Stage};
 
 use crate::kernels::{
     AwardHits, AwardHitsArgs, BidForHits, BidForHitsArgs, OpenRoads, OpenRoadsArgs,
@@ -13,7 +13,7 @@ use crate::settings::Settings;
 
 /// How many rounds come before a check of whether any road is still open. They are nearly always
 /// enough, so the host need not wait for that check.
-const ROUNDS_PER_CHECK: u32 = 8;
+const ROUNDS_PER_CHECK: u32 = 6;
 
 pub(crate) struct Select {
     road_hits: Vec<Input<u32>>,
@@ -21,6 +21,7 @@ pub(crate) struct Select {
     /// Only its length is used.
     hit_layer: Input<u32>,
     chosen: Output<u32>,
+    min_hits: usize,
     open_roads: OpenRoads,
     bid_for_hits: BidForHits,
     award_hits: AwardHits,
@@ -48,6 +49,7 @@ impl Stage for Select {
             road_score: setup.input("roads.score")?,
             hit_layer: setup.input("hits.layer")?,
             chosen: setup.output_in("chosen", "road")?,
+            min_hits: settings.layers - settings.max_holes,
             open_roads: OpenRoads::with_constants(setup, &settings.constants)?,
             bid_for_hits: BidForHits::with_constants(setup, &settings.constants)?,
             award_hits: AwardHits::with_constants(setup, &settings.constants)?,
@@ -61,7 +63,7 @@ impl Stage for Select {
         let hit_count = cx.input(self.hit_layer)?.len();
 
         // Each round takes at least the best open road, so the rounds end.
-        let mut bidding = self.start(cx, scores.length(), hit_count)?;
+        let mut bidding = self.start(cx, &scores, hit_count)?;
         let no_flag = cx.scratch("open roads", 0)?;
         loop {
             for _ in 1..ROUNDS_PER_CHECK {
@@ -76,7 +78,7 @@ impl Stage for Select {
 
         // No two chosen roads share a hit.
         let taken = self.compact.select(cx, &bidding.states)?;
-        let max_tracks = scores.len().min(hit_count / self.road_hits.len());
+        let max_tracks = scores.len().min(hit_count / self.min_hits);
         let track_count = cx.bounded_length(&taken.count, max_tracks)?;
         let chosen = taken.indices.slice_at(0, track_count)?;
         cx.output(self.chosen, &chosen)
@@ -84,22 +86,23 @@ impl Stage for Select {
 }
 
 impl Select {
-    /// The state before the first round: every road is open, and no hit is used.
+    /// The state before the first round: every likely road is open, and no hit is used.
     fn start<'a>(
         &self,
         cx: Context<'a>,
-        road_count: Length<'_>,
+        scores: &Span<'_, f32>,
         hit_count: usize,
     ) -> Result<Bidding<'a>> {
         let bidding = Bidding {
-            states: cx.scratch("road states", road_count)?,
+            states: cx.scratch("road states", scores.length())?,
             is_used: cx.scratch("used hits", hit_count)?,
             bids: cx.scratch("bids", hit_count)?,
             next_bids: cx.scratch("bids", hit_count)?,
         };
 
-        let grid = Grid::items(road_count.capacity().max(hit_count));
+        let grid = Grid::items(scores.len().max(hit_count));
         let args = OpenRoadsArgs {
+            scores,
             states: &bidding.states,
             is_used: &bidding.is_used,
             bids: &bidding.bids,

@@ -1,15 +1,16 @@
-//! A simulation with truth: helices from the beam line, scattering in each layer, hit errors,
-//! noise, pile-up and frames.
+//! A simulation with truth: helices from the beam line, material in each layer, hit errors,
+//! lost hits, noise, pile-up and frames.
 //!
 //! Its maths is `libm`'s, so a seed gives the same hits on every machine. Lengths are in mm.
 
 use std::f64::consts::{PI, TAU};
 
-use libm::{atan, atan2, cos, exp, hypot, log, sin, sinh, tan};
+use libm::{atan, atan2, cos, hypot, log, sin, sinh, tan};
 use rand::seq::SliceRandom;
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64;
 
+use crate::detector::ENERGY_LOSS_GEV;
 use crate::settings::CURVATURE_PER_TESLA;
 
 const BEAM_SPOT_SIGMA_MM: f64 = 50.0;
@@ -30,6 +31,14 @@ const CROSSING_ITERATIONS: usize = 60;
 pub(crate) struct Cylinder {
     radius: f64,
     half_length: f64,
+    /// Those of strips. Pixels have the detector's resolution.
+    errors: Option<HitErrors>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct HitErrors {
+    pub rphi: f64,
+    pub z: f64,
 }
 
 impl Cylinder {
@@ -37,6 +46,14 @@ impl Cylinder {
         Self {
             radius,
             half_length,
+            errors: None,
+        }
+    }
+
+    pub const fn with_errors(self, errors: HitErrors) -> Self {
+        Self {
+            errors: Some(errors),
+            ..self
         }
     }
 }
@@ -47,6 +64,31 @@ pub(crate) struct Detector {
     /// The angle by which one layer scatters a track of 1 GeV.
     pub scattering_rad: f64,
     pub resolution_mm: f64,
+    /// That of each layer, in radiation lengths. It causes the scattering, and a loss of energy.
+    pub material: Option<f64>,
+    /// The share of the particles that a layer misses.
+    pub inefficiency: f64,
+    pub beam_x: f64,
+    pub beam_y: f64,
+}
+
+impl Detector {
+    pub fn errors(&self, layer: &Cylinder) -> HitErrors {
+        layer.errors.unwrap_or(HitErrors {
+            rphi: self.resolution_mm,
+            z: self.resolution_mm,
+        })
+    }
+
+    /// Whether the tracker needs a table `detector` to know it.
+    pub fn needs_table(&self) -> bool {
+        self.material.is_some() || self.layers.iter().any(|layer| layer.errors.is_some())
+    }
+
+    /// The curvature of a positive particle of 1 GeV.
+    fn curvature_per_gev(&self) -> f64 {
+        -CURVATURE_PER_TESLA * self.field_tesla
+    }
 }
 
 /// What each frame contains.
@@ -75,6 +117,8 @@ pub(crate) struct Truth {
     /// With the sign of the charge.
     pub signed_pt: f64,
     pub vertex_z: f64,
+    pub phi: f64,
+    pub eta: f64,
 }
 
 /// A particle's position and direction.
@@ -162,14 +206,16 @@ impl Simulation {
             particle: self.particle_count,
             signed_pt: charge * pt,
             vertex_z,
+            phi: heading,
+            eta,
         };
         let mut helix = Helix {
-            x: 0.0,
-            y: 0.0,
+            x: self.detector.beam_x,
+            y: self.detector.beam_y,
             z: vertex_z,
             heading,
             dip: atan(sinh(eta)),
-            curvature: -charge * CURVATURE_PER_TESLA * self.detector.field_tesla / pt,
+            curvature: charge * self.detector.curvature_per_gev() / pt,
         };
 
         for (layer, cylinder) in self.detector.layers.iter().enumerate() {
@@ -182,30 +228,54 @@ impl Simulation {
                 return;
             }
 
-            let phi = atan2(helix.y, helix.x) + self.hit_error() / radius;
-            let z = helix.z + self.hit_error();
-            self.hits.push(Hit {
-                frame,
-                layer,
-                x: radius * cos(phi),
-                y: radius * sin(phi),
-                z,
-                truth,
-            });
-            self.scatter(&mut helix, pt);
+            let errors = self.detector.errors(cylinder);
+            let phi = atan2(helix.y, helix.x) + errors.rphi * self.normal() / radius;
+            let z = helix.z + errors.z * self.normal();
+            let inefficiency = self.detector.inefficiency;
+            let is_missed = inefficiency > 0.0 && self.rng.random_bool(inefficiency);
+            if !is_missed {
+                self.hits.push(Hit {
+                    frame,
+                    layer,
+                    x: radius * cos(phi),
+                    y: radius * sin(phi),
+                    z,
+                    truth,
+                });
+            }
+
+            let Some(beyond) = self.cross_material(helix) else {
+                return;
+            };
+            helix = beyond;
         }
     }
 
-    /// Turns a pion by the multiple scattering of one layer.
-    fn scatter(&mut self, helix: &mut Helix, pt: f64) {
-        // The path through the layer grows as 1 / cos(dip), and so does the momentum.
+    /// A pion after one layer has scattered it and slowed it down, unless that stops it.
+    fn cross_material(&mut self, helix: Helix) -> Option<Helix> {
         let cos_dip = cos(helix.dip);
-        let inverse_beta = hypot(1.0, PION_MASS_GEV * cos_dip / pt);
-        let sqrt_cos_dip = exp(0.5 * log(cos_dip));
-        let sigma = self.detector.scattering_rad * inverse_beta / pt * sqrt_cos_dip;
+        let incidence = cos(helix.heading - atan2(helix.y, helix.x)).abs();
+        let path = 1.0 / (cos_dip * incidence);
+        let momentum = (self.detector.curvature_per_gev() / helix.curvature).abs() / cos_dip;
+        let energy = hypot(momentum, PION_MASS_GEV);
+        let beta = momentum / energy;
 
-        helix.heading += sigma * self.normal() / cos_dip;
-        helix.dip = (helix.dip + sigma * self.normal()).clamp(-MAX_DIP_RAD, MAX_DIP_RAD);
+        let sigma = self.detector.scattering_rad * path.sqrt() / (beta * momentum);
+        let heading = helix.heading + sigma * self.normal() / cos_dip;
+        let dip = (helix.dip + sigma * self.normal()).clamp(-MAX_DIP_RAD, MAX_DIP_RAD);
+
+        let material = self.detector.material.unwrap_or(0.0);
+        let new_energy = energy - ENERGY_LOSS_GEV * material * path / (beta * beta);
+        if new_energy <= PION_MASS_GEV {
+            return None;
+        }
+        let new_momentum = (new_energy * new_energy - PION_MASS_GEV * PION_MASS_GEV).sqrt();
+        Some(Helix {
+            heading,
+            dip,
+            curvature: helix.curvature * (momentum * cos_dip) / (new_momentum * cos(dip)),
+            ..helix
+        })
     }
 
     fn add_noise_hit(&mut self, frame: u32) {
@@ -214,6 +284,7 @@ impl Simulation {
         let Cylinder {
             radius,
             half_length,
+            ..
         } = layers[layer];
         let phi = self.rng.random_range(-PI..PI);
         let z = self.rng.random_range(-half_length..half_length);
@@ -225,10 +296,6 @@ impl Simulation {
             z,
             truth: Truth::default(),
         });
-    }
-
-    fn hit_error(&mut self) -> f64 {
-        self.detector.resolution_mm * self.normal()
     }
 
     fn exponential(&mut self) -> f64 {

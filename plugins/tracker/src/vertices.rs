@@ -1,258 +1,168 @@
 //! Each frame's primary vertices, in the order of frames and then of z.
-//!
-//! A vertex is a peak in the density of the tracks' z0. Each peak is found at one track, so the
-//! spans that describe peaks have an entry for every track.
 
-use septum_primitives::{Scan, Sort, Sorted};
-use septum_sdk::{Context, Grid, Input, Length, Output, Result, Setup, Span, Stage};
+use septum_sdk::{Context, Grid, Input, Output, Result, Setup, Span, Stage};
 
+use crate::fit::DIRECTION_NAMES;
 use crate::frames::FrameColumns;
 use crate::kernels::{
-    ClaimTracks, ClaimTracksArgs, FindPeaks, FindPeaksArgs, KeyTracks, KeyTracksArgs, ListVertices,
-    ListVerticesArgs, OrderTracks, OrderTracksArgs, SettlePeaks, SettlePeaksArgs, SumFits,
-    SumFitsArgs, Z_BITS,
+    Equations, FitVertices, FitVerticesArgs, VERTEX_COLUMNS, WeighTracks, WeighTracksArgs,
 };
-use crate::list::column_pair;
+use crate::packed::Packed;
+use crate::peaks::{PeakFinder, Peaks, SortedTracks, TrackOrigins};
 use crate::settings::Settings;
 
 pub(crate) struct Vertices {
+    inputs: Inputs,
+    frames: FrameColumns,
+    vertex_of_track: Output<i32>,
+    track_count: Output<u32>,
+    /// In the order in which `fit_vertices` writes them.
+    values: [Output<f32>; VERTEX_COLUMNS as usize],
+    min_tracks: usize,
+    peak_finder: PeakFinder,
+    weigh_tracks: WeighTracks,
+    fit_vertices: FitVertices,
+}
+
+struct Inputs {
     z0: Input<f32>,
     z0_error: Input<f32>,
+    d0: Input<f32>,
+    d0_error: Input<f32>,
+    direction: [Input<f32>; DIRECTION_NAMES.len()],
     frame_number: Input<u32>,
-    frames: FrameColumns,
-    outputs: Outputs,
-    key_tracks: KeyTracks,
-    order_tracks: OrderTracks,
-    sum_fits: SumFits,
-    find_peaks: FindPeaks,
-    claim_tracks: ClaimTracks,
-    settle_peaks: SettlePeaks,
-    list_vertices: ListVertices,
-    sort: Sort<u64>,
-    scan: Scan<u32>,
-}
-
-struct Outputs {
-    vertex_of_track: Output<i32>,
-    z: Output<f32>,
-    /// Zeros, which put the vertices on the beam line in a plot.
-    r: Output<f32>,
-    track_count: Output<u32>,
-}
-
-/// The tracks, in the order of frames and then of z0.
-struct SortedTracks<'a> {
-    order: Sorted<'a, u64>,
-    z0: Span<'a, f32>,
-    errors: Span<'a, f32>,
-}
-
-/// Each span is in the order of the sorted tracks.
-struct Peaks<'a> {
-    /// The density at the track's z0.
-    densities: Span<'a, f32>,
-    /// The position of the track's peak, or NaN if it is not one.
-    z: Span<'a, f32>,
-    /// The peak that the track belongs to.
-    owners: Span<'a, u32>,
-    /// How many tracks belong to the peak.
-    sizes: Span<'a, u32>,
-    /// Whether the peak is a vertex, and after the scan its number. One more entry gets the total.
-    vertex_numbers: Span<'a, u32>,
-}
-
-impl<'a> Peaks<'a> {
-    fn allocate(cx: Context<'a>, track_count: Length<'_>) -> Result<Self> {
-        let [densities, z] = column_pair(cx, "peaks", track_count)?;
-        let [owners, sizes] = column_pair(cx, "owners", track_count)?;
-        Ok(Self {
-            densities,
-            z,
-            owners,
-            sizes,
-            vertex_numbers: cx.filled("vertex numbers", track_count.capacity() + 1, 0)?,
-        })
-    }
+    beam: [Input<f32>; 2],
 }
 
 impl Stage for Vertices {
     fn prepare(setup: &mut Setup<'_>) -> Result<Self> {
-        let z0 = setup.finite_input("z0")?;
-        let z0_error = setup.finite_input("fits.z0_error")?;
-        let frame_number = setup.input("fits.frame")?;
-        let frames = FrameColumns::new(setup, "vertices")?;
-        let outputs = Outputs {
-            vertex_of_track: setup.output("vertex")?,
-            z: setup.output_in("vertices", "z")?,
-            r: setup.output_in("vertex_marks", "r")?,
-            track_count: setup.output_in("vertices", "tracks")?,
+        let settings = Settings::new(setup)?;
+        setup.replayable();
+        let inputs = Inputs {
+            z0: setup.finite_input("z0")?,
+            z0_error: setup.finite_input("z0_error")?,
+            d0: setup.finite_input("d0")?,
+            d0_error: setup.finite_input("d0_error")?,
+            direction: setup.inputs("fits", DIRECTION_NAMES)?,
+            frame_number: setup.input("fits.frame")?,
+            beam: setup.inputs("beam", ["x", "y"])?,
         };
 
-        let constants = Settings::new(setup)?.constants;
-        setup.replayable();
+        // This is the order of the columns in the table `vertices`.
+        let frames = FrameColumns::new(setup, "vertices")?;
+        let z = setup.output_in("vertices", "z")?;
+        let track_count = setup.output_in("vertices", "tracks")?;
+        let [x, y] = setup.outputs("vertices", ["x", "y"])?;
+        let [x_error, y_error, z_error] =
+            setup.outputs("vertices", ["x_error", "y_error", "z_error"])?;
+        let r = setup.output_in("vertex_marks", "r")?;
+
         Ok(Self {
-            z0,
-            z0_error,
-            frame_number,
+            inputs,
             frames,
-            outputs,
-            key_tracks: KeyTracks::with_constants(setup, &constants)?,
-            order_tracks: OrderTracks::with_constants(setup, &constants)?,
-            sum_fits: SumFits::with_constants(setup, &constants)?,
-            find_peaks: FindPeaks::with_constants(setup, &constants)?,
-            claim_tracks: ClaimTracks::with_constants(setup, &constants)?,
-            settle_peaks: SettlePeaks::with_constants(setup, &constants)?,
-            list_vertices: ListVertices::with_constants(setup, &constants)?,
-            sort: Sort::new(setup)?,
-            scan: Scan::new(setup)?,
+            vertex_of_track: setup.output("vertex")?,
+            track_count,
+            values: [x, y, z, x_error, y_error, z_error, r],
+            peak_finder: PeakFinder::new(setup, &settings)?,
+            min_tracks: settings.vertex_tracks,
+            weigh_tracks: WeighTracks::with_constants(setup, &settings.constants)?,
+            fit_vertices: FitVertices::with_constants(setup, &settings.constants)?,
         })
     }
 
     fn run(&self, cx: Context<'_>) -> Result<()> {
-        let count = cx.rows();
-        let track_z0 = cx.input(self.z0)?;
-        let track_errors = cx.input(self.z0_error)?;
-        let frames = self.frames.values(cx)?;
-        let events = self.frames.events(cx)?;
-
-        let keys = self.track_keys(cx, &track_z0)?;
-        let key_bits = Z_BITS as u32 + frames.len().next_power_of_two().ilog2();
-        let order = self.sort.by_low_bits(cx, &keys, key_bits)?;
-        let [z0, errors] = column_pair(cx, "sorted z0", cx.length())?;
-        let tracks = SortedTracks { order, z0, errors };
-        let peaks = Peaks::allocate(cx, cx.length())?;
-
-        let args = OrderTracksArgs {
-            order: &tracks.order.rows,
-            z0: &track_z0,
-            errors: &track_errors,
-            sorted_z0: &tracks.z0,
-            sorted_errors: &tracks.errors,
+        let origins = TrackOrigins {
+            z0: cx.input(self.inputs.z0)?,
+            z0_error: cx.input(self.inputs.z0_error)?,
+            frame_number: cx.input(self.inputs.frame_number)?,
         };
-        self.order_tracks.launch(cx, Grid::items(count), args)?;
-
-        self.locate_peaks(cx, &tracks, &peaks)?;
-        self.assign_tracks(cx, &tracks, &peaks)?;
-        self.write_vertices(cx, &tracks, &peaks, &frames, &events)
+        let max_frames = self.frames.values(cx)?.len();
+        let tracks = self.peak_finder.sort_tracks(cx, &origins, max_frames)?;
+        let peaks = self.peak_finder.find(cx, &tracks)?;
+        let equations = self.weigh(cx, &origins, &tracks, &peaks)?;
+        self.fit(cx, &equations, &tracks, &peaks)
     }
 }
 
 impl Vertices {
-    /// Each track's sort key: its frame, and then its z0.
-    fn track_keys<'a>(&self, cx: Context<'a>, z0: &Span<'_, f32>) -> Result<Span<'a, u64>> {
-        let keys = cx.scratch("track keys", cx.length())?;
-        let args = KeyTracksArgs {
-            frame: &cx.input(self.frame_number)?,
-            z0,
-            keys: &keys,
-        };
-        self.key_tracks.launch(cx, Grid::items(cx.rows()), args)?;
-        Ok(keys)
-    }
-
-    /// Finds the density at each track, and its local maxima.
-    fn locate_peaks(
+    /// What each of the sorted tracks adds to the fit of its vertex.
+    fn weigh<'a>(
         &self,
-        cx: Context<'_>,
+        cx: Context<'a>,
+        origins: &TrackOrigins<'_>,
         tracks: &SortedTracks<'_>,
         peaks: &Peaks<'_>,
-    ) -> Result<()> {
-        let grid = Grid::items(cx.rows());
-        let args = SumFitsArgs {
-            keys: &tracks.order.keys,
-            z0: &tracks.z0,
-            errors: &tracks.errors,
-            densities: &peaks.densities,
-        };
-        self.sum_fits.launch(cx, grid, args)?;
-
-        let args = FindPeaksArgs {
-            keys: &tracks.order.keys,
-            z0: &tracks.z0,
-            errors: &tracks.errors,
-            densities: &peaks.densities,
-            peaks: &peaks.z,
-        };
-        self.find_peaks.launch(cx, grid, args)
-    }
-
-    /// Gives each track to a peak, and numbers the peaks that have enough tracks to be vertices.
-    fn assign_tracks(
-        &self,
-        cx: Context<'_>,
-        tracks: &SortedTracks<'_>,
-        peaks: &Peaks<'_>,
-    ) -> Result<()> {
-        let count = cx.rows();
-        let args = ClaimTracksArgs {
-            keys: &tracks.order.keys,
-            z0: &tracks.z0,
-            errors: &tracks.errors,
-            densities: &peaks.densities,
-            peaks: &peaks.z,
-            owners: &peaks.owners,
-        };
-        self.claim_tracks.launch(cx, Grid::items(count), args)?;
-
-        let args = SettlePeaksArgs {
-            keys: &tracks.order.keys,
+    ) -> Result<Span<'a, Equations>> {
+        let equations = cx.scratch("vertex equations", cx.length())?;
+        let [cos_phi, sin_phi, slope] = cx.inputs(self.inputs.direction)?;
+        let args = WeighTracksArgs {
+            order: &tracks.order.rows,
             z0: &tracks.z0,
             errors: &tracks.errors,
             owners: &peaks.owners,
             peaks: &peaks.z,
-            sizes: &peaks.sizes,
-            is_kept: &peaks.vertex_numbers,
+            d0: &cx.input(self.inputs.d0)?,
+            cos_phi: &cos_phi,
+            sin_phi: &sin_phi,
+            slope: &slope,
+            d0_error: &cx.input(self.inputs.d0_error)?,
+            z0_error: &origins.z0_error,
+            equations: &equations,
         };
-        self.settle_peaks.launch(cx, Grid::items(count), args)?;
-
-        self.scan.exclusive(cx, &peaks.vertex_numbers)
+        self.weigh_tracks.launch(cx, Grid::items(cx.rows()), args)?;
+        Ok(equations)
     }
 
-    fn write_vertices(
+    /// Fits a vertex at each peak that was kept, and writes all outputs.
+    fn fit(
         &self,
         cx: Context<'_>,
+        equations: &Span<'_, Equations>,
         tracks: &SortedTracks<'_>,
         peaks: &Peaks<'_>,
-        frames: &Span<'_, i64>,
-        events: &Span<'_, i64>,
     ) -> Result<()> {
         let count = cx.rows();
         let total = peaks.vertex_numbers.slice(count..count + 1)?;
-        let vertex_count = cx.bounded_length(&total, count)?;
+        let vertex_count = cx.bounded_length(&total, count / self.min_tracks)?;
         let event_count = if self.frames.has_events() {
             vertex_count
         } else {
             0.into()
         };
 
-        let vertex_of_track = cx.scratch("vertex", cx.length())?;
-        let vertex_frames = cx.scratch("vertices", vertex_count)?;
-        let track_counts = cx.scratch("vertices", vertex_count)?;
-        let [z, r] = column_pair(cx, "vertices", vertex_count)?;
-        let vertex_events = cx.scratch("vertices", event_count)?;
+        let keys = vertex_count.capacity() + event_count.capacity();
+        let values = self.values.len() * vertex_count.capacity();
+        let words = count + vertex_count.capacity() + values;
+        let size_bytes = keys * size_of::<i64>() + words * size_of::<f32>();
+        let mut packed = Packed::new(cx, "vertices", size_bytes)?;
+        let vertex_frames = packed.take(vertex_count)?;
+        let vertex_events = packed.take(event_count)?;
+        let vertex_of_track = packed.take(cx.length())?;
+        let track_counts = packed.take(vertex_count)?;
+        let table = packed.take(values)?;
 
-        let args = ListVerticesArgs {
+        let args = FitVerticesArgs {
             keys: &tracks.order.keys,
             order: &tracks.order.rows,
+            z0: &tracks.z0,
             owners: &peaks.owners,
             peaks: &peaks.z,
-            sizes: &peaks.sizes,
+            equations,
             numbers: &peaks.vertex_numbers,
-            frames,
-            events,
+            beam: &cx.input_columns(&self.inputs.beam)?,
+            frames: &self.frames.values(cx)?,
+            events: &self.frames.events(cx)?,
             track_vertices: &vertex_of_track,
             vertex_frames: &vertex_frames,
             vertex_events: &vertex_events,
-            zs: &z,
-            radii: &r,
-            counts: &track_counts,
+            track_counts: &track_counts,
+            table: &table,
         };
-        self.list_vertices.launch(cx, Grid::items(count), args)?;
+        self.fit_vertices.launch(cx, Grid::items(count), args)?;
 
-        cx.output(self.outputs.vertex_of_track, &vertex_of_track)?;
+        cx.output(self.vertex_of_track, &vertex_of_track)?;
         self.frames.write(cx, &vertex_frames, &vertex_events)?;
-        cx.output(self.outputs.z, &z)?;
-        cx.output(self.outputs.r, &r)?;
-        cx.output(self.outputs.track_count, &track_counts)
+        cx.output(self.track_count, &track_counts)?;
+        cx.output_columns_of(&self.values, &table, vertex_count)
     }
 }
