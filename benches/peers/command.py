@@ -126,6 +126,16 @@ def ten_times(path: Path) -> Path:
     return Path("ten.npy").resolve()
 
 
+def piled_up(path: Path) -> Path:
+    """The hits ten times over in one frame, each copy turned around the beam."""
+    table = np.genfromtxt(path, "f4", delimiter=",", names=True)
+    turns = np.exp(0.61j * np.arange(10))
+    xy = np.outer(turns, table["x"] + 1j * table["y"]).ravel()
+    copied = {name: np.tile(table[name], len(turns)) for name in ("layer", "z")}
+    save(Path("piled.npy"), {**copied, "x": xy.real.astype("f4"), "y": xy.imag.astype("f4")})
+    return Path("piled.npy").resolve()
+
+
 def scaling(bench: Bench) -> None:
     def speed(name: str, key: str, before: object, after: object) -> str:
         cells = bench.cells(f"config.{key} = {json.dumps([before, after])}\n{bench.case(name)}")
@@ -141,6 +151,11 @@ def scaling(bench: Bench) -> None:
         )
         growth = [f"{tenfold[key] / once[key]:.1f}×" for key in ("median_ms", "peak_bytes")]
         row(f"{name}: ten times the input: time, memory", ", ".join(growth))
+
+    piled = bench.case("hits", piled_up(bench.data / "hits.csv"))
+    once, tenfold = bench.cells("repeats = 3\n" + bench.case("hits") + piled)
+    growth = [f"{tenfold[key] / once[key]:.0f}×" for key in ("median_ms", "peak_bytes")]
+    row("hits: ten times the hits in one frame: time, memory", ", ".join(growth))
 
 
 def write_events(folder: str, count: int, lines: list[str]) -> str:

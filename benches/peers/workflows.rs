@@ -1,7 +1,7 @@
 //! The built-in workflows on the files in `$PEER_DATA`.
 //!
-//! Each is compared with CLUEstering or ACTS, which `$PEER_PYTHON` runs, with a plain copy of its
-//! input and output, and with itself on pageable memory.
+//! Each is compared with a plain copy of its input and output, and with itself on pageable memory.
+//! CLUE is also compared with CLUEstering, which `$PEER_PYTHON` runs. tracking.py has the tracker's peer.
 
 use std::io::{BufRead, BufReader, Lines, Write};
 use std::path::{Path, PathBuf};
@@ -14,37 +14,22 @@ use septum::workflow::{Engine, Workflow};
 
 use crate::rounds::{Result, Rounds, time};
 
-/// A peer that is a Python program.
-struct Script {
-    name: &'static str,
-    text: &'static str,
-}
-
-const CLUESTERING: Script = Script {
-    name: "CLUEstering",
-    text: include_str!("cluestering_peer.py"),
-};
-const ACTS: Script = Script {
-    name: "ACTS seeding",
-    text: include_str!("acts_peer.py"),
-};
+const CLUESTERING: &str = include_str!("cluestering_peer.py");
 
 struct Case {
     /// The stem of a CSV file in `$PEER_DATA`.
     input: &'static str,
     workflow: &'static str,
     parameters: &'static str,
-    peer: Script,
-    /// The stem of the peer's file.
-    peer_input: &'static str,
+    /// The stem of CLUEstering's file, if it does this job.
+    peer_input: Option<&'static str>,
 }
 
 const TILED: Case = Case {
     input: "tiled",
     workflow: "clue",
     parameters: "dc=3 rhoc=8 dm=5 seed_dc=5",
-    peer: CLUESTERING,
-    peer_input: "tiled",
+    peer_input: Some("tiled"),
 };
 
 const CASES: [Case; 5] = [
@@ -62,15 +47,13 @@ const CASES: [Case; 5] = [
         input: "dense",
         workflow: "clue",
         parameters: "dc=1.5 rhoc=10 dm=1.5 seed_dc=1.5",
-        peer: CLUESTERING,
-        peer_input: "dense",
+        peer_input: Some("dense"),
     },
     Case {
         input: "hits",
         workflow: "tracker",
         parameters: "field=2",
-        peer: ACTS,
-        peer_input: "hits",
+        peer_input: None,
     },
 ];
 
@@ -81,10 +64,10 @@ struct PeerProcess {
 }
 
 impl PeerProcess {
-    fn start(python: &Path, case: &Case) -> Result<Self> {
+    fn start(python: &Path, input: &str, case: &Case) -> Result<Self> {
         let mut child = Command::new(python)
-            .args(["-u", "-c", case.peer.text])
-            .arg(data_path(case.peer_input))
+            .args(["-u", "-c", CLUESTERING])
+            .arg(data_path(input))
             .args(case.parameters.split_whitespace())
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
@@ -132,13 +115,10 @@ fn size_bytes(table: &Table) -> septum::Result<usize> {
 
 pub fn measure(device: &Device, count: usize, rounds: &mut Rounds) -> Result<()> {
     for case in &CASES {
-        let Case {
-            input, peer_input, ..
-        } = case;
-        if data_path(input).exists() && data_path(peer_input).exists() {
-            measure_case(device, case, count, rounds)?;
-        } else {
-            eprintln!("{input} is left out: $PEER_DATA lacks {input}.csv or {peer_input}.csv");
+        let mut stems = case.peer_input.into_iter().chain([case.input]);
+        match stems.find(|stem| !data_path(stem).exists()) {
+            None => measure_case(device, case, count, rounds)?,
+            Some(stem) => eprintln!("{} is left out: $PEER_DATA lacks {stem}.csv", case.input),
         }
     }
     Ok(())
@@ -179,10 +159,10 @@ fn measure_case(device: &Device, case: &Case, count: usize, rounds: &mut Rounds)
         Ok(())
     };
 
-    // The Python peers run on the CPU only.
-    let mut peer = match std::env::var_os("PEER_PYTHON") {
-        Some(python) if !device.info().is_accelerator => {
-            Some(PeerProcess::start(Path::new(&python), case)?)
+    // The peer runs on the CPU only.
+    let mut peer = match (std::env::var_os("PEER_PYTHON"), case.peer_input) {
+        (Some(python), Some(input)) if !device.info().is_accelerator => {
+            Some(PeerProcess::start(Path::new(&python), input, case)?)
         }
         _ => None,
     };
@@ -197,7 +177,7 @@ fn measure_case(device: &Device, case: &Case, count: usize, rounds: &mut Rounds)
             time(3, 1, run_pageable)?,
         );
         if let Some(peer) = &mut peer {
-            compare(case.peer.name, peer.time()?);
+            compare("CLUEstering", peer.time()?);
         }
     }
 
