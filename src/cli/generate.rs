@@ -85,17 +85,20 @@ pub(super) fn main(args: &Args, global: &Global) -> Result<()> {
         Some(name) => format!("--table {name}={}", path.display()),
         None => path.display().to_string(),
     };
+    let wrote = format!("wrote {}", print::counted(table.rows(), "row"));
     let mut first_steps = String::new();
     for (name, file) in needed_tables {
-        if own_table != Some(&name) {
-            flags += &format!(" --table {name}={file}");
-            first_steps += &format!(", after this command again with `-p table={name} -o {file}`");
+        // Such a table suits its own input, and not the workflow's sample.
+        if own_table == Some(&name) {
+            global.say(format_args!("{wrote}; give them to a run with `{place}`"));
+            return Ok(());
         }
+        flags += &format!(" --table {name}={file}");
+        first_steps += &format!(", after this command again with `-p table={name} -o {file}`");
     }
+    let name = workflow.name();
     global.say(format_args!(
-        "wrote {}; try `septum run {} {place}{flags}`{first_steps}",
-        print::counted(table.rows(), "row"),
-        workflow.name(),
+        "{wrote}; try `septum run {name} {place}{flags}`{first_steps}"
     ));
     Ok(())
 }

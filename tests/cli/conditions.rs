@@ -75,7 +75,7 @@ fn an_optional_table_may_be_left_out_and_its_rows_give_a_parameter() {
         "w.toml",
         "tables.a.rows = 'n'\nsteps = [{ workflow = 'tracker' }]",
     );
-    s.refused("run w.toml its.csv -o bad", 2, &["w.toml:1", "`n`"]);
+    s.refused("run w.toml its.csv -o bad", 1, &["w.toml:1", "`n`"]);
 }
 
 #[test]

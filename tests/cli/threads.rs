@@ -204,7 +204,8 @@ fn each_loop_tells_its_form_and_the_configuration_overrides_that() {
         "KERNEL(k, IN(u32, n), OUT(u32, y, LEN(n)), OUT(u32, z, LEN(n))) {
              FOR_EACH(i, LEN(n)) y[i] = 3u * n[i];
              FOR_EACH(i, LEN(n)) z[i] = n[n[i] >> 1];
-             FOR_EACH(i, 0) printf(\"never\\n\");
+             FOR_EACH(i, LEN(n) / 1000u) printf(\"never\\n\");
+             FOR_EACH(i, 1) y[i] = n[i];
          }",
         "",
     );
@@ -213,6 +214,7 @@ fn each_loop_tells_its_form_and_the_configuration_overrides_that() {
         "k.c:2: the loop runs in lanes, since",
         "k.c:3: the loop runs in lanes where timing shows them to be faster, since its items read from scattered",
         "k.c:4: the loop is scalar, since it prints",
+        "k.c:5: the loop is scalar, since its items do not fill a register",
     ] {
         assert!(auto.err.contains(line), "{}", auto.err);
     }

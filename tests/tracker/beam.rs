@@ -18,7 +18,13 @@ fn track_count(outputs: &Outputs) -> Result<usize> {
 }
 
 pub fn the_beam_is_found_or_taken_as_given(device: &Device) -> Result<()> {
-    for [x, y] in [[0.05, 0.0], [1.0, 0.0], [-0.3, 0.2], [-1.5, -2.4]] {
+    for [x, y] in [
+        [0.05, 0.0],
+        [1.0, 0.0],
+        [-0.3, 0.2],
+        [-1.5, -2.4],
+        [0.0, 5.0],
+    ] {
         let hits = simulate(&format!("frames=3 collisions=20 beam_x={x} beam_y={y}"))?;
         let given = track(device, &hits, &format!("beam_x={x} beam_y={y}"))?;
         assert_eq!(beam_of(&given, "")?, [x, y]);
@@ -39,14 +45,32 @@ pub fn the_beam_is_found_or_taken_as_given(device: &Device) -> Result<()> {
 }
 
 pub fn a_beam_that_is_too_far_is_refused_unless_given(device: &Device) -> Result<()> {
-    // The first is inside the image of the search, and the second is beyond it.
-    for y in [3.5, 6.0] {
-        let hits = simulate(&format!("frames=15 collisions=20 beam_y={y}"))?;
-        assert_refused(track(device, &hits, ""), &["within 3 mm", "`beam_x`"]);
+    // Sparse frames with the beam at the edge of their image, then dense ones with it at the edge
+    // and beyond.
+    for (frames, collisions, y) in [(40, 5, 6.3), (4, 50, 3.5), (4, 50, 6.0)] {
+        let hits = simulate(&format!(
+            "frames={frames} collisions={collisions} beam_y={y}"
+        ))?;
+        assert_refused(track(device, &hits, ""), &["the beam", "`beam_x`"]);
 
         let given = track(device, &hits, &format!("beam_x=0 beam_y={y}"))?;
         assert!(track_count(&given)? > 4000, "{}", track_count(&given)?);
     }
+    Ok(())
+}
+
+pub fn soft_tracks_alone_give_the_beam_or_an_error(device: &Device) -> Result<()> {
+    let soft_hits = |frames: &str| {
+        let hits = simulate(&format!("{frames} beam_x=1 beam_y=-1"))?;
+        let pt = hits.values::<f32>("true_signed_pt")?;
+        filtered(&hits, |row| pt[row].abs() < 0.6)
+    };
+    let sparse = track(device, &soft_hits("frames=10 collisions=10")?, "")?;
+    let [x, y] = beam_of(&sparse, "")?;
+    assert!((x - 1.0).abs() < 0.02 && (y + 1.0).abs() < 0.02, "{x}, {y}");
+
+    let dense = track(device, &soft_hits("frames=1 collisions=80")?, "");
+    assert_refused(dense, &["tracks were lost", "`beam_x`"]);
     Ok(())
 }
 
@@ -57,6 +81,23 @@ pub fn a_centred_beam_stays_on_the_axis_in_small_inputs_and_in_noise(
         let hits = simulate(&format!("frames=1 collisions=1 particles={particles}"))?;
         assert_eq!(beam_of(&track(device, &hits, "")?, "")?, [0.0, 0.0]);
     }
+
+    // The first three layers alone give a blurred image.
+    let blurred = simulate("geometry=its field=1 resolution=0.03")?;
+    let outputs = track(device, &blurred, "field=1 layers=7 resolution=0.03")?;
+    assert_eq!(beam_of(&outputs, "")?, [0.0, 0.0]);
+
+    let layer = blurred.values::<u32>("layer")?;
+    let inner = filtered(&blurred, |row| layer[row] < 3)?;
+    let outputs = track(device, &inner, "field=1 layers=3 resolution=0.03")?;
+    assert_eq!(beam_of(&outputs, "")?, [0.0, 0.0]);
+
+    // Hits on one side only are no sign of a beam on that side.
+    let all = simulate("frames=1 collisions=200")?;
+    let y = all.values::<f32>("y")?;
+    let pt = all.values::<f32>("true_signed_pt")?;
+    let half = filtered(&all, |row| y[row] > 0.0 && pt[row].abs() < 0.6)?;
+    assert_eq!(beam_of(&track(device, &half, "")?, "")?, [0.0, 0.0]);
 
     let noisy = simulate("frames=1 collisions=1 noise=100")?;
     let particle = noisy.values::<u32>("true_particle")?;

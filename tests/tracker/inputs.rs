@@ -180,6 +180,49 @@ pub fn a_stray_hit_changes_no_track(device: &Device) -> Result<()> {
     Ok(())
 }
 
+pub fn a_hit_apart_from_the_few_others_of_its_layer_is_on_its_track(device: &Device) -> Result<()> {
+    // Three straight tracks. The last hit of the last is on a module that is further out.
+    let mut columns: [Vec<f32>; 4] = Default::default();
+    for (phi, last_radius) in [(0.0_f32, 171.0), (2.0, 171.1), (4.0, 173.5)] {
+        for (layer, radius) in [32.0, 72.0, 116.0, last_radius].into_iter().enumerate() {
+            let hit = [
+                layer as f32,
+                radius * phi.cos(),
+                radius * phi.sin(),
+                2.0 * radius,
+            ];
+            for (column, value) in columns.iter_mut().zip(hit) {
+                column.push(value);
+            }
+        }
+    }
+    let mut hits = Table::new();
+    for (name, column) in ["layer", "x", "y", "z"].into_iter().zip(columns) {
+        hits.push(name, column)?;
+    }
+    assert_eq!(track(device, &hits, "")?.table("tracks")?.rows(), 3);
+    Ok(())
+}
+
+pub fn the_loosest_cuts_lose_no_tracks(device: &Device) -> Result<()> {
+    let hits = simulate("geometry=its frames=20 collisions=1 noise=0")?;
+    let count = |hits: &Table, settings: &str| -> Result<usize> {
+        let outputs = track(device, hits, &format!("field=0.5 layers=7 {settings}"))?;
+        Ok(outputs.table("tracks")?.rows())
+    };
+    let usual = count(&hits, "")?;
+    assert!(count(&hits, "pt_min=1e-6")? >= usual);
+
+    let layer = hits.values::<u32>("layer")?;
+    let short = filtered(&hits, |row| layer[row] < 3)?;
+    assert!(count(&short, "max_holes=4")? * 100 >= usual * 95);
+
+    let no_seeds = filtered(&hits, |row| layer[row] >= 2)?;
+    let outcome = track(device, &no_seeds, "field=0.5 layers=7 max_holes=2");
+    assert_refused(outcome, &["layers 0 and 1 have no hits"]);
+    Ok(())
+}
+
 pub fn absurd_occupancy_ends_at_the_memory_limit(device: &Device) -> Result<()> {
     let mut options = device.options().clone();
     options.memory.device = septum::options::Limit::Bytes(64 << 20);

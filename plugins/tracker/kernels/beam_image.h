@@ -6,17 +6,28 @@
 
 #define IMAGE_SIDE 64u
 #define IMAGE_PIXELS (IMAGE_SIDE * IMAGE_SIDE)
-#define PIXEL_MM 0.125f
 /* The pixel on the axis has this number in both directions. */
 #define AXIS_PIXEL 32u
-#define IMAGE_REACH_MM (AXIS_PIXEL * PIXEL_MM)
 
 /* About this many middle hits are sampled. */
 #define SAMPLE_HITS 500u
-/* If there are more than that, only stiff and central tracks count. They scatter less, so they are
- * sharper, and fewer hits line up with them by chance. */
-#define STIFF_PT_GEV 0.8f
-#define CENTRAL_SLOPE 1.5f
+
+/* Which triplets are drawn, and how finely. */
+typedef struct {
+    f32 min_pt;
+    f32 max_slope;
+    f32 pixel_mm;
+} Drawing;
+
+/* In dense frames only stiff and central tracks count. They scatter less, so they are sharper, and
+ * fewer hits line up with them by chance. */
+FUNCTION Drawing choose_drawing(u32 bins_per_group) {
+    const u32 DENSE_HITS_PER_LAYER = 1024u;
+    const Drawing DENSE = {.min_pt = 0.8f, .max_slope = 1.5f, .pixel_mm = 0.125f};
+    const Drawing SPARSE = {.min_pt = 0.3f, .max_slope = 100.0f, .pixel_mm = 0.25f};
+    return bins_per_group >= DENSE_HITS_PER_LAYER ? DENSE : SPARSE;
+}
+
 #define MAX_Z_PULL 2.0f
 
 /* A GPU needs many threads for each bin of the sample. Each takes a slice of the middle hits, one of
@@ -36,11 +47,11 @@
 #define SUBPIXELS 65536u
 
 /* Counts one vote in each row or in each column, whichever the helix crosses more of. */
-FUNCTION void draw_line(u32 *image, Helix helix) {
+FUNCTION void draw_line(u32 *image, f32 pixel_mm, Helix helix) {
     bool is_along_x = fabsf(helix.cos_phi) > fabsf(helix.sin_phi);
     f32 gradient = is_along_x ? helix.sin_phi / helix.cos_phi : helix.cos_phi / helix.sin_phi;
-    f32 along = (is_along_x ? helix.at.x : helix.at.y) / PIXEL_MM + AXIS_PIXEL;
-    f32 across = (is_along_x ? helix.at.y : helix.at.x) / PIXEL_MM + AXIS_PIXEL;
+    f32 along = (is_along_x ? helix.at.x : helix.at.y) / pixel_mm + AXIS_PIXEL;
+    f32 across = (is_along_x ? helix.at.y : helix.at.x) / pixel_mm + AXIS_PIXEL;
     u32 along_pitch = is_along_x ? 1u : IMAGE_SIDE;
     u32 across_pitch = is_along_x ? IMAGE_SIDE : 1u;
 
@@ -54,19 +65,32 @@ FUNCTION void draw_line(u32 *image, Helix helix) {
 }
 
 /* Draws the circle through three hits, if it is stiff enough. */
-FUNCTION void vote(u32 *image, Point inner, Point middle, Point outer, f32 max_curvature) {
+FUNCTION void vote(u32 *image, f32 pixel_mm, Point inner, Point middle, Point outer,
+                   f32 max_curvature) {
     f32 curvature = curvature_through(inner, middle, outer);
     if (!(fabsf(curvature) < max_curvature)) return;
     Helix helix = helix_through(inner, middle, curvature);
     helix = advance(helix, step_to_point(helix, ORIGIN));
-    if (fabsf(distance_left(helix, ORIGIN)) < IMAGE_REACH_MM) draw_line(image, helix);
+    if (fabsf(distance_left(helix, ORIGIN)) < AXIS_PIXEL * pixel_mm) {
+        draw_line(image, pixel_mm, helix);
+    }
 }
 
-/* The first kind of seed whose layers all have hits. */
-FUNCTION u32 first_possible_kind(const f32 *seeds) {
-    u32 kind = 0u;
-    while (kind + 1u < SEED_KINDS && read_seed(seeds, kind).max_curvature == 0.0f) kind++;
-    return kind;
+/* A later kind of seed takes longer to search, so its error must be this much smaller. */
+#define SHARPER_FACTOR 1.5f
+
+/* The kind of seed whose lines are the sharpest, of those whose layers all have hits. */
+FUNCTION u32 sharpest_kind(const f32 *seeds) {
+    u32 best = 0u;
+    f32 best_error = INFINITY;
+    for (u32 kind = 0u; kind < SEED_KINDS; kind++) {
+        f32 error = read_seed(seeds, kind).d0_error;
+        if (error > 0.0f && error * SHARPER_FACTOR < best_error) {
+            best = kind;
+            best_error = error;
+        }
+    }
+    return best;
 }
 
 /* `image` starts as zeros. The sample is of whole bins, so that the order of rows does not matter. */
@@ -78,7 +102,7 @@ KERNEL(draw_triplets, IN(f32, x), IN(f32, y, LEN(x)), IN(f32, z, LEN(x)), IN(f32
     u32 samples = (LEN(bins) / layers + stride - 1u) / stride;
 
     FOR_EACH(item, samples * SEARCH_SLICES) {
-        u32 kind = first_possible_kind(seeds);
+        u32 kind = sharpest_kind(seeds);
         SeedLayers numbers = SEED_LAYERS[kind];
         Seed seed = read_seed(seeds, kind);
         if (seed.max_curvature == 0.0f) continue;
@@ -91,18 +115,18 @@ KERNEL(draw_triplets, IN(f32, x), IN(f32, y, LEN(x)), IN(f32, z, LEN(x)), IN(f32
         if (middle_hits.first >= middle_hits.end) continue;
 
         Layer inner_layer = read_layer(layer_table, layers, numbers.inner);
-        f32 inner_r = mean_radius(inner_layer);
+        f32 inner_r = inner_layer.r_middle;
         f32 outer_r = read_layer(layer_table, layers, numbers.outer).r_max;
 
-        bool is_plentiful = LEN(x) > layers * SAMPLE_HITS;
-        f32 pt = is_plentiful ? MAX(pt_min, STIFF_PT_GEV) : pt_min;
+        Drawing drawing = choose_drawing(bins_per_group);
+        f32 pt = MAX(pt_min, drawing.min_pt);
         f32 max_curvature = seed.max_curvature * pt_min / pt;
         f32 z_from_scattering = seed.z_from_scattering / square(pt);
 
         for (u32 b = middle_hits.first; b < middle_hits.end; b += MIDDLE_SLICES) {
             Point middle = POINT_OF(b);
             f32 reach = 0.5f * max_curvature * (outer_r - r[b]) +
-                        IMAGE_REACH_MM * (1.0f / r[b] - 1.0f / outer_r);
+                        AXIS_PIXEL * drawing.pixel_mm * (1.0f / r[b] - 1.0f / outer_r);
             Window outer_hits = find_window(bins, bins_per_group, first_group + numbers.outer,
                                             atan2f(middle.y, middle.x), reach);
             outer_hits = slice_window(outer_hits, item / INNER_SLICES % OUTER_SLICES, OUTER_SLICES);
@@ -111,7 +135,7 @@ KERNEL(draw_triplets, IN(f32, x), IN(f32, y, LEN(x)), IN(f32, z, LEN(x)), IN(f32
                 f32 dr = r[c] - r[b];
                 f32 dz = z[c] - middle.z;
                 if (!(fabsf(middle.z * dr - r[b] * dz) < z0_max * dr)) continue;
-                if (is_plentiful && fabsf(dz) > CENTRAL_SLOPE * dr) continue;
+                if (fabsf(dz) > drawing.max_slope * dr) continue;
 
                 /* The inner hit is near the straight line through the other two. */
                 Point outer = POINT_OF(c);
@@ -134,7 +158,8 @@ KERNEL(draw_triplets, IN(f32, x), IN(f32, y, LEN(x)), IN(f32, z, LEN(x)), IN(f32
                                  (LOAD(y, a, live) - middle.y) * line.sin_phi;
                     vf32 residual = LOAD(z, a, live) - middle.z - line.slope * ahead;
                     FOR_EACH_LANE(lane, live & (abs_vf32(residual) < z_reach)) {
-                        vote(image, POINT_OF(a + lane), middle, outer, max_curvature);
+                        Point inner = POINT_OF(a + lane);
+                        vote(image, drawing.pixel_mm, inner, middle, outer, max_curvature);
                     }
                 }
             }

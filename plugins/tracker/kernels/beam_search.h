@@ -1,6 +1,8 @@
 /* Finds the beam as the peak of its image. */
 
 /* A peak beyond this distance may be the slope of one outside the image. */
+#define MAX_OFFSET_PIXELS 24.0f
+/* What that is at least. */
 #define MAX_BEAM_OFFSET_MM 3.0f
 
 /* The number of lines that pass through a pixel, smoothed over its neighbours. */
@@ -15,37 +17,41 @@ FUNCTION f32 count_lines(const u32 *image, u32 pixel) {
     return (f32)sum / 8.0f;
 }
 
-/* Where a parabola through the counts of a peak and its two neighbours has its top, in mm. */
+/* Where a parabola through the counts of a peak and its two neighbours has its top, in pixels. */
 FUNCTION f32 top_of_parabola(const u32 *image, u32 peak, u32 pitch) {
     f32 before = count_lines(image, peak - pitch);
     f32 after = count_lines(image, peak + pitch);
     f32 bend = 2.0f * count_lines(image, peak) - before - after;
-    return bend > 0.0f ? clamp(0.5f * (after - before) / bend, -1.0f, 1.0f) * PIXEL_MM : 0.0f;
+    return bend > 0.0f ? clamp(0.5f * (after - before) / bend, -1.0f, 1.0f) : 0.0f;
 }
 
-/* With this many hits and no peak, the beam may be beyond the image. */
-#define MIN_LOPSIDED_HITS 1000u
-#define LOPSIDED_SAMPLE 32768u
+/* If the image has no peak, the beam may be beyond it. The hits are then denser on one side. */
+#define LOPSIDED_SAMPLE 65536u
+#define MIN_LOPSIDED_HITS 200.0f
 #define MIN_LOPSIDED_SIGMAS 5.0f
+/* A longer mean direction than this is that of hits in a part of the barrel. */
+#define MAX_MEAN_DIRECTION 0.25f
 
-/* A rough position of the beam, from the side on which hits are denser. It is the axis unless that
- * is plain to see. */
-FUNCTION Point denser_side(const f32 *x, const f32 *y, u32 hits) {
-    /* A shift of the beam moves the mean direction of the hits at a radius r by shift / 2 r. */
+/* A rough position of the beam, from the directions of the hits on one layer. Those of other layers
+ * are of the same particles, and would add little. It is the axis unless a shift is plain to see. */
+FUNCTION Point denser_side(const f32 *x, const f32 *y, const u32 *layer, u32 hits, u32 own_layer) {
     Point directions = ORIGIN;
-    f32 response = 0.0f;
-    f32 variance = 0.0f;
+    f32 inverse_radii = 0.0f;
+    f32 count = 0.0f;
     for (u32 hit = 0u; hit < hits; hit += hits / LOPSIDED_SAMPLE + 1u) {
         f32 r = sqrtf(square(x[hit]) + square(y[hit]));
-        if (!(r > IMAGE_REACH_MM && isfinite(r))) continue;
+        if (layer[hit] != own_layer || !(r > MAX_BEAM_OFFSET_MM && isfinite(r))) continue;
         directions.x += x[hit] / r;
         directions.y += y[hit] / r;
-        response += 0.5f / r;
-        variance += 0.5f;
+        inverse_radii += 1.0f / r;
+        count += 1.0f;
     }
-    f32 chi2 = (square(directions.x) + square(directions.y)) / variance;
-    if (!(chi2 > square(MIN_LOPSIDED_SIGMAS))) return ORIGIN;
-    return (Point){directions.x / response, directions.y / response, 0.0f};
+
+    f32 length = sqrtf(square(directions.x) + square(directions.y));
+    bool is_plain = count >= MIN_LOPSIDED_HITS && length > MIN_LOPSIDED_SIGMAS * sqrtf(0.5f * count);
+    if (!is_plain || length > MAX_MEAN_DIRECTION * count) return ORIGIN;
+    /* A shift of the beam moves the mean direction of the hits at a radius r by shift / 2 r. */
+    return (Point){2.0f * directions.x / inverse_radii, 2.0f * directions.y / inverse_radii, 0.0f};
 }
 
 /* A peak needs this many lines more than the background, and this many of its fluctuations. */
@@ -55,9 +61,9 @@ FUNCTION Point denser_side(const f32 *x, const f32 *y, u32 hits) {
 #define MIN_FAR_PEAK_LINES 20.0f
 /* A peak that is not next to the axis must also have this many times as many lines. */
 #define MIN_GAIN_OVER_AXIS 2.0f
-#define NEAR_AXIS_MM 0.3f
-/* How far a true track's line passes from the beam, roughly. */
-#define LINE_ERROR_MM 0.15f
+#define NEAR_AXIS_PIXELS 2.0f
+/* A peak's error is this many times what its lines' errors and their number suggest. */
+#define PEAK_ERROR_FACTOR 2.0f
 /* The beam is on the axis unless it is this many of its errors away. */
 #define MIN_OFFSET_SIGMAS 2.5f
 
@@ -65,8 +71,8 @@ FUNCTION f32 distance_from_axis(Point point) { return sqrtf(square(point.x) + sq
 
 FUNCTION Point pixel_position(u32 pixel) {
     Point position = {
-        .x = ((f32)(pixel % IMAGE_SIDE) - AXIS_PIXEL) * PIXEL_MM,
-        .y = ((f32)(pixel / IMAGE_SIDE) - AXIS_PIXEL) * PIXEL_MM,
+        .x = (f32)(pixel % IMAGE_SIDE) - AXIS_PIXEL,
+        .y = (f32)(pixel / IMAGE_SIDE) - AXIS_PIXEL,
     };
     return position;
 }
@@ -74,11 +80,13 @@ FUNCTION Point pixel_position(u32 pixel) {
 typedef struct {
     /* Whether the image shows a beam, on the axis or off it. */
     bool is_found;
+    /* In pixels. */
     Point offset;
 } Sighting;
 
-/* What to make of the pixel with the most lines, if chance gives a pixel `background` of them. */
-FUNCTION Sighting judge_peak(const u32 *image, u32 peak, f32 background) {
+/* What to make of the pixel with the most lines, if chance gives a pixel `background` of them.
+ * `line_error` is in pixels. */
+FUNCTION Sighting judge_peak(const u32 *image, u32 peak, f32 background, f32 line_error) {
     Point position = pixel_position(peak);
     position.x += top_of_parabola(image, peak, 1u);
     position.y += top_of_parabola(image, peak, IMAGE_SIDE);
@@ -89,10 +97,11 @@ FUNCTION Sighting judge_peak(const u32 *image, u32 peak, f32 background) {
     f32 signal_on_axis = count_lines(image, AXIS_PIXEL * (IMAGE_SIDE + 1u)) - background;
     f32 min_signal = MIN_PEAK_LINES + MIN_PEAK_SIGMAS * sqrtf(background);
     bool is_peak = signal > min_signal;
-    if (distance > MAX_BEAM_OFFSET_MM) is_peak = signal > min_signal + MIN_FAR_PEAK_LINES;
+    if (distance > MAX_OFFSET_PIXELS) is_peak = signal > min_signal + MIN_FAR_PEAK_LINES;
 
-    bool beats_axis = distance < NEAR_AXIS_MM || signal > MIN_GAIN_OVER_AXIS * signal_on_axis;
-    bool is_off_axis = distance * signal > MIN_OFFSET_SIGMAS * LINE_ERROR_MM * sqrtf(lines);
+    bool beats_axis = distance < NEAR_AXIS_PIXELS || signal > MIN_GAIN_OVER_AXIS * signal_on_axis;
+    f32 error = PEAK_ERROR_FACTOR * MAX(line_error, 0.5f) * sqrtf(lines) / signal;
+    bool is_off_axis = distance > MIN_OFFSET_SIGMAS * error;
     if (is_peak && beats_axis && is_off_axis) return (Sighting){true, position};
     return (Sighting){signal_on_axis > min_signal, ORIGIN};
 }
@@ -126,20 +135,28 @@ KERNEL(summarise_image, EXACT, IN(u32, image), INOUT(u64, summary)) {
 
 /* `centre` gets `old_centre`, moved to the image's peak in the coordinates that are sought. */
 KERNEL(find_beam, EXACT, IN(u32, image), IN(u64, summary), IN(f32, x), IN(f32, y, LEN(x)),
-       IN(f32, old_centre), VALUE(u32, is_x_sought), VALUE(u32, is_y_sought), OUT(f32, centre),
-       OUT(u32, is_too_far)) {
+       IN(u32, layer, LEN(x)), IN(u32, bins), IN(u32, frames), IN(f32, seeds), IN(f32, old_centre),
+       VALUE(u32, is_x_sought), VALUE(u32, is_y_sought), OUT(f32, centre), OUT(u32, is_too_far),
+       CONSTANT(u32, layers)) {
     FOR_EACH(i, 1u) {
         /* The smoothing counts the lines of a band that is two pixels wide. */
         f32 background = 2.0f * (f32)summary[BACKGROUND_VOTES] / square(BACKGROUND_SIDE);
-        Sighting beam = judge_peak(image, (u32)summary[BEST_PIXEL], background);
-        if (!beam.is_found && LEN(x) >= MIN_LOPSIDED_HITS) {
-            Point side = denser_side(x, y, LEN(x));
-            if (distance_from_axis(side) > MAX_BEAM_OFFSET_MM) beam.offset = side;
+        f32 pixel_mm = choose_drawing(BINS_PER_GROUP).pixel_mm;
+        u32 kind = sharpest_kind(seeds);
+        f32 line_error = read_seed(seeds, kind).d0_error / pixel_mm;
+        Sighting beam = judge_peak(image, (u32)summary[BEST_PIXEL], background, line_error);
+        Point offset = {beam.offset.x * pixel_mm, beam.offset.y * pixel_mm, 0.0f};
+        is_too_far[0] = distance_from_axis(beam.offset) > MAX_OFFSET_PIXELS;
+
+        if (!beam.is_found) {
+            u32 inner_layer = SEED_LAYERS[kind].inner;
+            Point side = denser_side(x, y, layer, LEN(x), inner_layer);
+            is_too_far[0] = distance_from_axis(side) > MAX_BEAM_OFFSET_MM;
+            if (is_too_far[0]) offset = side;
         }
 
-        centre[0] = old_centre[0] + (is_x_sought ? beam.offset.x : 0.0f);
-        centre[1] = old_centre[1] + (is_y_sought ? beam.offset.y : 0.0f);
-        is_too_far[0] = distance_from_axis(beam.offset) > MAX_BEAM_OFFSET_MM;
+        centre[0] = old_centre[0] + (is_x_sought ? offset.x : 0.0f);
+        centre[1] = old_centre[1] + (is_y_sought ? offset.y : 0.0f);
     }
 }
 

@@ -54,7 +54,7 @@ KERNEL(fit_tracks, IN(u32, chosen), IN(u32, hits), IN(f32, curvatures),
             if (hit != NO_HIT) {
                 chi2 += add_hit(&track, POINT_OF(hit), layer).chi2;
             } else {
-                Step step = step_to_radius(track.helix, mean_radius(layer));
+                Step step = step_to_radius(track.helix, layer.r_middle);
                 if (!has_hits(layer) || isnan(step.tangent)) continue;
                 transport(&track, step);
             }

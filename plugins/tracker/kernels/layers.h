@@ -1,9 +1,11 @@
 /* The table `layers`: what the hits and the detector table say of each layer. */
 
 typedef struct {
-    /* Both are 0 if the layer has no hits. */
+    /* These are 0 if the layer has no hits. Stray hits may widen the first two, which only bound
+     * windows. */
     f32 r_min;
     f32 r_max;
+    f32 r_middle;
     /* The largest |z| of a hit. */
     f32 z_max;
     f32 rphi_variance;
@@ -15,26 +17,27 @@ typedef struct {
 } Layer;
 
 /* The table has one whole column after another, in the order of the fields. */
-#define LAYER_COLUMNS 7u
+#define LAYER_COLUMNS 8u
 
 FUNCTION Layer read_layer(const f32 *table, u32 layers, u32 number) {
     Layer layer = {
         .r_min = table[number],
         .r_max = table[layers + number],
-        .z_max = table[2u * layers + number],
-        .rphi_variance = table[3u * layers + number],
-        .z_variance = table[4u * layers + number],
-        .scattering_variance = table[5u * layers + number],
-        .energy_loss = table[6u * layers + number],
+        .r_middle = table[2u * layers + number],
+        .z_max = table[3u * layers + number],
+        .rphi_variance = table[4u * layers + number],
+        .z_variance = table[5u * layers + number],
+        .scattering_variance = table[6u * layers + number],
+        .energy_loss = table[7u * layers + number],
     };
     return layer;
 }
 
 FUNCTION bool has_hits(Layer layer) { return layer.r_max > 0.0f; }
 
-FUNCTION f32 mean_radius(Layer layer) { return 0.5f * (layer.r_min + layer.r_max); }
-
-FUNCTION f32 half_thickness(Layer layer) { return 0.5f * (layer.r_max - layer.r_min); }
+FUNCTION f32 half_thickness(Layer layer) {
+    return MAX(layer.r_max - layer.r_middle, layer.r_middle - layer.r_min);
+}
 
 /* A row of the detector table. The fields are those of a Layer, but not squared. */
 STRUCT(Sensor, FIELD(f32, rphi_error), FIELD(f32, z_error), FIELD(f32, scattering),
@@ -57,11 +60,12 @@ KERNEL(describe_layers, EXACT, IN(f32, ranges), IN(u32, extents), IN(Sensor, sen
 
         table[layer] = ranges[layer] - shift;
         table[layers + layer] = ranges[layers + layer] + shift;
-        table[2u * layers + layer] = f32_from_bits(~extents[EXTENT_WORDS * layer + LARGEST_Z]);
-        table[3u * layers + layer] = square(MAX(sensor.rphi_error, MIN_HIT_ERROR_MM));
-        table[4u * layers + layer] = square(MAX(sensor.z_error, MIN_HIT_ERROR_MM));
-        table[5u * layers + layer] = square(sensor.scattering);
-        table[6u * layers + layer] = sensor.energy_loss;
+        table[2u * layers + layer] = ranges[2u * layers + layer];
+        table[3u * layers + layer] = f32_from_bits(~extents[EXTENT_WORDS * layer + LARGEST_Z]);
+        table[4u * layers + layer] = square(MAX(sensor.rphi_error, MIN_HIT_ERROR_MM));
+        table[5u * layers + layer] = square(MAX(sensor.z_error, MIN_HIT_ERROR_MM));
+        table[6u * layers + layer] = square(sensor.scattering);
+        table[7u * layers + layer] = sensor.energy_loss;
     }
 }
 

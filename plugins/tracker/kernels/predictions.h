@@ -60,7 +60,7 @@ FUNCTION Predictions predict(Middle middle, vf32 x, vf32 y, vf32 z, u32 bins_per
     vf32 inverse_beta_square = 1.0f + square(PION_MASS_GEV) * inverse_pt_square / secant_square;
     vf32 kick = inverse_pt_square * inverse_beta_square * sqrt_vf32(secant_square);
 
-    f32 inner_r = mean_radius(middle.inner_layer);
+    f32 inner_r = middle.inner_layer.r_middle;
     vf32 middle_arc = middle.r * arc_per_chord(half_curvature * middle.r);
     vf32 inner_arc_per_mm = arc_per_chord(half_curvature * inner_r);
     Predictions inner = {

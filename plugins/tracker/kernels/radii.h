@@ -54,9 +54,12 @@ FUNCTION bool is_one_band(f32 low, f32 high, u32 occupied_shells) {
     return __builtin_popcount(occupied_shells) == shells;
 }
 
-/* `ranges` gets each layer's least radius, and then each one's largest. Both are 0 for a layer with
- * no hits. It sets `is_unusual` unless they are plainly those of a barrel in mm, with no stray hit.
- * src/radii.rs then looks closer. */
+/* Seeds are in so many layers, and need hits on all but one of them. */
+#define SEED_LAYER_COUNT 4u
+
+/* `ranges` gets each layer's least radius, then each one's largest, and then each one's middle. All
+ * are 0 for a layer with no hits. It sets `is_unusual` unless they are plainly those of a barrel in
+ * mm, with no stray hit. src/radii.rs then looks closer. */
 KERNEL(find_ranges, EXACT, IN(u32, extents), IN(u64, layer_labels), OUT(f32, ranges),
        OUT(u32, is_unusual), CONSTANT(u32, layers), CONSTANT(u32, max_holes)) {
     FOR_EACH(i, 1u) {
@@ -71,13 +74,15 @@ KERNEL(find_ranges, EXACT, IN(u32, extents), IN(u64, layer_labels), OUT(f32, ran
             f32 high = f32_from_bits(~extent[LARGEST_RADIUS]);
             ranges[layer] = low;
             ranges[layers + layer] = high;
+            f32 middle = 0.5f * (low + high);
+            ranges[2u * layers + layer] = middle;
             if (occupied_shells == 0u) {
                 empty_layers++;
                 is_plain &= layer_labels[layer] != NO_LABEL;
+                is_plain &= layer >= SEED_LAYER_COUNT || empty_layers == 1u;
                 continue;
             }
 
-            f32 middle = 0.5f * (low + high);
             bool is_thin = high <= MAX_RADIUS_RATIO * low && high < LAST_SHELL_MM;
             is_plain &= is_thin && middle > outer && is_one_band(low, high, occupied_shells);
             if (inner == 0.0f) inner = middle;

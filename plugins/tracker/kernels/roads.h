@@ -21,7 +21,7 @@ FUNCTION f32 max_hit_score(f32 score, bool may_miss, bool is_last) {
     return may_miss ? HOLE_SCORE : is_last ? MAX_SCORE - score : INFINITY;
 }
 
-/* The hit of a group that agrees best with a helix at its layer's mean radius, or NO_HIT. */
+/* The hit of a group that agrees best with a helix at its layer's middle, or NO_HIT. */
 FUNCTION u32 closest_hit(Helix helix, Pair variances, f32 max_chi2, Layer layer, const f32 *x,
                          const f32 *y, const f32 *z, const u32 *bins, u32 bins_per_group,
                          u32 group) {
@@ -95,7 +95,7 @@ KERNEL(follow_cells, IN(u32, inner), IN(u32, middle, LEN(inner)), IN(u32, outer,
 
             bool has_crossed = true;
             if (hits[number] == NO_HIT) {
-                Step step = step_to_radius(track.helix, mean_radius(own));
+                Step step = step_to_radius(track.helix, own.r_middle);
                 has_crossed = has_hits(own) && !isnan(step.tangent);
                 if (has_crossed) transport(&track, step);
             }
@@ -110,7 +110,7 @@ KERNEL(follow_cells, IN(u32, inner), IN(u32, middle, LEN(inner)), IN(u32, outer,
 
             if (hits[number] == NO_HIT) {
                 holes++;
-                score += HOLE_SCORE;
+                if (holes <= SCORED_HOLES) score += HOLE_SCORE;
             } else {
                 Point hit = POINT_OF(hits[number]);
                 Agreement agreement = add_hit(&track, hit, own);

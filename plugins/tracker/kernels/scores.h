@@ -11,6 +11,8 @@
 #define MAX_SPOT_CHI2 9.0f
 /* A layer misses one particle in twenty. */
 #define HOLE_SCORE 6.0f
+/* After so many holes the particle has probably left, so further ones are no surprise. */
+#define SCORED_HOLES 2u
 
 /* A road becomes a track only below this score. It is above even odds, since better roads take many
  * of the hits that chance alignments would need. */

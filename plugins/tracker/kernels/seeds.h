@@ -26,10 +26,12 @@ typedef struct {
     f32 offset_from_scattering;
     f32 z_from_hits;
     f32 z_from_scattering;
+    /* Of d0 from the three hits alone, for a track of TYPICAL_PT_GEV. */
+    f32 d0_error;
 } Seed;
 
 /* The table has one whole column after another, in the order of the fields. */
-#define SEED_COLUMNS 6u
+#define SEED_COLUMNS 7u
 
 FUNCTION Seed read_seed(const f32 *table, u32 kind) {
     Seed seed = {
@@ -39,6 +41,7 @@ FUNCTION Seed read_seed(const f32 *table, u32 kind) {
         .offset_from_scattering = table[3u * SEED_KINDS + kind],
         .z_from_hits = table[4u * SEED_KINDS + kind],
         .z_from_scattering = table[5u * SEED_KINDS + kind],
+        .d0_error = table[6u * SEED_KINDS + kind],
     };
     return seed;
 }
@@ -62,7 +65,7 @@ FUNCTION f32 from_scattering(Triple weights, Triple radii, const f32 *layer_tabl
     for (u32 number = 0u; number < layers; number++) {
         Layer layer = read_layer(layer_table, layers, number);
         if (!has_hits(layer)) continue;
-        f32 radius = mean_radius(layer);
+        f32 radius = layer.r_middle;
         f32 lever = weights.inner * MAX(radii.inner - radius, 0.0f) +
                     weights.middle * MAX(radii.middle - radius, 0.0f) +
                     weights.outer * MAX(radii.outer - radius, 0.0f);
@@ -78,6 +81,9 @@ FUNCTION f32 from_beam(Triple weights, f32 start_error) {
 
 /* A tracklet may bend more than one of `pt_min` by this many of its errors. */
 #define CURVATURE_MARGIN_SIGMAS 2.0f
+/* The errors of a still softer track would make those of all others too large. */
+#define SOFT_PT_GEV 0.1f
+#define TYPICAL_PT_GEV 0.6f
 
 KERNEL(describe_seeds, EXACT, IN(f32, layer_table), VALUE(f32, pt_min), OUT(f32, table),
        CONSTANT(u32, layers), CONSTANT(f32, k_per_gev), CONSTANT(f32, start_error)) {
@@ -91,9 +97,9 @@ KERNEL(describe_seeds, EXACT, IN(f32, layer_table), VALUE(f32, pt_min), OUT(f32,
         Layer outer = read_layer(layer_table, layers, SEED_LAYERS[kind].outer);
         if (!(has_hits(inner) && has_hits(middle) && has_hits(outer))) continue;
 
-        f32 a = mean_radius(inner);
-        f32 b = mean_radius(middle);
-        f32 c = mean_radius(outer);
+        f32 a = inner.r_middle;
+        f32 b = middle.r_middle;
+        f32 c = outer.r_middle;
         Triple radii = {a, b, c};
         Triple rphi_variances = {inner.rphi_variance, middle.rphi_variance, outer.rphi_variance};
         Triple z_variances = {inner.z_variance, middle.z_variance, outer.z_variance};
@@ -105,15 +111,19 @@ KERNEL(describe_seeds, EXACT, IN(f32, layer_table), VALUE(f32, pt_min), OUT(f32,
 
         f32 curvature_variance =
             from_hits(curvature, rphi_variances) + from_beam(curvature, start_error) +
-            from_scattering(curvature, radii, layer_table, layers) / square(pt_min);
+            from_scattering(curvature, radii, layer_table, layers) / square(MAX(pt_min, SOFT_PT_GEV));
         f32 margin = CURVATURE_MARGIN_SIGMAS * sqrtf(curvature_variance);
+
+        f32 offset_from_hits = from_hits(offset, rphi_variances);
+        f32 offset_from_scattering = from_scattering(offset, radii, layer_table, layers);
+        f32 typical_variance = offset_from_hits + offset_from_scattering / square(TYPICAL_PT_GEV);
 
         table[kind] = fabsf(k_per_gev) / pt_min + margin;
         table[SEED_KINDS + kind] = curvature_variance / square(k_per_gev);
-        table[2u * SEED_KINDS + kind] =
-            from_hits(offset, rphi_variances) + from_beam(offset, start_error);
-        table[3u * SEED_KINDS + kind] = from_scattering(offset, radii, layer_table, layers);
+        table[2u * SEED_KINDS + kind] = offset_from_hits + from_beam(offset, start_error);
+        table[3u * SEED_KINDS + kind] = offset_from_scattering;
         table[4u * SEED_KINDS + kind] = from_hits(z, z_variances);
         table[5u * SEED_KINDS + kind] = from_scattering(z, radii, layer_table, layers);
+        table[6u * SEED_KINDS + kind] = sqrtf(typical_variance / from_beam(offset, 1.0f));
     }
 }

@@ -86,7 +86,7 @@ KERNEL(rescore_triplets, IN(u32, hits), IN(f32, curvatures), IN(f32, scores, LEN
         /* Scattering in the first hit's layer outweighs that in earlier ones. */
         Layer layer = read_layer(layer_table, layers, origin.first_layer);
         f32 secant_square = 1.0f + square(origin.helix.slope);
-        f32 lever = mean_radius(layer) * curvatures[road] / k_per_gev;
+        f32 lever = layer.r_middle * curvatures[road] / k_per_gev;
         f32 variance = layer.scattering_variance * square(lever) * secant_square * sqrtf(secant_square);
         f32 error = sqrtf(variance + 4.0f * layer.z_variance + square(ORIGIN_BLUR_MM));
 

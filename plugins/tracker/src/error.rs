@@ -34,10 +34,10 @@ pub(crate) enum ParameterError {
     #[error("parameter `field` must be from 0.001 to 1000 T, of either sign, but is {tesla}")]
     FieldOutOfRange { tesla: f32 },
 
-    #[error("parameter `{parameter}` must be from 1e-9 to 1e9, but is {value}")]
+    #[error("parameter `{parameter}` must be from 1e-9 to 1e9, but is {value:?}")]
     NotPositive { parameter: &'static str, value: f32 },
 
-    #[error("parameter `{parameter}` must be from {min} to {max}, but is {value}")]
+    #[error("parameter `{parameter}` must be from {min} to {max}, but is {value:?}")]
     OutOfRange {
         parameter: &'static str,
         min: f64,
@@ -155,6 +155,18 @@ pub(crate) enum InputError {
          towards x = {x:.1}, y = {y:.1}; give `beam_x` and `beam_y`"
     )]
     BeamTooFar { x: f32, y: f32, max_offset: f32 },
+
+    #[error(
+        "the beam was not found from these hits, so tracks were lost; those that are left put it at \
+         x = {x:.2}, y = {y:.2} or further out. Give `beam_x` and `beam_y`"
+    )]
+    BeamMissed { x: f32, y: f32 },
+
+    #[error(
+        "layers {first} and {second} have no hits, and a track needs three in the first four layers; \
+         {LAYER_COUNT_HINT}"
+    )]
+    NoSeedLayers { first: Label, second: Label },
 }
 
 const LAYER_COUNT_HINT: &str =

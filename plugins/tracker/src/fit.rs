@@ -2,6 +2,7 @@
 
 use septum_sdk::{Context, Grid, Input, Length, Output, Result, Setup, Span, Stage};
 
+use crate::error::InputError;
 use crate::frames::FrameColumns;
 use crate::hit_ids::HitIds;
 use crate::indexed::{IndexInputs, Indexed};
@@ -210,14 +211,25 @@ impl Fit {
         centre: &Span<'_, f32>,
         columns: &Columns<'_>,
     ) -> Result<()> {
+        let is_missed = cx.scratch("is missed", 1)?;
         let args = FitBeamArgs {
             fitted,
             centre,
             is_x_sought: self.settings.beam_x.is_none().into(),
             is_y_sought: self.settings.beam_y.is_none().into(),
             beam: &columns.beam,
+            is_missed: &is_missed,
         };
         self.fit_beam.launch(cx, Grid::blocks(1), args)?;
+
+        if cx.expect_zeros(&is_missed)?[0] != 0 {
+            let position = columns.beam.read()?;
+            let error = InputError::BeamMissed {
+                x: position[0],
+                y: position[1],
+            };
+            return Err(error.into());
+        }
         cx.output_columns(&self.outputs.beam, &columns.beam)
     }
 

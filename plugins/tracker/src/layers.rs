@@ -16,6 +16,7 @@ use crate::settings::Settings;
 pub(crate) const LAYER_NAMES: [&str; LAYER_COLUMNS as usize] = [
     "r_min",
     "r_max",
+    "r_middle",
     "z_max",
     "rphi_variance",
     "z_variance",
@@ -31,6 +32,7 @@ pub(crate) const SEED_NAMES: [&str; SEED_COLUMNS as usize] = [
     "offset_from_scattering",
     "z_from_hits",
     "z_from_scattering",
+    "d0_error",
 ];
 
 /// The grid of a kernel in which all hits update the same few words.
@@ -61,7 +63,7 @@ pub(crate) struct Barrel<'a> {
     pub centre: Span<'a, f32>,
     /// The words that `measure_layers` wrote.
     extents: Span<'a, u32>,
-    /// Each layer's least radius, and then each one's largest.
+    /// Each layer's least radius, then each one's largest, and then each one's middle.
     ranges: Span<'a, f32>,
 }
 
@@ -98,7 +100,7 @@ impl Layers {
             hit_radii: cx.scratch("r", cx.length())?,
             centre,
             extents: cx.filled("extents", EXTENT_WORDS * settings.layers + 1, u32::MAX)?,
-            ranges: cx.scratch("ranges", 2 * settings.layers)?,
+            ranges: cx.scratch("ranges", 3 * settings.layers)?,
         };
         let args = MeasureLayersArgs {
             x: &positions.x,
@@ -126,9 +128,10 @@ impl Layers {
         if cx.expect_zeros(&is_unusual)?[0] != 0 && cx.rows() != 0 {
             let words = barrel.extents.read()?;
             let checked = radii::layer_ranges(&words, &labels, &barrel, settings.max_holes)?;
-            let least = checked.iter().map(|range| range.min);
-            let largest = checked.iter().map(|range| range.max);
-            barrel.ranges = cx.upload("ranges", &least.chain(largest).collect::<Vec<_>>())?;
+            let mut ranges: Vec<f32> = checked.iter().map(|radii| radii.reach.min).collect();
+            ranges.extend(checked.iter().map(|radii| radii.reach.max));
+            ranges.extend(checked.iter().map(|radii| radii.bulk.middle()));
+            barrel.ranges = cx.upload("ranges", &ranges)?;
         }
         Ok(barrel)
     }

@@ -9,7 +9,8 @@ use septum_sdk::Result;
 
 use crate::error::InputError;
 use crate::kernels::{
-    self, LAST_SHELL_MM, MAX_INNER_MM, MAX_RADIUS_RATIO, MIN_INNER_MM, MIN_OUTER_MM, SHELLS_PER_MM,
+    self, LAST_SHELL_MM, MAX_INNER_MM, MAX_RADIUS_RATIO, MIN_INNER_MM, MIN_OUTER_MM,
+    SEED_LAYER_COUNT, SHELLS_PER_MM,
 };
 use crate::layer_numbers::{Label, Labels};
 use crate::layers::Barrel;
@@ -19,6 +20,8 @@ pub(crate) const EXTENT_WORDS: usize = kernels::EXTENT_WORDS as usize;
 const LAST_SHELL: usize = (LAST_SHELL_MM * SHELLS_PER_MM) as usize;
 /// A band is stray if it has one hit, or at most one in this many of its layer's.
 const HITS_PER_STRAY: usize = 100;
+/// In a small input, good hits look stray too. So those within this factor of the rest stay in reach.
+const NEAR_FACTOR: f32 = 1.15;
 
 /// The radii of a layer, or of a part of one. Both are 0 if it has no hits.
 #[derive(Debug, Clone, Copy, Default)]
@@ -28,8 +31,9 @@ pub(crate) struct RadiusRange {
 }
 
 impl RadiusRange {
-    fn middle(&self) -> f32 {
-        self.min.midpoint(self.max)
+    /// As `find_ranges` has it.
+    pub fn middle(&self) -> f32 {
+        0.5 * (self.min + self.max)
     }
 
     fn merge(self, other: Self) -> Self {
@@ -74,6 +78,15 @@ impl Extent {
     }
 }
 
+/// The radii of one layer.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct LayerRadii {
+    /// Of the hits that are not stray.
+    pub bulk: RadiusRange,
+    /// Of those, and of the strays near them.
+    pub reach: RadiusRange,
+}
+
 /// A layer that has hits.
 struct OccupiedLayer {
     number: usize,
@@ -87,7 +100,7 @@ pub(crate) fn layer_ranges(
     labels: &Labels<'_>,
     barrel: &Barrel<'_>,
     max_holes: usize,
-) -> Result<Vec<RadiusRange>> {
+) -> Result<Vec<LayerRadii>> {
     // The last word has the first row whose label is of no layer, or all ones.
     let (layer_words, last_word) = words.as_chunks::<EXTENT_WORDS>();
     let unknown_row = Some(last_word[0] as usize).filter(|&row| row < barrel.hit_layers.len());
@@ -110,15 +123,30 @@ pub(crate) fn layer_ranges(
         return Err(error.into());
     }
 
-    let mut ranges = vec![RadiusRange::default(); extents.len()];
+    if let [first, second, ..] = empty[..]
+        && second < SEED_LAYER_COUNT as usize
+    {
+        let error = InputError::NoSeedLayers {
+            first: labels[first],
+            second: labels[second],
+        };
+        return Err(error.into());
+    }
+
+    let mut radii = vec![LayerRadii::default(); extents.len()];
     for &number in &occupied {
-        ranges[number] = extents[number].range;
+        let range = extents[number].range;
+        radii[number] = LayerRadii {
+            bulk: range,
+            reach: range,
+        };
     }
     if occupied
         .iter()
         .any(|&number| !extents[number].is_one_band())
     {
-        ranges = without_strays(
+        let ranges: Vec<RadiusRange> = radii.iter().map(|layer| layer.reach).collect();
+        radii = without_strays(
             &ranges,
             &barrel.hit_layers.read()?,
             &barrel.hit_radii.read()?,
@@ -128,7 +156,7 @@ pub(crate) fn layer_ranges(
     let describe = |number: usize| OccupiedLayer {
         number,
         label: labels[number],
-        range: ranges[number],
+        range: radii[number].bulk,
     };
     let layers: Vec<OccupiedLayer> = occupied.into_iter().map(describe).collect();
     check_thickness(&layers, barrel)?;
@@ -137,7 +165,7 @@ pub(crate) fn layer_ranges(
         layers[0].range.middle(),
         layers[layers.len() - 1].range.middle(),
     )?;
-    Ok(ranges)
+    Ok(radii)
 }
 
 /// The hits of one shell, or of several in a row.
@@ -166,12 +194,12 @@ impl Band {
     }
 }
 
-/// Narrows each layer's range to the bands that are not stray.
+/// Each layer's radii, with its strays set apart.
 fn without_strays(
     ranges: &[RadiusRange],
     hit_layers: &[u32],
     hit_radii: &[f32],
-) -> Vec<RadiusRange> {
+) -> Vec<LayerRadii> {
     // By layer, and then by shell from that layer's first.
     let mut shells: Vec<Vec<Option<Band>>> = ranges
         .iter()
@@ -184,12 +212,12 @@ fn without_strays(
         *band = Some(band.map_or(hit, |band| band.merge(hit)));
     }
 
-    shells.iter().map(|shells| bulk_range(shells)).collect()
+    shells.iter().map(|shells| band_radii(shells)).collect()
 }
 
-/// The range of those bands of one layer that are not stray.
-fn bulk_range(shells: &[Option<Band>]) -> RadiusRange {
-    let mut bands: Vec<Band> = shells
+/// The radii of one layer, from its shells.
+fn band_radii(shells: &[Option<Band>]) -> LayerRadii {
+    let bands: Vec<Band> = shells
         .split(Option::is_none)
         .filter_map(|run| run.iter().flatten().copied().reduce(Band::merge))
         .collect();
@@ -198,12 +226,19 @@ fn bulk_range(shells: &[Option<Band>]) -> RadiusRange {
     let max_stray_hits = (layer_hits / HITS_PER_STRAY).max(1);
     let is_bulk = |band: &Band| band.hits > max_stray_hits;
     // Where all bands are small, none stands out as stray.
-    if bands.iter().any(is_bulk) {
-        bands.retain(is_bulk);
-    }
+    let has_bulk = bands.iter().any(is_bulk);
+    let range_of = |counts: &dyn Fn(&Band) -> bool| {
+        let ranges = bands
+            .iter()
+            .filter(|band| counts(band))
+            .map(|band| band.range);
+        ranges.reduce(RadiusRange::merge).unwrap_or_default()
+    };
 
-    let ranges = bands.iter().map(|band| band.range);
-    ranges.reduce(RadiusRange::merge).unwrap_or_default()
+    let bulk = range_of(&|band| is_bulk(band) || !has_bulk);
+    let near = bulk.min / NEAR_FACTOR..=bulk.max * NEAR_FACTOR;
+    let reach = range_of(&|band| near.contains(&band.range.middle()));
+    LayerRadii { bulk, reach }
 }
 
 fn check_thickness(layers: &[OccupiedLayer], barrel: &Barrel<'_>) -> Result<()> {

@@ -39,7 +39,8 @@ pub(crate) const CURVATURE_PER_TESLA: f64 = 0.299_792_458e-3;
 const MIN_HITS: u32 = 3;
 const FIELD_RANGE_TESLA: RangeInclusive<f32> = 1e-3..=1e3;
 const POSITIVE_RANGE: RangeInclusive<f32> = 1e-9..=1e9;
-const BEAM_WIDTH_RANGE_MM: RangeInclusive<f32> = 0.0..=10.0;
+/// A wider beam would not settle the fit of a vertex of one track in `f32`.
+const BEAM_WIDTH_RANGE_MM: RangeInclusive<f32> = 0.0..=1.0;
 /// The error of the beam's position as it is found before the tracks.
 const BEAM_SEARCH_ERROR_MM: f32 = 0.025;
 
