@@ -7,8 +7,12 @@ use crate::ir::{
 };
 use crate::passes::{Frame, declared_in, read_in};
 
-/// The variables of a group may take this much of the stack.
+/// The large variables of a group may take this much of the stack.
 const MAX_GROUP_BYTES: u64 = 64 << 10;
+/// Up to this size a variable is small. Inlined helpers make many, but they are short-lived and share
+/// registers and slots, so they have a limit of their own.
+const SMALL_VARIABLE_BYTES: u64 = 64;
+const MAX_SMALL_GROUP_BYTES: u64 = 512 << 10;
 
 pub(super) enum Obstacle {
     FewItems,
@@ -61,11 +65,13 @@ pub(super) fn find(
 
     let mut own = declared_in(body);
     own.retain(|id| !frame.hoisted.contains(id));
-    let own_bytes: u64 = own
+    let sizes = own
         .iter()
-        .map(|&id| module.variable(id).ty.size_bytes(lanes))
-        .sum();
-    if own_bytes * u64::from(lanes) > MAX_GROUP_BYTES {
+        .map(|&id| module.variable(id).ty.size_bytes(lanes));
+    let (small, large): (Vec<u64>, Vec<u64>) =
+        sizes.partition(|&size| size <= SMALL_VARIABLE_BYTES);
+    let group_bytes = |sizes: Vec<u64>| sizes.iter().sum::<u64>() * u64::from(lanes);
+    if group_bytes(large) > MAX_GROUP_BYTES || group_bytes(small) > MAX_SMALL_GROUP_BYTES {
         return Err(Obstacle::TooMuchMemory);
     }
 
