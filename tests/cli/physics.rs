@@ -123,6 +123,19 @@ fn the_tracker_plots_hits_whose_columns_have_other_names() {
 }
 
 #[test]
+#[cfg(target_arch = "x86_64")]
+fn the_kalman_filter_runs_in_lanes() {
+    // It is near the compiler's limits, and takes three times as long as a scalar loop.
+    let s = Sandbox::new();
+    for arch in ["avx2", "avx512"] {
+        let code = s.ok(&format!(
+            "kernels --emit cpu tracker.follow_cells --set rtc.arch={arch}"
+        ));
+        assert!(code.out.contains("SEPTUM_GROUPS(cell"), "{arch}");
+    }
+}
+
+#[test]
 fn a_nan_from_a_step_between_the_trackers_stages_is_an_error() {
     let s = Sandbox::new();
     s.write(

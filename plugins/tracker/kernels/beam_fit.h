@@ -8,8 +8,8 @@
 /* The beam is on the axis unless its distance from there has this chi2. */
 #define MIN_OFFSET_CHI2 16.0f
 
-/* The search has missed the beam if the tracks show it to be further from the centre than this, than
- * this many of a typical track's errors, and than this chi2. Many tracks were then lost. */
+/* The search has missed the beam if the tracks show it to be further from the centre than this,
+ * than this many of a typical track's errors, and than this chi2. Many tracks were then lost. */
 #define MAX_SHIFT_MM 0.1f
 #define MAX_SHIFT_ERRORS 1.5f
 #define MAX_SHIFT_CHI2 30.0f

@@ -30,8 +30,8 @@ FUNCTION Drawing choose_drawing(u32 bins_per_group) {
 
 #define MAX_Z_PULL 2.0f
 
-/* A GPU needs many threads for each bin of the sample. Each takes a slice of the middle hits, one of
- * the outer hits and one of the inner hits. */
+/* A GPU needs many threads for each bin of the sample. Each takes a slice of the middle hits, one
+ * of the outer hits and one of the inner hits. */
 #define MAX_SEARCH_SLICES 512u
 #if SEPTUM_HAS_WARPS
 #define MIDDLE_SLICES 4u
@@ -93,7 +93,8 @@ FUNCTION u32 sharpest_kind(const f32 *seeds) {
     return best;
 }
 
-/* `image` starts as zeros. The sample is of whole bins, so that the order of rows does not matter. */
+/* `image` starts as zeros. The sample is of whole bins, so that the order of rows does not
+ * matter. */
 KERNEL(draw_triplets, IN(f32, x), IN(f32, y, LEN(x)), IN(f32, z, LEN(x)), IN(f32, r, LEN(x)),
        IN(u32, bins), IN(u32, frames), IN(f32, layer_table), IN(f32, seeds), VALUE(f32, pt_min),
        INOUT(u32, image), CONSTANT(u32, layers), CONSTANT(f32, k_per_gev), CONSTANT(f32, z0_max)) {

@@ -33,7 +33,8 @@ FUNCTION f32 top_of_parabola(const u32 *image, u32 peak, u32 pitch) {
 #define MAX_MEAN_DIRECTION 0.25f
 
 /* A rough position of the beam, from the directions of the hits on one layer. Those of other layers
- * are of the same particles, and would add little. It is the axis unless a shift is plain to see. */
+ * are of the same particles, and would add little. It is the axis unless a shift is plain to
+ * see. */
 FUNCTION Point denser_side(const f32 *x, const f32 *y, const u32 *layer, u32 hits, u32 own_layer) {
     Point directions = ORIGIN;
     f32 inverse_radii = 0.0f;
@@ -48,7 +49,8 @@ FUNCTION Point denser_side(const f32 *x, const f32 *y, const u32 *layer, u32 hit
     }
 
     f32 length = sqrtf(square(directions.x) + square(directions.y));
-    bool is_plain = count >= MIN_LOPSIDED_HITS && length > MIN_LOPSIDED_SIGMAS * sqrtf(0.5f * count);
+    f32 chance_length = sqrtf(0.5f * count);
+    bool is_plain = count >= MIN_LOPSIDED_HITS && length > MIN_LOPSIDED_SIGMAS * chance_length;
     if (!is_plain || length > MAX_MEAN_DIRECTION * count) return ORIGIN;
     /* A shift of the beam moves the mean direction of the hits at a radius r by shift / 2 r. */
     return (Point){2.0f * directions.x / inverse_radii, 2.0f * directions.y / inverse_radii, 0.0f};
@@ -108,7 +110,8 @@ FUNCTION Sighting judge_peak(const u32 *image, u32 peak, f32 background, f32 lin
 
 /* The pixels at the image's edge that lack the neighbours of a peak. */
 #define IMAGE_MARGIN 2u
-/* Chance lines grow sparser towards the edge, so the background is taken from a square in the middle. */
+/* Chance lines grow sparser towards the edge, so the background is taken from a square in the
+ * middle. */
 #define BACKGROUND_SIDE 28u
 #define BACKGROUND_FIRST (AXIS_PIXEL - BACKGROUND_SIDE / 2u)
 #define BACKGROUND_END (BACKGROUND_FIRST + BACKGROUND_SIDE)
@@ -123,7 +126,8 @@ KERNEL(summarise_image, EXACT, IN(u32, image), INOUT(u64, summary)) {
     FOR_EACH(pixel, IMAGE_PIXELS) {
         u32 column = pixel % IMAGE_SIDE;
         u32 row = pixel / IMAGE_SIDE;
-        if (MIN(column, row) < IMAGE_MARGIN || MAX(column, row) >= IMAGE_SIDE - IMAGE_MARGIN) continue;
+        if (MIN(column, row) < IMAGE_MARGIN) continue;
+        if (MAX(column, row) >= IMAGE_SIDE - IMAGE_MARGIN) continue;
 
         u64 rank = (u64)f32_to_bits(count_lines(image, pixel)) << 32 | pixel;
         if (rank > ATOMIC_LOAD(&summary[BEST_PIXEL])) ATOMIC_MAX(&summary[BEST_PIXEL], rank);

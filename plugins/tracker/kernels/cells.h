@@ -1,8 +1,8 @@
 /* Cells: three hits that agree with one helix from the beam line.
  *
  * Each tracklet of a middle hit says where its inner hit must be, and the index finds the few hits
- * there. Only a quarter of the outer hits in a window make a tracklet. So those are listed first, and
- * the lanes of a CPU, or the threads of a GPU, then all have work.
+ * there. Only a quarter of the outer hits in a window make a tracklet. So those are listed first,
+ * and the lanes of a CPU, or the threads of a GPU, then all have work.
  *
  * An item is a middle hit with one kind of seed, and a cell's values are its three hits. */
 
@@ -26,7 +26,7 @@ typedef struct {
     u32 reach_stride;
     u32 bins_per_group;
     u32 layers;
-    /* 1 or KINDS_PER_MIDDLE, as a shift. */
+    /* 1 if each middle hit has two kinds of seed, and so two items. Otherwise 0. */
     u32 kind_bits;
     f32 k_per_gev;
     f32 max_chi2;
@@ -76,7 +76,8 @@ FUNCTION Task find_task(Search search, CellList list, u32 item) {
 
     u32 group = search.frame[hit] * search.layers + SEED_LAYERS[kind_of(search, item)].outer;
     u32 capacity = list.words / (ENTRY_HEADER + CELL_COLUMNS);
-    task.outer_hits = find_window(search.bins, search.bins_per_group, group, search.phi[hit], reach);
+    f32 phi = search.phi[hit];
+    task.outer_hits = find_window(search.bins, search.bins_per_group, group, phi, reach);
     task.weight = item_weight(ATOMIC_LOAD(&list.total[0]), capacity, item);
     return task;
 }
@@ -101,7 +102,8 @@ FUNCTION void add_cells(Search search, CellList list, Tracklet tracklet, Predict
                                    inner.first_bin, inner.last_bin);
     FOR_EACH_PART(part, window) FOR_EACH_LANES_IN(first, part) {
         vmask live = LIVE(first);
-        vf32 dz = LOAD(search.z, first, live) - inner.z0 - inner.z_per_mm * LOAD(search.r, first, live);
+        vf32 r = LOAD(search.r, first, live);
+        vf32 dz = LOAD(search.z, first, live) - inner.z0 - inner.z_per_mm * r;
 
         FOR_EACH_LANE(lane, live & (abs_vf32(dz) < inner.z_reach)) {
             u32 hit = first + lane;
@@ -148,16 +150,29 @@ FUNCTION u32 list_partners(Search search, Middle middle, View *left, u32 *partne
     return listed;
 }
 
-/* `counts` starts as zeros. What is counted after an overflow depends on the order of the threads. */
-KERNEL(find_cells, BLOCK(256), IN(f32, x), IN(f32, y, LEN(x)), IN(f32, z, LEN(x)), IN(f32, r, LEN(x)),
-       IN(u32, layer, LEN(x)), IN(u32, frame, LEN(x)), IN(f32, phi, LEN(x)),
+/* `counts` starts as zeros. What is counted after an overflow depends on the order of the
+ * threads. */
+KERNEL(find_cells, BLOCK(256), IN(f32, x), IN(f32, y, LEN(x)), IN(f32, z, LEN(x)),
+       IN(f32, r, LEN(x)), IN(u32, layer, LEN(x)), IN(u32, frame, LEN(x)), IN(f32, phi, LEN(x)),
        IN(f32, min_slope, LEN(x)), IN(f32, max_slope, LEN(x)), IN(f32, reaches), IN(u32, bins),
-       IN(i64, frames), IN(f32, layer_table), IN(f32, seeds), INOUT(u32, counts),
-       INOUT(u64, total), OUT(u32, entries), UNORDERED(counts), UNORDERED(total),
-       UNORDERED(entries), CONSTANT(u32, layers), CONSTANT(u32, max_holes),
-       CONSTANT(f32, k_per_gev), CONSTANT(f32, cell_chi2)) {
+       IN(i64, frames), IN(f32, layer_table), IN(f32, seeds), INOUT(u32, counts), INOUT(u64, total),
+       OUT(u32, entries), UNORDERED(counts), UNORDERED(total), UNORDERED(entries),
+       CONSTANT(u32, layers), CONSTANT(u32, max_holes), CONSTANT(f32, k_per_gev),
+       CONSTANT(f32, cell_chi2)) {
     const Search search = {
-        x, y, z, r, layer, frame, phi, min_slope, max_slope, reaches, bins, layer_table, seeds,
+        .x = x,
+        .y = y,
+        .z = z,
+        .r = r,
+        .layer = layer,
+        .frame = frame,
+        .phi = phi,
+        .min_slope = min_slope,
+        .max_slope = max_slope,
+        .reaches = reaches,
+        .bins = bins,
+        .layer_table = layer_table,
+        .seeds = seeds,
         .reach_stride = LEN(reaches) / KINDS_PER_MIDDLE,
         .bins_per_group = BINS_PER_GROUP,
         .layers = layers,
@@ -189,7 +204,8 @@ KERNEL(find_cells, BLOCK(256), IN(f32, x), IN(f32, y, LEN(x)), IN(f32, z, LEN(x)
                 for (u32 test = 0u; test < TESTS_PER_THREAD && next < end; test++) {
                     u32 outer = window_hit(task.outer_hits, next);
                     next += THREADS_PER_ITEM;
-                    if (!ANY(is_partner(middle, r[outer] - middle.r, z[outer] - middle.at.z))) continue;
+                    vmask fits = is_partner(middle, r[outer] - middle.r, z[outer] - middle.at.z);
+                    if (!ANY(fits)) continue;
                     u32 slot = ATOMIC_ADD(&listed[0], 1u);
                     partners[slot] = outer;
                     owners[slot] = (u8)own;
@@ -201,8 +217,10 @@ KERNEL(find_cells, BLOCK(256), IN(f32, x), IN(f32, y, LEN(x)), IN(f32, z, LEN(x)
                 u32 item = first_item + owners[slot];
                 Middle middle = read_middle(search, item);
                 Predictions inner = predict_for(search, middle, partners[slot], true);
-                Tracklet tracklet = {item, partners[slot], middle.inner_group, weights[owners[slot]]};
-                if (ANY(inner.is_valid)) add_cells(search, list, tracklet, prediction_in_lane(&inner, 0u));
+                if (!ANY(inner.is_valid)) continue;
+                u32 weight = weights[owners[slot]];
+                Tracklet tracklet = {item, partners[slot], middle.inner_group, weight};
+                add_cells(search, list, tracklet, prediction_in_lane(&inner, 0u));
             }
             BARRIER();
             PHASE(t) if (t == 0u) listed[0] = 0u;
@@ -219,11 +237,15 @@ KERNEL(find_cells, BLOCK(256), IN(f32, x), IN(f32, y, LEN(x)), IN(f32, z, LEN(x)
         FOR_EACH_PART(left, task.outer_hits) while (left.first < left.end) {
             View batch = {0u, list_partners(search, middle, &left, partners)};
             FOR_EACH_LANES_IN(i, batch) {
-                predictions[i / LANES] = predict_for(search, middle, LOAD(partners, i, LIVE(i)), LIVE(i));
+                vu32 outer = LOAD(partners, i, LIVE(i));
+                predictions[i / LANES] = predict_for(search, middle, outer, LIVE(i));
             }
-            FOR_EACH_LANES_IN(i, batch) FOR_EACH_LANE(lane, LIVE(i) & predictions[i / LANES].is_valid) {
-                Tracklet tracklet = {item, partners[i + lane], middle.inner_group, task.weight};
-                add_cells(search, list, tracklet, prediction_in_lane(&predictions[i / LANES], lane));
+            FOR_EACH_LANES_IN(i, batch) {
+                const Predictions *inner = &predictions[i / LANES];
+                FOR_EACH_LANE(lane, LIVE(i) & inner->is_valid) {
+                    Tracklet tracklet = {item, partners[i + lane], middle.inner_group, task.weight};
+                    add_cells(search, list, tracklet, prediction_in_lane(inner, lane));
+                }
             }
         }
     }
@@ -231,7 +253,8 @@ KERNEL(find_cells, BLOCK(256), IN(f32, x), IN(f32, y, LEN(x)), IN(f32, z, LEN(x)
 }
 
 /* Puts the cells of each item in the order of their outer hits, and then of their inner hits. One
- * thread finds them in that order, but several do not. `offsets` has where each item's cells start. */
+ * thread finds them in that order, but several do not. `offsets` has where each item's cells
+ * start. */
 KERNEL(order_cells, IN(u32, inner), IN(u32, middle, LEN(inner)), IN(u32, outer, LEN(inner)),
        IN(u32, offsets), OUT(u32, new_inner, LEN(inner)), OUT(u32, new_outer, LEN(inner)),
        CONSTANT(u32, max_holes)) {

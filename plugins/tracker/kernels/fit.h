@@ -67,8 +67,8 @@ KERNEL(fit_tracks, IN(u32, chosen), IN(u32, hits), IN(f32, curvatures),
     }
 }
 
-/* The columns that `write_parameters` writes. The five parameters are in the filter's order, and are
- * followed by pT, their errors, and the covariances below the diagonal, row after row. */
+/* The columns that `write_parameters` writes. The five parameters are in the filter's order, and
+ * are followed by pT, their errors, and the covariances below the diagonal, row after row. */
 #define PT_COLUMN 5u
 #define FIRST_ERROR_COLUMN 6u
 #define FIRST_COVARIANCE_COLUMN 11u

@@ -20,7 +20,8 @@ typedef struct {
 } Helix;
 
 /* A way along a helix is given by the length of the tangents in xy from both of its ends to where
- * they meet. That is half the way on a straight track, and needs no trigonometry on a curved one. */
+ * they meet. That is half the way on a straight track, and needs no trigonometry on a curved
+ * one. */
 typedef struct {
     f32 tangent;
 } Step;
@@ -70,7 +71,8 @@ FUNCTION Step step_to_point(Helix helix, Point point) {
     return step;
 }
 
-/* The step to where a helix on its way out is at `radius`. It is NaN if the helix curls up before. */
+/* The step to where a helix on its way out is at `radius`. It is NaN if the helix curls up
+ * before. */
 FUNCTION Step step_to_radius(Helix helix, f32 radius) {
     f32 outwards = -distance_ahead(helix, ORIGIN);
     f32 growth = square(radius) - square(helix.at.x) - square(helix.at.y);

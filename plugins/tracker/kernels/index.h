@@ -73,7 +73,8 @@ typedef struct {
 } Window;
 
 /* The hits in the bins of a group from `first` to `last`, which may be some turns further on. */
-FUNCTION Window window_of_bins(const u32 *bins, u32 bins_per_group, u32 group, u32 first, u32 last) {
+FUNCTION Window window_of_bins(const u32 *bins, u32 bins_per_group, u32 group, u32 first,
+                               u32 last) {
     u32 count = MIN(last + 1u - first, bins_per_group);
     first &= bins_per_group - 1u;
 

@@ -1,8 +1,8 @@
 /* A Kalman filter on a helix, which both follows and fits tracks.
  *
- * Its five parameters are deviations from the helix at its position: to the left and along z, of the
- * direction in xy, of the slope, and of the curvature. Each update moves the helix itself, so their
- * estimates are always 0. */
+ * Its five parameters are deviations from the helix at its position: to the left and along z, of
+ * the direction in xy, of the slope, and of the curvature. Each update moves the helix itself, so
+ * their estimates are always 0. */
 
 enum { OFFSET, Z, HEADING, SLOPE, CURVATURE };
 #define PARAMETERS 5u
@@ -146,8 +146,8 @@ FUNCTION Agreement add_hit(Track *track, Point hit, Layer layer) {
     return agreement;
 }
 
-/* A filter starts from a helix through some of its hits, with errors so large that those hits do not
- * count twice. Larger ones still would cost precision. */
+/* A filter starts from a helix through some of its hits, with errors so large that those hits do
+ * not count twice. Larger ones still would cost precision. */
 #define START_HEADING_ERROR 0.03f
 #define START_SLOPE_ERROR 0.1f
 #define START_CURVATURE_ERROR 1e-3f

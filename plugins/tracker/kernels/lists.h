@@ -19,8 +19,9 @@ FUNCTION u32 append(u32 *entries, u32 words, u64 *total, u32 weight, u32 columns
     return (u32)start + ENTRY_HEADER;
 }
 
-/* Once a list has overflowed, it will be made again, and `total` only has to say with how much room.
- * So only one item in this many is done, and its entries count for more than all those skipped. */
+/* Once a list has overflowed, it will be made again, and `total` only has to say with how much
+ * room. So only one item in this many is done, and its entries count for more than all those
+ * skipped. */
 #define SAMPLED_ONE_IN 31u
 #define SAMPLE_WEIGHT 36u
 
@@ -39,8 +40,8 @@ KERNEL(pad_total, INOUT(u64, total), VALUE(u32, capacity)) {
     }
 }
 
-/* `table` gets one whole column after another. `counted` is as long as the list. The order within an
- * item is that of the entries' numbers. */
+/* `table` gets one whole column after another. `counted` is as long as the list. The order within
+ * an item is that of the entries' numbers. */
 KERNEL(place_entries, IN(u32, entries), IN(u32, offsets), IN(u32, counted),
        VALUE(u32, columns), OUT(u32, table)) {
     u32 stride = LEN(table) / columns;

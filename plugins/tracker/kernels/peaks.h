@@ -1,7 +1,7 @@
 /* The peaks of each frame's z0, which become its vertices.
  *
- * All peaks are found at once, and each track then goes to the densest one that it fits, so the tails
- * of a large vertex make no small ones. Tracks are in the order of their keys here. */
+ * All peaks are found at once, and each track then goes to the densest one that it fits, so the
+ * tails of a large vertex make no small ones. Tracks are in the order of their keys here. */
 
 /* A key is the frame, and then z in steps of 2^-12 mm. */
 #define Z_BITS 24

@@ -16,7 +16,8 @@ FUNCTION Pair residual_variances(const Track *track, Layer layer) {
 }
 
 /* The most that a hit may add to the score. It must be likelier than a hole, where one is allowed,
- * and the last must bring the road below MAX_SCORE. That keeps the windows small in a dense event. */
+ * and the last must bring the road below MAX_SCORE. That keeps the windows small in a dense
+ * event. */
 FUNCTION f32 max_hit_score(f32 score, bool may_miss, bool is_last) {
     return may_miss ? HOLE_SCORE : is_last ? MAX_SCORE - score : INFINITY;
 }

@@ -10,8 +10,8 @@ typedef struct {
     u32 outer;
 } SeedLayers;
 
-/* The first kind has no hole. The others lack one of the first three layers. Two kinds in a row have
- * the same middle layer. */
+/* The first kind has no hole. The others lack one of the first three layers. Two kinds in a row
+ * have the same middle layer. */
 #define SEED_KINDS 4u
 #define KINDS_PER_MIDDLE 2u
 static const SeedLayers SEED_LAYERS[SEED_KINDS] = {{0, 1, 2}, {0, 1, 3}, {1, 2, 3}, {0, 2, 3}};
@@ -74,7 +74,8 @@ FUNCTION f32 from_scattering(Triple weights, Triple radii, const f32 *layer_tabl
     return variance;
 }
 
-/* The same for a displacement of the track's start. Moving it and all hits alike changes nothing. */
+/* The same for a displacement of the track's start. Moving it and all hits alike changes
+ * nothing. */
 FUNCTION f32 from_beam(Triple weights, f32 start_error) {
     return square((weights.inner + weights.middle + weights.outer) * start_error);
 }
@@ -109,9 +110,10 @@ KERNEL(describe_seeds, EXACT, IN(f32, layer_table), VALUE(f32, pt_min), OUT(f32,
         Triple offset = {1.0f, a * (a - c) / (b * (c - b)), a * (b - a) / (c * (c - b))};
         Triple z = {1.0f, (a - c) / (c - b), (b - a) / (c - b)};
 
+        f32 softest = MAX(pt_min, SOFT_PT_GEV);
         f32 curvature_variance =
             from_hits(curvature, rphi_variances) + from_beam(curvature, start_error) +
-            from_scattering(curvature, radii, layer_table, layers) / square(MAX(pt_min, SOFT_PT_GEV));
+            from_scattering(curvature, radii, layer_table, layers) / square(softest);
         f32 margin = CURVATURE_MARGIN_SIGMAS * sqrtf(curvature_variance);
 
         f32 offset_from_hits = from_hits(offset, rphi_variances);

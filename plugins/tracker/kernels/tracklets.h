@@ -1,5 +1,5 @@
-/* A tracklet is a pair of a middle hit and an outer hit that could come from the beam line. They are
- * too many to store, so each hit gets the bounds of its tracklets. */
+/* A tracklet is a pair of a middle hit and an outer hit that could come from the beam line. They
+ * are too many to store, so each hit gets the bounds of its tracklets. */
 
 /* How far phi turns between two radii, on a track from the beam line. One that would curl up before
  * the outer radius counts as just getting there. */

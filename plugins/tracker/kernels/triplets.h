@@ -1,7 +1,7 @@
 /* Rescores the roads that have only their cell's three hits.
  *
- * No further hit confirms such a triplet, but a true one starts where longer roads do. So a histogram
- * of their z0 takes the place of the beam spot in its score.
+ * No further hit confirms such a triplet, but a true one starts where longer roads do. So a
+ * histogram of their z0 takes the place of the beam spot in its score.
  *
  * A frame's histogram has a bin for each of its hits, and wraps around. It so needs little memory
  * however small the frames are, and they never mix. */
@@ -87,7 +87,9 @@ KERNEL(rescore_triplets, IN(u32, hits), IN(f32, curvatures), IN(f32, scores, LEN
         Layer layer = read_layer(layer_table, layers, origin.first_layer);
         f32 secant_square = 1.0f + square(origin.helix.slope);
         f32 lever = layer.r_middle * curvatures[road] / k_per_gev;
-        f32 variance = layer.scattering_variance * square(lever) * secant_square * sqrtf(secant_square);
+        f32 secant_cube = secant_square * sqrtf(secant_square);
+        f32 variance = layer.scattering_variance * square(lever) * secant_cube;
+        /* Going back to the beam line about doubles a hit's error. */
         f32 error = sqrtf(variance + 4.0f * layer.z_variance + square(ORIGIN_BLUR_MM));
 
         f32 z0 = origin.helix.at.z;

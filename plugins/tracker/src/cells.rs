@@ -39,7 +39,7 @@ impl Stage for Cells {
         let settings = Settings::new(setup)?;
         setup.replayable();
         Ok(Self {
-            index: IndexInputs::new(setup)?,
+            index: IndexInputs::new(setup, &settings)?,
             phi: setup.input("tracklets.phi")?,
             min_slope: setup.input("tracklets.min_slope")?,
             max_slope: setup.input("tracklets.max_slope")?,

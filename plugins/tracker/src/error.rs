@@ -8,8 +8,8 @@ use crate::layer_numbers::Label;
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum ParameterError {
     #[error(
-        "parameter `layers` must be from {min} to {max}, but is {layers}; unless it is given, it is \
-         the number of rows in the table `detector`"
+        "parameter `layers` must be from {min} to {max}, but is {layers}; unless it is given, it \
+         is the number of rows in the table `detector`"
     )]
     LayerCount { min: u32, max: u32, layers: u32 },
 
@@ -157,14 +157,14 @@ pub(crate) enum InputError {
     BeamTooFar { x: f32, y: f32, max_offset: f32 },
 
     #[error(
-        "the beam was not found from these hits, so tracks were lost; those that are left put it at \
-         x = {x:.2}, y = {y:.2} or further out. Give `beam_x` and `beam_y`"
+        "the beam was not found from these hits, so tracks were lost; those that are left put it \
+         at x = {x:.2}, y = {y:.2} or further out. Give `beam_x` and `beam_y`"
     )]
     BeamMissed { x: f32, y: f32 },
 
     #[error(
-        "layers {first} and {second} have no hits, and a track needs three in the first four layers; \
-         {LAYER_COUNT_HINT}"
+        "layers {first} and {second} have no hits, and a track needs three in the first four \
+         layers; {LAYER_COUNT_HINT}"
     )]
     NoSeedLayers { first: Label, second: Label },
 }

@@ -5,7 +5,7 @@ use septum_sdk::{Context, Grid, Input, Length, Output, Result, Setup, Span, Stag
 use crate::error::InputError;
 use crate::frames::FrameColumns;
 use crate::hit_ids::HitIds;
-use crate::indexed::{IndexInputs, Indexed};
+use crate::indexed::{IndexInputs, Indexed, small_table};
 use crate::kernels::{
     BEAM_COLUMNS, DIRECTION_COLUMNS, FitBeam, FitBeamArgs, FitTracks, FitTracksArgs, FittedTrack,
     PARAMETER_COLUMNS, PARAMETERS, WriteIds, WriteIdsArgs, WriteParameters, WriteParametersArgs,
@@ -138,7 +138,7 @@ impl Stage for Fit {
         let settings = Settings::new(setup)?;
         setup.replayable();
         let inputs = Inputs {
-            index: IndexInputs::new(setup)?,
+            index: IndexInputs::new(setup, &settings)?,
             centre: setup.inputs("centre", ["x", "y"])?,
             chosen_road: setup.input("chosen.road")?,
             road_hits: settings.road_hits(setup)?,
@@ -160,7 +160,7 @@ impl Stage for Fit {
 
     fn run(&self, cx: Context<'_>) -> Result<()> {
         let indexed = self.inputs.index.get(cx)?;
-        let centre = cx.input_columns(&self.inputs.centre)?;
+        let centre = small_table(cx, &self.inputs.centre, 1)?;
         let roads = ChosenRoads {
             rows: cx.input(self.inputs.chosen_road)?,
             hits: cx.input_columns(&self.inputs.road_hits)?,

@@ -20,7 +20,8 @@ pub(crate) const EXTENT_WORDS: usize = kernels::EXTENT_WORDS as usize;
 const LAST_SHELL: usize = (LAST_SHELL_MM * SHELLS_PER_MM) as usize;
 /// A band is stray if it has one hit, or at most one in this many of its layer's.
 const HITS_PER_STRAY: usize = 100;
-/// In a small input, good hits look stray too. So those within this factor of the rest stay in reach.
+/// In a small input, good hits look stray too. So those within this factor of the rest stay in
+/// reach.
 const NEAR_FACTOR: f32 = 1.15;
 
 /// The radii of a layer, or of a part of one. Both are 0 if it has no hits.

@@ -33,7 +33,7 @@ impl Stage for Roads {
         setup.replayable();
         let columns = settings.layers + VALUE_NAMES.len();
         Ok(Self {
-            index: IndexInputs::new(setup)?,
+            index: IndexInputs::new(setup, &settings)?,
             cells: setup.inputs("cells", CELL_NAMES)?,
             hit_outputs: settings.hit_outputs(setup, "roads")?,
             value_outputs: setup.outputs("roads", VALUE_NAMES)?,

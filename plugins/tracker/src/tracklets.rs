@@ -23,7 +23,7 @@ impl Stage for Tracklets {
         let settings = Settings::new(setup)?;
         setup.replayable();
         Ok(Self {
-            index: IndexInputs::new(setup)?,
+            index: IndexInputs::new(setup, &settings)?,
             phi: setup.output_in("tracklets", "phi")?,
             min_slope: setup.output_in("tracklets", "min_slope")?,
             max_slope: setup.output_in("tracklets", "max_slope")?,

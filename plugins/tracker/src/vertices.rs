@@ -4,6 +4,7 @@ use septum_sdk::{Context, Grid, Input, Output, Result, Setup, Span, Stage};
 
 use crate::fit::DIRECTION_NAMES;
 use crate::frames::FrameColumns;
+use crate::indexed::small_table;
 use crate::kernels::{
     Equations, FitVertices, FitVerticesArgs, VERTEX_COLUMNS, WeighTracks, WeighTracksArgs,
 };
@@ -149,7 +150,7 @@ impl Vertices {
             peaks: &peaks.z,
             equations,
             numbers: &peaks.vertex_numbers,
-            beam: &cx.input_columns(&self.inputs.beam)?,
+            beam: &small_table(cx, &self.inputs.beam, 1)?,
             frames: &self.frames.values(cx)?,
             events: &self.frames.events(cx)?,
             track_vertices: &vertex_of_track,
