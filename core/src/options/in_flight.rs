@@ -10,7 +10,7 @@ use crate::backend::DeviceInfo;
 
 const MAX_IN_FLIGHT: usize = 256;
 /// This many small runs keep a GPU busy.
-const RUNS_ON_A_GPU: usize = 8;
+const RUNS_ON_A_GPU: usize = 10;
 /// One run can then compute while the next is prepared.
 const MIN_AUTO_RUNS: usize = 2;
 
