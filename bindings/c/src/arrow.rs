@@ -2,51 +2,32 @@
 
 use std::ffi::c_char;
 
-use arrow_array::{Array, RecordBatch, StructArray, ffi};
 use arrow_data::ffi::FFI_ArrowArray;
-use arrow_schema::DataType;
 use arrow_schema::ffi::FFI_ArrowSchema;
 use septum::Result;
+use septum::formats::c_data::{export_batch, import_batch};
 use septum::formats::{table_from_batch, table_to_batch};
 use septum::sdk::Table;
 
 use crate::arguments::{required, text};
 use crate::conditions::SeptumConditions;
-use crate::error::CallError;
 use crate::event::{SeptumEvent, Values};
 use crate::result::SeptumResult;
 use crate::status::{SeptumStatus, status_of};
 
 /// Moves the array out of the caller's struct, so that it is released whatever happens next.
-fn take(array: Option<&mut FFI_ArrowArray>) -> Result<FFI_ArrowArray> {
-    let array = required(array, "array")?;
-    if array.is_released() {
-        return Err(CallError::ArrowReleased { part: "array" }.into());
-    }
-    Ok(std::mem::replace(array, FFI_ArrowArray::empty()))
-}
-
+///
 /// # Safety
 ///
 /// `schema` describes `array`.
-unsafe fn import(schema: Option<&FFI_ArrowSchema>, array: FFI_ArrowArray) -> Result<Table> {
-    let schema = required(schema, "schema")?;
-    if schema.release.is_none() {
-        return Err(CallError::ArrowReleased { part: "schema" }.into());
-    }
-    let found = DataType::try_from(schema).map_err(CallError::from)?;
-    if !matches!(found, DataType::Struct(_)) {
-        return Err(CallError::ArrowNotStruct { found }.into());
-    }
-
+unsafe fn import(
+    schema: Option<&FFI_ArrowSchema>,
+    array: Option<&mut FFI_ArrowArray>,
+) -> Result<Table> {
+    let mut array = std::mem::replace(required(array, "array")?, FFI_ArrowArray::empty());
     // SAFETY: the caller's duty.
-    let mut data = unsafe { ffi::from_ffi(array, schema) }.map_err(CallError::from)?;
-    data.align_buffers();
-    data.validate_full().map_err(CallError::from)?;
-    if data.null_count() > 0 {
-        return Err(CallError::ArrowNullRows.into());
-    }
-    table_from_batch(&RecordBatch::from(StructArray::from(data)))
+    let batch = unsafe { import_batch(required(schema, "schema")?, &mut array) }?;
+    table_from_batch(&batch)
 }
 
 /// Sets a column of `table` for each field of a struct array, such as an exported record batch. Numbers
@@ -63,7 +44,7 @@ pub unsafe extern "C" fn septum_event_arrow(
 ) -> SeptumStatus {
     status_of(|| {
         // SAFETY: the caller passes an array with its schema.
-        let imported = unsafe { import(schema, take(array)?) }?;
+        let imported = unsafe { import(schema, array) }?;
         let event = required(event, "event")?;
         // SAFETY: the caller passes a string or null.
         let table = unsafe { text(table, "table") }?;
@@ -83,7 +64,7 @@ pub unsafe extern "C" fn septum_conditions_arrow(
 ) -> SeptumStatus {
     status_of(|| {
         // SAFETY: the caller passes an array with its schema.
-        let imported = unsafe { import(schema, take(array)?) }?;
+        let imported = unsafe { import(schema, array) }?;
         let conditions = required(conditions, "conditions")?;
         let mut columns = imported.columns();
         columns.try_for_each(|(name, column)| conditions.push(name, column.clone()))
@@ -105,8 +86,7 @@ pub unsafe extern "C" fn septum_result_arrow(
         // SAFETY: the caller passes a string or null.
         let table = required(result, "result")?.to_table(unsafe { text(table, "table") }?)?;
 
-        let data = StructArray::from(table_to_batch(&table)?).into_data();
-        let (own_array, own_schema) = ffi::to_ffi(&data).map_err(CallError::from)?;
+        let (own_array, own_schema) = export_batch(table_to_batch(&table)?)?;
         // SAFETY: the caller passes room for both. What is there now may be anything.
         unsafe {
             schema.write(own_schema);

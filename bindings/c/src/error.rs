@@ -1,6 +1,5 @@
 //! The ways in which a call from C can be wrong.
 
-use arrow_schema::{ArrowError, DataType};
 use septum::{ErrorDetail, ErrorKind, ScalarType};
 
 #[derive(Debug, thiserror::Error)]
@@ -54,14 +53,6 @@ pub(crate) enum CallError {
     FrozenConditions,
     #[error("the backend `{backend}` has no native streams")]
     NoNativeStream { backend: String },
-    #[error("the Arrow {part} has been released")]
-    ArrowReleased { part: &'static str },
-    #[error("the Arrow array is of the type {found}, but a table is a struct array")]
-    ArrowNotStruct { found: DataType },
-    #[error("the Arrow array has rows that are null as a whole")]
-    ArrowNullRows,
-    #[error("the Arrow array cannot be used: {0}")]
-    Arrow(#[from] ArrowError),
 }
 
 impl ErrorDetail for CallError {

@@ -8,6 +8,7 @@
 
 #![deny(unsafe_code)]
 
+pub mod c_data;
 mod columns;
 mod contents;
 mod error;

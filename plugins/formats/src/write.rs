@@ -19,6 +19,8 @@ use crate::error::catch_panic;
 use crate::text::formula;
 use crate::{FileType, FormatError, StoredColumn, Threads, limits, numbers, stored};
 
+pub(crate) const DEFAULT_TABLE_NAME: &str = "rows";
+
 /// Writes a table as a file of this type. A format that stores its name calls it `rows`.
 pub fn write(
     table: &Table,
@@ -26,7 +28,7 @@ pub fn write(
     out: &mut (dyn Write + Send),
     threads: &dyn Threads,
 ) -> Result<()> {
-    write_named("rows", table, file_type, out, threads)
+    write_named(DEFAULT_TABLE_NAME, table, file_type, out, threads)
 }
 
 /// Like [`write()`], for a table that is called `name`.

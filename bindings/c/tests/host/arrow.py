@@ -72,6 +72,10 @@ def slices_of_batches_and_of_struct_arrays_are_read_from_their_offsets(engine):
     assert run(engine, digis.to_struct_array().slice(1)) == expected
     assert b"`adc`" in run(engine, digis)
 
+    nested = digis.append_column("place", pa.array([{"x": row} for row in range(4)]))
+    assert run(engine, nested.to_struct_array().slice(1)) == expected
+    assert run(engine, digis.slice(2, 0)) == {"channel": [], "charge": []}
+
 
 def what_is_no_table_is_refused():
     event = new(septum.septum_event_new)

@@ -4,12 +4,13 @@ use std::ffi::CStr;
 use std::marker::PhantomData;
 use std::path::PathBuf;
 
-use arrow_array::ffi_stream::ArrowArrayStreamReader;
-use arrow_array::{RecordBatch, RecordBatchReader};
+use arrow_array::RecordBatch;
+use arrow_array::ffi_stream::FFI_ArrowArrayStream;
 use arrow_schema::SchemaRef;
 use numpy::{PyArrayDescr, PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods, npyffi};
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
+use septum::formats::c_data::import_stream;
 use septum::formats::{FormatError, ReadOptions, Reader, Sink, TableFile};
 use septum::sdk::{Column, Numeric, Table, with_type};
 use septum::workflow::Call;
@@ -100,11 +101,12 @@ impl<'py> Data<'py> {
             Self::Arrow(capsule) => {
                 let pointer = capsule.pointer_checked(Some(ARROW_STREAM))?;
                 // SAFETY: a capsule of this name holds a stream, which its consumer moves out.
-                let reader = unsafe { ArrowArrayStreamReader::from_raw(pointer.cast().as_ptr()) }?;
-                Batches {
-                    schema: reader.schema(),
-                    batches: reader.collect::<Result<_, _>>()?,
-                }
+                let stream = unsafe { FFI_ArrowArrayStream::from_raw(pointer.cast().as_ptr()) };
+                // Its library may wait for threads of its own that need the GIL.
+                // SAFETY: that library keeps to the interface.
+                let imported = capsule.py().detach(|| unsafe { import_stream(stream) });
+                let (schema, batches) = imported.map_err(septum::Error::from)?;
+                Batches { schema, batches }
             }
         };
         let file = TableFile::from_reader(NAME, Box::new(batches))?;

@@ -10,8 +10,10 @@ use arrow_schema::ffi::FFI_ArrowSchema;
 use bytes::Bytes;
 use septum_sdk::abi::{self, OK, Status, c_string, leak, leak_list, leak_str, read_slice};
 
-use super::{FormatEntry, HostTable, batch_from_c, batch_to_c};
+use super::{FormatEntry, HostTable};
+use crate::c_data::{export_batch, import_batch};
 use crate::error::{FormatError, Result, catch_panic};
+use crate::write::DEFAULT_TABLE_NAME;
 use crate::{Format, OneThread, ReadOptions, Reader};
 
 /// The `SeptumFormat` of a format.
@@ -102,7 +104,7 @@ unsafe extern "C" fn read(
         let columns = read_slice(columns, count).unwrap_or_default();
         for part in 0..reader.parts() {
             reader.read(part, columns, &mut |batch| {
-                let (mut array, mut schema) = batch_to_c(batch)?;
+                let (mut array, mut schema) = export_batch(batch)?;
                 Ok(check((host.rows)(host, &mut schema, &mut array))?)
             })?;
         }
@@ -127,7 +129,10 @@ unsafe extern "C" fn write(
     status_of(host, || unsafe {
         // A format may write on any thread, and the table is for this one alone.
         let mut bytes = Vec::new();
-        (*data.cast::<Format>()).write(&batch_from_c(schema, array)?, &mut bytes, &OneThread)?;
+        let table = import_batch(schema, array)?;
+        // The C interface passes no name.
+        let format = *data.cast::<Format>();
+        format.write_named(DEFAULT_TABLE_NAME, &table, &mut bytes, &OneThread)?;
         Ok(check((host.bytes)(host, bytes.as_ptr(), bytes.len()))?)
     })
 }

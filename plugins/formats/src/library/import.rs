@@ -14,7 +14,8 @@ use bytes::Bytes;
 use septum_core::{ErrorKind, bail};
 use septum_sdk::abi::{OK, Status, list_items, read_entry, read_slice, read_str, status_of};
 
-use super::{CloseFn, FormatEntry, HostTable, OpenFn, ReadFn, batch_from_c, batch_to_c};
+use super::{CloseFn, FormatEntry, HostTable, OpenFn, ReadFn};
+use crate::c_data::{export_batch, import_batch};
 use crate::error::{FormatError, Result, catch_panic};
 use crate::{Format, ReadOptions, Reader, Sink, TableFormat, Threads};
 
@@ -120,7 +121,7 @@ impl TableFormat for LibraryFormat {
         let Some(write) = self.entry.write else {
             return Err(FormatError::only_read(self.name));
         };
-        let (mut array, schema) = batch_to_c(table.clone())?;
+        let (mut array, schema) = export_batch(table.clone())?;
         let server = Server {
             out: Some(out),
             ..Server::default()
@@ -243,7 +244,7 @@ unsafe extern "C" fn rows(
     // SAFETY: the format keeps to the header.
     unsafe {
         Server::answer(table, |server| {
-            let batch = batch_from_c(&schema, array)?;
+            let batch = import_batch(&schema, array)?;
             let sink = server.sink.as_mut();
             sink.ok_or_else(|| FormatError::unsupported("`rows` is for `read` alone"))?(batch)
         })

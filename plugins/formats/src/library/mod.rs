@@ -10,15 +10,11 @@ mod import;
 
 use std::ffi::{c_char, c_void};
 
-use arrow_array::{Array, RecordBatch, StructArray, ffi};
 use arrow_data::ffi::FFI_ArrowArray;
-use arrow_schema::DataType;
 use arrow_schema::ffi::FFI_ArrowSchema;
 pub use export::export;
 pub use import::import;
 use septum_sdk::abi::{Entry, Status};
-
-use crate::error::{FormatError, Result};
 
 /// The text of `septum_format.h`.
 pub const C_HEADER: &str = include_str!("../../include/septum_format.h");
@@ -80,28 +76,51 @@ unsafe impl Entry for FormatEntry {
     const MIN_SIZE_BYTES: usize = std::mem::offset_of!(Self, write) + size_of::<usize>();
 }
 
-fn batch_to_c(batch: RecordBatch) -> Result<(FFI_ArrowArray, FFI_ArrowSchema)> {
-    Ok(ffi::to_ffi(&StructArray::from(batch).into_data())?)
-}
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+    use std::sync::Arc;
 
-/// Moves the array out of the other side's struct.
-///
-/// # Safety
-///
-/// `schema` describes `array`.
-unsafe fn batch_from_c(
-    schema: &FFI_ArrowSchema,
-    array: &mut FFI_ArrowArray,
-) -> Result<RecordBatch> {
-    let array = std::mem::replace(array, FFI_ArrowArray::empty());
-    // SAFETY: the caller's duty.
-    let mut data = unsafe { ffi::from_ffi(array, schema) }?;
-    data.align_buffers();
-    data.validate_full()?;
-    if !matches!(data.data_type(), DataType::Struct(_)) || data.null_count() > 0 {
-        return Err(FormatError::unsupported(
-            "the format's rows are no struct array without nulls",
-        ));
+    use arrow_array::{ArrayRef, Int32Array, RecordBatch};
+    use bytes::Bytes;
+
+    use crate::error::Result;
+    use crate::{Format, FormatError, OneThread, ReadOptions, Reader, TableFormat, Threads};
+
+    struct Named;
+
+    impl TableFormat for Named {
+        fn name(&self) -> &'static str {
+            "named"
+        }
+
+        fn recognises(&self, _: &[u8]) -> bool {
+            false
+        }
+
+        fn open(&self, _: Bytes, _: &ReadOptions) -> Result<Box<dyn Reader>> {
+            Err(FormatError::invalid("it is only written"))
+        }
+
+        fn write_named(
+            &self,
+            name: &str,
+            table: &RecordBatch,
+            out: &mut (dyn Write + Send),
+            _: &dyn Threads,
+        ) -> Result<()> {
+            Ok(write!(out, "{} {name}", table.num_rows())?)
+        }
     }
-    Ok(StructArray::from(data).into())
+
+    #[test]
+    fn a_format_that_stores_a_name_writes_from_a_library() {
+        // SAFETY: `export` keeps to the header, and its entry is never freed.
+        let format = unsafe { super::import(super::export(Format::new(&Named))) }.unwrap();
+        let column: ArrayRef = Arc::new(Int32Array::from(vec![1, 2]));
+        let table = RecordBatch::try_from_iter([("x", column)]).unwrap();
+        let mut bytes = Vec::new();
+        format.write(&table, &mut bytes, &OneThread).unwrap();
+        assert_eq!(bytes, b"2 rows");
+    }
 }
