@@ -164,6 +164,36 @@ def test_reversed_and_empty_arrays_work(points):
     assert len(septum.run("clue", {"x": cupy.zeros(0, "f4")}, **RULE)["points"]["cluster_id"]) == 0
 
 
+class OldArray:
+    """An array of a library from before DLPack 1.0, which has no `from_dlpack` either."""
+
+    def __init__(self, values):
+        self.values = values
+
+    def __dlpack__(self, stream=None):
+        return self.values.__dlpack__(stream=stream)
+
+    def __dlpack_device__(self):
+        return self.values.__dlpack_device__()
+
+
+def test_an_old_library_s_arrays_go_in_and_results_are_copied_on_request():
+    kept = septum.run("clue", {"x": OldArray(cupy.arange(3, dtype="f4"))}, **RULE, keep=["x"])["points"]["x"]
+    assert isinstance(kept, septum.DeviceArray)
+    cupy.from_dlpack(kept, copy=True)[0] = 7
+    assert np.from_dlpack(kept, device="cpu").tolist() == [0, 1, 2]
+    with pytest.raises(BufferError):
+        np.from_dlpack(kept, device="cpu", copy=False)
+
+
+@pytest.mark.parametrize("kernel", ["silent", "checked"])
+def test_a_dimension_of_one_element_may_have_any_stride(module, kernel):
+    x = torch.arange(4.0, device="cuda").reshape(1, 4).T
+    y = torch.zeros(4, device="cuda")
+    getattr(module, kernel)(x, y, 2)
+    assert y.tolist() == [0, 2, 4, 6]
+
+
 def test_a_kept_column_is_a_copy():
     x = cupy.arange(3, dtype="f4")
     kept = septum.run("clue", {"x": x}, **RULE, keep=["x"])["points"]["x"]

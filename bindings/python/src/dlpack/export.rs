@@ -1,63 +1,19 @@
 //! Lends a result to another library.
 
+use std::any::Any;
 use std::sync::Arc;
 
+use dlpark::ffi::DLDevice;
 use dlpark::metadata::Fixed;
 use dlpark::python::ExportRequest;
 use dlpark::{DlpackFlags, Managed, ManagedTensorBase};
-use parking_lot::Mutex;
 use pyo3::exceptions::PyBufferError;
 use pyo3::prelude::*;
-use septum::{Buffer, Device, ScalarType};
+use septum::{Buffer, ScalarType};
 
-use super::{data_type, from_gpu};
+use super::{Quarantine, data_type, from_gpu};
 use crate::devices::Gpu;
 use crate::error::Result;
-
-/// A quarantine is emptied before the next run once it has this much.
-const MAX_QUARANTINE_BYTES: usize = 32 << 20;
-const MAX_QUARANTINE_BUFFERS: usize = 1024;
-
-/// Results that their borrowers have given back.
-///
-/// A library gives an array back as soon as it has queued its last use, on any of its streams. So the
-/// memory is used again only after a wait for the whole GPU, which many results share.
-pub struct Quarantine {
-    device: Device,
-    buffers: Mutex<Vec<Buffer<u8>>>,
-}
-
-impl Quarantine {
-    pub fn new(device: &Device) -> Self {
-        Self {
-            device: device.clone(),
-            buffers: Mutex::default(),
-        }
-    }
-
-    pub fn is_full(&self) -> bool {
-        let buffers = self.buffers.lock();
-        let size_bytes: usize = buffers.iter().map(Buffer::len).sum();
-        size_bytes >= MAX_QUARANTINE_BYTES || buffers.len() >= MAX_QUARANTINE_BUFFERS
-    }
-
-    /// Frees the buffers, and returns whether there were any.
-    pub fn empty(&self) -> septum::Result<bool> {
-        let buffers = std::mem::take(&mut *self.buffers.lock());
-        if !buffers.is_empty() {
-            self.device.synchronize_context()?;
-        }
-        Ok(!buffers.is_empty())
-    }
-}
-
-/// Launches on other libraries' streams need the device too, so this waits even with no buffers.
-impl Drop for Quarantine {
-    fn drop(&mut self) {
-        // A device that cannot be waited for does no more work.
-        let _ = self.device.synchronize_context();
-    }
-}
 
 /// A result, for as long as any library has it.
 struct Loan {
@@ -67,7 +23,7 @@ struct Loan {
 
 impl Drop for Loan {
     fn drop(&mut self) {
-        self.quarantine.buffers.lock().push(self.buffer.clone());
+        self.quarantine.add(self.buffer.clone());
     }
 }
 
@@ -90,27 +46,75 @@ impl DeviceArray {
         }
     }
 
-    /// The same values in memory of their own.
-    fn duplicate(&self) -> septum::Result<Self> {
-        let Loan { buffer, quarantine } = &*self.loan;
-        let copy = copy_on_device(buffer)?;
-        Ok(Self::new(copy, self.ty, self.gpu, quarantine))
+    fn export(&self) -> Export {
+        Export {
+            owner: self.loan.clone(),
+            // SAFETY: the loan keeps the buffer, and septum queues nothing more on it.
+            address: unsafe { self.loan.buffer.native() }.address(),
+            len: self.__len__(),
+            ty: self.ty,
+            device: from_gpu(self.gpu),
+            flags: DlpackFlags::empty(),
+        }
     }
 
+    fn export_copy(&self) -> septum::Result<Export> {
+        let Loan { buffer, quarantine } = &*self.loan;
+        let copy = Self::new(copy_on_device(buffer)?, self.ty, self.gpu, quarantine);
+        Ok(Export {
+            flags: DlpackFlags::IS_COPIED,
+            ..copy.export()
+        })
+    }
+
+    fn export_to_host(&self) -> septum::Result<Export> {
+        let buffer = &self.loan.buffer;
+        let stream = buffer.device().stream("python")?;
+        // The borrowers' streams may have written to it.
+        buffer.device().synchronize_context()?;
+        let copy = stream.download(buffer)?;
+        stream.synchronize()?;
+        let address = copy.read()?.as_ptr() as u64;
+        Ok(Export {
+            owner: Arc::new(copy),
+            address,
+            device: DLDevice::CPU,
+            flags: DlpackFlags::IS_COPIED,
+            ..self.export()
+        })
+    }
+}
+
+/// What one capsule describes.
+struct Export {
+    /// It keeps the numbers at `address`.
+    owner: Arc<dyn Any + Send + Sync>,
+    address: u64,
+    len: usize,
+    ty: ScalarType,
+    device: DLDevice,
+    flags: DlpackFlags,
+}
+
+impl Export {
     fn tensor<M: ManagedTensorBase>(&self) -> PyResult<Managed<M>> {
-        let prepared = Fixed::new([self.__len__() as i64], [1_i64])
+        let prepared = Fixed::new([self.len as i64], [1_i64])
             .prepare_as::<M>()
             .map_err(|error| PyBufferError::new_err(error.to_string()))?;
-        // SAFETY: the loan keeps the buffer, and septum queues nothing more on it.
-        let address = unsafe { self.loan.buffer.native() }.address();
+        // DLPack wants a null pointer for no elements.
+        let address = if self.len == 0 { 0 } else { self.address };
 
-        let mut tensor = prepared.initialize(self.loan.clone());
+        let mut tensor = prepared.initialize(Box::new(self.owner.clone()));
         tensor
             .set_data(address as _)
             .set_dtype(data_type(self.ty))
-            .set_device(from_gpu(self.gpu));
-        // SAFETY: the tensor describes the buffer, and owns a share of the loan.
-        Ok(unsafe { tensor.finish() })
+            .set_device(self.device);
+        // SAFETY: the tensor describes the numbers, and has a share of their owner. A copy is
+        // exported once, so it is the consumer's alone.
+        unsafe {
+            tensor.set_flags_unchecked(self.flags);
+            Ok(tensor.finish())
+        }
     }
 }
 
@@ -149,17 +153,23 @@ impl DeviceArray {
         copy: Option<bool>,
     ) -> Result<Py<PyAny>> {
         let request = ExportRequest::parse(stream.as_ref(), max_version, dl_device, None)?;
-        let duplicate = match copy {
-            Some(true) => Some(py.detach(|| self.duplicate())?),
-            _ => None,
+        let is_for_host = request.device() == Some(DLDevice::CPU);
+        let export = match copy {
+            Some(false) if is_for_host => {
+                let message = format!("the array is on {}, so the host needs a copy", self.gpu);
+                return Err(PyBufferError::new_err(message).into());
+            }
+            _ if is_for_host => py.detach(|| self.export_to_host())?,
+            Some(true) => py.detach(|| self.export_copy())?,
+            _ => self.export(),
         };
-        let array = duplicate.as_ref().unwrap_or(self);
+        // Any copy has been made by now, so dlpark only chooses the capsule's version.
         Ok(request.export_zero_copy(
             py,
-            from_gpu(self.gpu),
+            export.device,
             DlpackFlags::empty(),
-            || array.tensor(),
-            || array.tensor(),
+            || export.tensor(),
+            || export.tensor(),
         )?)
     }
 }

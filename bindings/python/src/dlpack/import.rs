@@ -3,15 +3,15 @@
 use std::sync::{Arc, LazyLock};
 
 use dlpark::AllocationDeleter;
-use dlpark::ffi::{DLDevice, DLDeviceType};
-use dlpark::python::consumer::stream;
-use dlpark::python::{DlpackStream, StreamArg, dlpack_device, from_dlpack};
-use pyo3::exceptions::PyBufferError;
+use dlpark::ffi::{DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION};
+use dlpark::python::{dlpack_device, from_dlpack};
+use pyo3::exceptions::{PyBufferError, PyTypeError};
 use pyo3::intern;
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 use septum::{Arg, Buffer, Grid, Module, ScalarType, Stream};
 
-use super::{scalar_type, to_gpu};
+use super::{is_contiguous, is_read_only, scalar_type, to_gpu};
 use crate::devices::Gpu;
 use crate::error::{CallError, Result};
 
@@ -43,16 +43,25 @@ pub enum Layout {
     Strided { stride: i64 },
 }
 
-/// The native handle of a stream of septum's.
-struct ConsumerStream(u64);
-
-// SAFETY: `GpuArray::new` keeps the stream for the call, and it is of the array's device.
-unsafe impl DlpackStream for ConsumerStream {
-    fn as_python_arg(&self, _py: Python<'_>, device: DLDevice) -> PyResult<StreamArg> {
-        match device.device_type {
-            DLDeviceType::ROCM => stream::rocm(self.0 as _),
-            _ => Ok(stream::cuda(self.0 as _)),
+/// The capsule of `value`, whose library makes `stream` wait for the values. That is the handle of
+/// a stream that septum has created, and so none of DLPack's numbers for a default stream.
+fn request_capsule<'py>(
+    value: &Bound<'py, PyAny>,
+    stream: Option<u64>,
+) -> PyResult<Bound<'py, PyAny>> {
+    let py = value.py();
+    let export = value.getattr(intern!(py, "__dlpack__"))?;
+    let max_version = intern!(py, "max_version");
+    let keywords = PyDict::new(py);
+    keywords.set_item(intern!(py, "stream"), stream)?;
+    keywords.set_item(max_version, (DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION))?;
+    match export.call((), Some(&keywords)) {
+        // A library from before DLPack 1.0 lacks that keyword. dlpark would not ask it again.
+        Err(error) if error.is_instance_of::<PyTypeError>(py) => {
+            keywords.del_item(max_version)?;
+            export.call((), Some(&keywords))
         }
+        outcome => outcome,
     }
 }
 
@@ -61,9 +70,8 @@ impl GpuArray {
     /// waits for it, come after the work on the library's current stream.
     pub fn new(value: &Bound<'_, PyAny>, stream: &Stream) -> Result<Self> {
         // SAFETY: the library only queues a wait on the stream, which `external` then makes a command.
-        let native = unsafe { stream.native() }.map(ConsumerStream);
-        let consumer = native.as_ref().map(|own| own as &dyn DlpackStream);
-        let imported = from_dlpack(value.as_borrowed(), consumer, None)?;
+        let capsule = request_capsule(value, unsafe { stream.native() })?;
+        let imported = from_dlpack(capsule.as_borrowed(), None, None)?;
         // SAFETY: nothing more is queued.
         unsafe { stream.external("wait for an array", &[], &[], |_| {}) }?;
 
@@ -76,7 +84,7 @@ impl GpuArray {
         }
         let len = tensor.num_elements();
         let layout = match tensor.strides() {
-            Some(&[stride, ..]) if len > 1 && !tensor.is_compact().map_err(invalid)? => {
+            Some(&[stride, ..]) if !is_contiguous(&tensor) => {
                 // CuPy divides a negative distance in bytes as if it had no sign.
                 let size_bytes = ty.size_bytes() as i64;
                 let stride = stride.wrapping_mul(size_bytes) / size_bytes;
@@ -88,7 +96,7 @@ impl GpuArray {
             address,
             ty,
             len,
-            is_read_only: imported.flags().contains(dlpark::DlpackFlags::READ_ONLY),
+            is_read_only: is_read_only(imported.flags()),
             layout,
             dimensions: tensor.ndim(),
             _owner: imported.into_deleter(),

@@ -2,12 +2,15 @@
 
 mod export;
 mod import;
+mod quarantine;
 
 use dlpark::ffi::{DLDataType, DLDevice, DLDeviceType};
+use dlpark::{DlpackFlags, TensorRef};
 use septum::ScalarType;
 
-pub use self::export::{DeviceArray, Quarantine, copy_on_device};
+pub use self::export::{DeviceArray, copy_on_device};
 pub use self::import::{GpuArray, Layout, gpu_of};
+pub use self::quarantine::Quarantine;
 use crate::devices::Gpu;
 use crate::error::CallError;
 
@@ -33,6 +36,26 @@ pub fn scalar_type(dtype: DLDataType) -> Option<ScalarType> {
 fn data_type(ty: ScalarType) -> DLDataType {
     let found = TYPES.iter().find(|(own, _)| *own == ty);
     found.expect("each of septum's numbers is listed").1
+}
+
+/// Whether the elements follow each other in C's order. A dimension of one element has any stride.
+pub fn is_contiguous(tensor: &TensorRef<'_>) -> bool {
+    let Some(strides) = tensor.strides().filter(|_| tensor.num_elements() > 0) else {
+        return true;
+    };
+    let mut expected = 1_i64;
+    for (&len, &stride) in tensor.shape().iter().zip(strides).rev() {
+        if len > 1 && stride != expected {
+            return false;
+        }
+        expected = expected.saturating_mul(len);
+    }
+    true
+}
+
+/// Whether the caller's array cannot be written through a tensor with these flags.
+pub fn is_read_only(flags: DlpackFlags) -> bool {
+    flags.intersects(DlpackFlags::READ_ONLY | DlpackFlags::IS_COPIED)
 }
 
 /// The GPU that DLPack names so, or `None` for the host's memory.

@@ -3,7 +3,6 @@
 //! The library orders it with all else that it does, and with the reuse of the arrays' memory. An
 //! argument that is unusual in any way is left to `awaited.rs`, which has the messages.
 
-use dlpark::DlpackFlags;
 use dlpark::python::consumer::exchange::ExchangeApi;
 use numpy::{PyArrayDescr, PyUntypedArray};
 use pyo3::intern;
@@ -125,10 +124,10 @@ fn exchanged_array(api: &ExchangeApi, value: &Bound<'_, PyAny>) -> Result<Option
     let Ok(tensor) = exchanged.tensor().validate() else {
         return Ok(None);
     };
-    let (Some(gpu), Some(ty), Ok(true)) = (
+    let (Some(gpu), Some(ty), true) = (
         dlpack::to_gpu(tensor.device())?,
         dlpack::scalar_type(tensor.dtype()),
-        tensor.is_compact(),
+        dlpack::is_contiguous(&tensor),
     ) else {
         return Ok(None);
     };
@@ -137,7 +136,7 @@ fn exchanged_array(api: &ExchangeApi, value: &Bound<'_, PyAny>) -> Result<Option
         address: tensor.data_ptr() as u64 + tensor.byte_offset(),
         len: tensor.num_elements(),
         ty,
-        is_read_only: exchanged.tensor().flags().contains(DlpackFlags::READ_ONLY),
+        is_read_only: dlpack::is_read_only(exchanged.tensor().flags()),
         stream: exchanged.current_work_stream() as u64,
     }))
 }
