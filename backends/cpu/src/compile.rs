@@ -34,7 +34,7 @@ const FAST_MATHS_FLAGS: &[&str] = &[
 ];
 /// A loop's body in lanes has so many instructions that gcc would leave even loops over a small
 /// matrix rolled, and the matrix in memory. clang unrolls them as it is.
-const GCC_UNROLL_FLAG: &str = "--param=max-completely-peeled-insns=1000";
+const GCC_FLAGS: &[&str] = &["--param=max-completely-peeled-insns=1000"];
 const DEBUG_FLAGS: &[&str] = &["-g", "-Og"];
 
 pub(crate) struct SystemCompiler {
@@ -46,7 +46,38 @@ pub(crate) struct SystemCompiler {
     has_debug_info: bool,
     isa: Isa,
     timeout: Option<Duration>,
-    identity: OnceLock<Result<String>>,
+    identity: OnceLock<Result<Identity>>,
+}
+
+/// Which compiler a command starts.
+struct Identity {
+    /// What the cache's key has of it, which covers `own_flags`.
+    description: String,
+    /// The flags that only this kind of compiler gets. They are not among [`Toolchain::flags`],
+    /// by which a machine that has no compiler finds stored code.
+    own_flags: &'static [&'static str],
+}
+
+impl Identity {
+    /// Predefined macros name a compiler's true version behind any wrapper and the features that
+    /// the flags enable, and they do not depend on the locale.
+    fn from_macros(command: &str, macros: &str) -> Self {
+        let mut lines: Vec<&str> = macros.lines().collect();
+        lines.sort_unstable();
+        let value_of = |name: &str| {
+            let start = format!("#define {name} ");
+            lines.iter().find_map(|line| line.strip_prefix(&start))
+        };
+
+        let version = value_of("__VERSION__").unwrap_or("unknown");
+        let is_gcc = value_of("__GNUC__").is_some() && value_of("__clang__").is_none();
+        let own_flags = if is_gcc { GCC_FLAGS } else { &[] };
+        let digest = digest(lines.iter().chain(own_flags));
+        Self {
+            description: format!("{command} {version} {digest}"),
+            own_flags,
+        }
+    }
 }
 
 /// How a compiler that ran to its end did.
@@ -159,9 +190,7 @@ impl SystemCompiler {
 
         let mut arguments = SHARED_LIBRARY_FLAGS.to_vec();
         arguments.extend(language_flags(job.is_cpp));
-        if !self.identity()?.contains("Clang") {
-            arguments.push(GCC_UNROLL_FLAG);
-        }
+        arguments.extend(self.identified()?.own_flags);
         arguments.extend(job.flags.iter().map(String::as_str));
         arguments.extend([&source_path, "-o", &library_path, "-lm"]);
         if let Exit::Failure { output } = self.run(folder, &arguments, job.name)? {
@@ -175,24 +204,20 @@ impl SystemCompiler {
         Ok(library)
     }
 
-    /// Identifies the compiler by its predefined macros. They name its true version behind any
-    /// wrapper and the features that the flags enable, and they do not depend on the locale.
-    fn identify(&self) -> Result<String> {
+    /// The first call runs the compiler.
+    fn identified(&self) -> Result<&Identity> {
+        let identity = self.identity.get_or_init(|| self.identify());
+        identity.as_ref().map_err(Clone::clone)
+    }
+
+    fn identify(&self) -> Result<Identity> {
         let flags = split_macro_flags(&self.flags).others;
         let flags: Vec<&str> = flags.iter().map(String::as_str).collect();
         let macros = self.predefined_macros(&flags)?;
         if inexact_macro(&macros).is_some() {
             self.check_exact()?;
         }
-
-        let mut lines: Vec<&str> = macros.lines().collect();
-        lines.sort_unstable();
-        let version = lines
-            .iter()
-            .find_map(|line| line.strip_prefix("#define __VERSION__ "))
-            .unwrap_or("unknown");
-        let command = self.command_line();
-        Ok(format!("{command} {version} {}", digest(lines.iter())))
+        Ok(Identity::from_macros(&self.command_line(), &macros))
     }
 
     /// Whether a flag such as `-march=native` ties the code to this model of processor.
@@ -253,7 +278,7 @@ impl Toolchain for SystemCompiler {
     }
 
     fn identity(&self) -> Result<String> {
-        self.identity.get_or_init(|| self.identify()).clone()
+        Ok(self.identified()?.description.clone())
     }
 
     fn compile(&self, job: &Job<'_>) -> Result<Vec<u8>> {
@@ -303,4 +328,20 @@ fn arch_name(isa: Isa) -> String {
 
 fn path_argument(folder: &Path, file_name: &str) -> String {
     folder.join(file_name).to_string_lossy().into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_gcc_gets_its_flags_and_its_key_has_them() {
+        let gcc = Identity::from_macros("/opt/Clang/gcc", "#define __GNUC__ 12");
+        assert_eq!(gcc.own_flags, GCC_FLAGS);
+        let macros_alone = digest(["#define __GNUC__ 12"]);
+        assert!(!gcc.description.ends_with(&macros_alone));
+
+        let intel = Identity::from_macros("icx", "#define __GNUC__ 4\n#define __clang__ 1");
+        assert!(intel.own_flags.is_empty());
+    }
 }
