@@ -119,20 +119,22 @@ impl Device {
         Ok(Kernel { inner, variant }.with_form(form))
     }
 
-    /// The block size that the kernel's signature or `rtc.launch` asks for.
+    /// The block size that the kernel's signature or `rtc.launch` asks for. `None` stands for the
+    /// default, which alone may be lowered to fit the device.
     fn requested_block_size(&self, kernel: &str, descriptor: &Descriptor) -> Result<Option<u32>> {
-        let configured = setting_of(&self.options().rtc.launch, kernel).copied();
-        if let Some(configured) = configured
-            && let Some(fixed) = descriptor.block_size
-            && configured != fixed
-        {
-            return Err(Error::from(LoadError::BlockSizeFixed {
-                kernel: kernel.to_owned(),
-                configured,
-                fixed,
-            }));
+        let rtc = &self.options().rtc;
+        let in_effect = rtc.launch_bounds(kernel, descriptor).block_size;
+        match setting_of(&rtc.launch, kernel).copied() {
+            Some(configured) if configured != in_effect => {
+                Err(Error::from(LoadError::BlockSizeFixed {
+                    kernel: kernel.to_owned(),
+                    configured,
+                    fixed: in_effect,
+                }))
+            }
+            None if descriptor.block_size.is_none() => Ok(None),
+            _ => Ok(Some(in_effect)),
         }
-        Ok(descriptor.block_size.or(configured))
     }
 }
 
