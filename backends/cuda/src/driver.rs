@@ -126,6 +126,11 @@ enum InitError {
     NoDevice,
     #[error("libcuda.so does not match the NVIDIA kernel module; a reboot may be due")]
     KernelModuleMismatch,
+    #[error(
+        "the libcuda.so.1 that was found is for forward compatibility, which this GPU lacks; \
+         take its `compat` folder off the library path"
+    )]
+    NoForwardCompatibility,
     /// It has no description, since only a working driver can give one.
     #[error("the NVIDIA driver does not start (CUDA error {code})")]
     Other { code: Code },
@@ -137,9 +142,8 @@ impl InitError {
             0 => Ok(()),
             STUB_LIBRARY => Err(Self::StubLibrary),
             NO_DEVICE => Err(Self::NoDevice),
-            SYSTEM_DRIVER_MISMATCH | COMPAT_NOT_SUPPORTED_ON_DEVICE => {
-                Err(Self::KernelModuleMismatch)
-            }
+            SYSTEM_DRIVER_MISMATCH => Err(Self::KernelModuleMismatch),
+            COMPAT_NOT_SUPPORTED_ON_DEVICE => Err(Self::NoForwardCompatibility),
             _ => Err(Self::Other { code }),
         }
     }
@@ -148,5 +152,17 @@ impl InitError {
 impl ErrorDetail for InitError {
     fn kind(&self) -> ErrorKind {
         ErrorKind::Unavailable
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reboot_is_advised_only_where_it_helps() {
+        let message = |code| InitError::check(code).unwrap_err().to_string();
+        assert!(message(803).contains("reboot"));
+        assert!(message(804).contains("`compat` folder"));
     }
 }
