@@ -7,6 +7,7 @@ use std::sync::OnceLock;
 use septum_core::backend::KernelLimits;
 use septum_core::lang::Target;
 use septum_core::{ErrorDetail, ErrorKind, Options, Result};
+use septum_gpu::TargetSpec;
 use septum_rtc::{Job, Maths, Toolchain};
 
 use crate::BACKEND_NAME;
@@ -14,24 +15,22 @@ use crate::arch::{Arch, CodeForm};
 use crate::driver::{Cuda, Version};
 use crate::nvrtc::Nvrtc;
 
-const COMMON_FLAGS: &[&str] = &[
-    "--std=c++17",
-    "--device-as-default-execution-space",
-    "--disable-warnings",
-];
-/// These give the same bits as the CPU.
-const EXACT_MATH_FLAGS: &[&str] = &[
-    "--fmad=false",
-    "--ftz=false",
-    "--prec-div=true",
-    "--prec-sqrt=true",
-];
-const FAST_MATH_FLAGS: &[&str] = &["--use_fast_math", "-DSEPTUM_FAST_MATH"];
-
-/// What every GPU allows a block whose shared arrays have fixed sizes.
-const MAX_SHARED_BYTES: usize = 48 << 10;
-/// What every GPU allows a thread.
-const MAX_PRIVATE_BYTES: usize = 512 << 10;
+const TARGET: TargetSpec = TargetSpec {
+    common_flags: &[
+        "--std=c++17",
+        "--device-as-default-execution-space",
+        "--disable-warnings",
+    ],
+    exact_flags: &[
+        "--fmad=false",
+        "--ftz=false",
+        "--prec-div=true",
+        "--prec-sqrt=true",
+    ],
+    fast_flags: &["--use_fast_math", "-DSEPTUM_FAST_MATH"],
+    max_shared_bytes: 48 << 10,
+    max_private_bytes: 512 << 10,
+};
 
 /// A compute capability that is further than this past NVRTC's latest is taken for a typing error.
 const MAX_CAPABILITIES_AHEAD: u32 = 40;
@@ -116,10 +115,7 @@ impl Toolchain for CudaToolchain {
     }
 
     fn limits(&self) -> KernelLimits {
-        let mut limits = KernelLimits::default();
-        limits.shared_bytes = MAX_SHARED_BYTES;
-        limits.private_bytes = MAX_PRIVATE_BYTES;
-        limits
+        TARGET.limits()
     }
 
     fn arch(&self) -> String {
@@ -135,14 +131,7 @@ impl Toolchain for CudaToolchain {
     }
 
     fn flags(&self, maths: Maths) -> Result<Vec<String>> {
-        let math_flags = match maths {
-            Maths::Fast => FAST_MATH_FLAGS,
-            _ => EXACT_MATH_FLAGS,
-        };
-        let built_in = COMMON_FLAGS.iter().chain(math_flags);
-        let mut flags: Vec<String> = built_in.map(|&flag| flag.to_owned()).collect();
-        flags.extend_from_slice(&self.user_flags);
-        Ok(flags)
+        Ok(TARGET.flags(maths, &self.user_flags))
     }
 
     fn identity(&self) -> Result<String> {

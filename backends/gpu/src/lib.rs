@@ -23,6 +23,7 @@ mod memory;
 mod raw_event;
 mod signal;
 mod stream;
+mod target;
 mod watcher;
 
 pub use compiler::Compiler;
@@ -32,3 +33,4 @@ pub use device::{Gpu, describe, device_count, open};
 pub use driver::{Code, Driver, Vendor};
 pub use error::{CallError, Check, Failure, Status};
 pub use library::{LibraryError, VendorLibrary, search_folders};
+pub use target::TargetSpec;

@@ -3,6 +3,7 @@
 use septum_core::backend::KernelLimits;
 use septum_core::lang::Target;
 use septum_core::{Options, Result};
+use septum_gpu::TargetSpec;
 use septum_rtc::{Job, Maths, Toolchain};
 
 use crate::BACKEND_NAME;
@@ -10,25 +11,25 @@ use crate::error::HipError;
 use crate::hiprtc::Hiprtc;
 use crate::runtime::Runtime;
 
-const COMMON_FLAGS: &[&str] = &["-std=c++17", "-O3", "-w"];
-/// These give the same bits as the CPU. hiprtc fuses products unless it is told not to.
-const EXACT_MATH_FLAGS: &[&str] = &[
-    "-ffp-contract=off",
-    "-fhip-fp32-correctly-rounded-divide-sqrt",
-    "-fno-gpu-flush-denormals-to-zero",
-];
-/// `-ffast-math` would also assume that there are no infinities, which kernels test for.
-const FAST_MATH_FLAGS: &[&str] = &[
-    "-ffp-contract=fast",
-    "-fno-hip-fp32-correctly-rounded-divide-sqrt",
-    "-fgpu-flush-denormals-to-zero",
-    "-DSEPTUM_FAST_MATH",
-];
-
-/// What every GPU allows a block.
-const MAX_SHARED_BYTES: usize = 64 << 10;
-/// What every GPU allows a thread: 13 bits count the KiB of a wavefront of 64.
-const MAX_PRIVATE_BYTES: usize = 127 << 10;
+const TARGET: TargetSpec = TargetSpec {
+    common_flags: &["-std=c++17", "-O3", "-w"],
+    // hiprtc fuses products unless it is told not to.
+    exact_flags: &[
+        "-ffp-contract=off",
+        "-fhip-fp32-correctly-rounded-divide-sqrt",
+        "-fno-gpu-flush-denormals-to-zero",
+    ],
+    // `-ffast-math` would also assume that there are no infinities, which kernels test for.
+    fast_flags: &[
+        "-ffp-contract=fast",
+        "-fno-hip-fp32-correctly-rounded-divide-sqrt",
+        "-fgpu-flush-denormals-to-zero",
+        "-DSEPTUM_FAST_MATH",
+    ],
+    max_shared_bytes: 64 << 10,
+    // 13 bits count the KiB of a wavefront of 64.
+    max_private_bytes: 127 << 10,
+};
 
 /// `[backends.hip]` has no keys.
 #[derive(serde::Deserialize)]
@@ -84,10 +85,7 @@ impl Toolchain for HipToolchain {
     }
 
     fn limits(&self) -> KernelLimits {
-        let mut limits = KernelLimits::default();
-        limits.shared_bytes = MAX_SHARED_BYTES;
-        limits.private_bytes = MAX_PRIVATE_BYTES;
-        limits
+        TARGET.limits()
     }
 
     fn arch(&self) -> String {
@@ -95,14 +93,7 @@ impl Toolchain for HipToolchain {
     }
 
     fn flags(&self, maths: Maths) -> Result<Vec<String>> {
-        let math_flags = match maths {
-            Maths::Fast => FAST_MATH_FLAGS,
-            _ => EXACT_MATH_FLAGS,
-        };
-        let built_in = COMMON_FLAGS.iter().chain(math_flags);
-        let mut flags: Vec<String> = built_in.map(|&flag| flag.to_owned()).collect();
-        flags.extend_from_slice(&self.user_flags);
-        Ok(flags)
+        Ok(TARGET.flags(maths, &self.user_flags))
     }
 
     /// hiprtc's own version is the same in every release.
