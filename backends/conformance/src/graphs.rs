@@ -1,5 +1,7 @@
 //! Commands that are recorded once and replayed.
 
+use std::time::Duration;
+
 use septum_core::{ErrorKind, Graph, Grid, Result, Stream, args};
 
 use crate::case::test_cases;
@@ -12,6 +14,7 @@ test_cases! {
     a_graph_works_again_after_a_failure,
     a_graph_may_have_thousands_of_kernels_that_can_fail,
     host_code_cannot_be_recorded,
+    graphs_are_recorded_while_another_thread_waits_for_the_context,
 }
 
 fn replay(stream: &Stream, graph: &Graph) -> Result<()> {
@@ -160,4 +163,26 @@ fn host_code_cannot_be_recorded(fixture: &Fixture) -> Result<()> {
     // The stream can still record.
     let empty = device.record_graph(&[&a], || Ok(()))?;
     replay(&a, &empty)
+}
+
+fn graphs_are_recorded_while_another_thread_waits_for_the_context(fixture: &Fixture) -> Result<()> {
+    let [a] = fixture.streams()?;
+    let x = fixture.buffer("x", &[0])?;
+    let device = &fixture.device;
+    let record_and_replay = |value: u32| -> Result<()> {
+        let graph = device.record_graph(&[&a], || (0..50).try_for_each(|_| a.fill(&x, value)))?;
+        a.fill(&x, 0)?;
+        replay(&a, &graph)?;
+        assert_eq!(a.read(&x)?, [value]);
+        Ok(())
+    };
+
+    std::thread::scope(|scope| {
+        let recorder = scope.spawn(|| (1..=20).try_for_each(record_and_replay));
+        while !recorder.is_finished() {
+            device.synchronize_context()?;
+            std::thread::sleep(Duration::from_micros(100));
+        }
+        recorder.join().expect("a replay gave a wrong value")
+    })
 }

@@ -10,6 +10,7 @@ use septum_core::backend::{
 use septum_core::{Options, Result};
 use septum_rtc::{Registry, Toolchain};
 
+use crate::capture_lock::CAPTURE_LOCK;
 use crate::context::{Binding, Context};
 use crate::deferred::DeferredStream;
 use crate::driver::{Driver, NO_DEVICE};
@@ -145,6 +146,7 @@ unsafe impl DeviceBackend for GpuDevice {
 
     fn synchronize_context(&self) -> Result<()> {
         let _bound = self.context.bind()?;
+        let _waiting = CAPTURE_LOCK.lock_for_wait();
         // SAFETY: the context is bound.
         unsafe { self.context.driver.synchronize_context() }.check("wait for the device")
     }
@@ -152,7 +154,7 @@ unsafe impl DeviceBackend for GpuDevice {
     unsafe fn instantiate(&self, nodes: &[Node]) -> Result<Option<Box<dyn Replayable>>> {
         // SAFETY: the caller guarantees that the commands stay valid.
         let graph = unsafe { GpuGraph::capture(&self.context, nodes) }?;
-        Ok(Some(Box::new(graph)))
+        Ok(graph.map(|graph| Box::new(graph) as Box<dyn Replayable>))
     }
 
     fn kernels(&self) -> &dyn KernelRegistry {

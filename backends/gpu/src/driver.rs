@@ -21,8 +21,6 @@ pub(crate) const STREAM_NON_BLOCKING: c_uint = 1;
 pub(crate) const EVENT_BLOCKING_SYNC: c_uint = 1;
 pub(crate) const EVENT_DISABLE_TIMING: c_uint = 2;
 pub(crate) const FUNCTION_MAX_THREADS_PER_BLOCK: c_int = 0;
-pub(crate) const CAPTURE_MODE_RELAXED: c_int = 2;
-pub(crate) const SET_CAPTURE_DEPENDENCIES: c_uint = 1;
 
 /// Whose interface a driver has.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -52,7 +50,7 @@ pub struct Driver {
     pub(crate) cuda_only: Option<CudaFunctions>,
 }
 
-/// What HIP lacks, or marks as beta.
+/// What HIP lacks, marks as beta, or does in a way that cannot be used here.
 pub(crate) struct CudaFunctions {
     pub write_value: unsafe extern "C" fn(StreamHandle, at: u64, value: u32, flags: c_uint) -> Code,
     pub wait_value: unsafe extern "C" fn(StreamHandle, at: u64, value: u32, flags: c_uint) -> Code,
@@ -64,6 +62,23 @@ pub(crate) struct CudaFunctions {
         height: usize,
         StreamHandle,
     ) -> Code,
+
+    pub begin_capture: unsafe extern "C" fn(StreamHandle, mode: c_int) -> Code,
+    pub end_capture: unsafe extern "C" fn(StreamHandle, &mut GraphHandle) -> Code,
+    pub update_dependencies:
+        unsafe extern "C" fn(StreamHandle, *mut NodeHandle, count: usize, flags: c_uint) -> Code,
+    pub capture_info: unsafe extern "C" fn(
+        StreamHandle,
+        status: &mut c_int,
+        id: &mut u64,
+        graph: &mut GraphHandle,
+        dependencies: &mut *const NodeHandle,
+        count: &mut usize,
+    ) -> Code,
+    pub instantiate: unsafe extern "C" fn(&mut ExecutableHandle, GraphHandle, flags: u64) -> Code,
+    pub destroy_graph: unsafe extern "C" fn(GraphHandle) -> Code,
+    pub launch_graph: unsafe extern "C" fn(ExecutableHandle, StreamHandle) -> Code,
+    pub destroy_executable: unsafe extern "C" fn(ExecutableHandle) -> Code,
 }
 
 impl Driver {
@@ -80,6 +95,14 @@ impl Driver {
                     write_value: library.function("cuStreamWriteValue32_v2")?,
                     wait_value: library.function("cuStreamWaitValue32_v2")?,
                     fill_rows: library.function("cuMemsetD2D32Async")?,
+                    begin_capture: library.function("cuStreamBeginCapture_v2")?,
+                    end_capture: library.function("cuStreamEndCapture")?,
+                    update_dependencies: library.function("cuStreamUpdateCaptureDependencies")?,
+                    capture_info: library.function("cuStreamGetCaptureInfo_v2")?,
+                    instantiate: library.function("cuGraphInstantiateWithFlags")?,
+                    destroy_graph: library.function("cuGraphDestroy")?,
+                    launch_graph: library.function("cuGraphLaunch")?,
+                    destroy_executable: library.function("cuGraphExecDestroy")?,
                 }),
                 Vendor::Hip => None,
             };
@@ -190,22 +213,4 @@ common_functions! {
         parameters: *mut *mut c_void,
         extra: *mut *mut c_void,
     );
-
-    cuStreamBeginCapture_v2 | hipStreamBeginCapture => fn begin_capture(stream: StreamHandle, mode: c_int);
-    cuStreamEndCapture | hipStreamEndCapture => fn end_capture(stream: StreamHandle, graph: &mut GraphHandle);
-    cuStreamUpdateCaptureDependencies | hipStreamUpdateCaptureDependencies =>
-        fn update_dependencies(stream: StreamHandle, nodes: *mut NodeHandle, count: usize, flags: c_uint);
-    cuStreamGetCaptureInfo_v2 | hipStreamGetCaptureInfo_v2 => fn capture_info(
-        stream: StreamHandle,
-        status: &mut c_int,
-        id: &mut u64,
-        graph: &mut GraphHandle,
-        dependencies: &mut *const NodeHandle,
-        count: &mut usize,
-    );
-    cuGraphInstantiateWithFlags | hipGraphInstantiateWithFlags =>
-        fn instantiate(executable: &mut ExecutableHandle, graph: GraphHandle, flags: u64);
-    cuGraphDestroy | hipGraphDestroy => fn destroy_graph(graph: GraphHandle);
-    cuGraphLaunch | hipGraphLaunch => fn launch_graph(executable: ExecutableHandle, stream: StreamHandle);
-    cuGraphExecDestroy | hipGraphExecDestroy => fn destroy_executable(executable: ExecutableHandle);
 }

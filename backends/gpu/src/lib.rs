@@ -4,6 +4,7 @@
 //! A vendor's crate loads its libraries, lists its devices, and brings a toolchain and a
 //! [`Binding`]. [`open`] makes a device of those.
 
+mod capture_lock;
 mod compiler;
 mod context;
 mod deferred;
