@@ -8,8 +8,8 @@ use crate::handle::EventHandle;
 
 /// The events of a context that nobody holds.
 ///
-/// They may still be pending. Recording one again is safe all the same: a wait that was queued for
-/// an event refers to the record that the event had at that time.
+/// They may still be pending. CUDA may record one again all the same: a wait that was queued for an
+/// event refers to the record that the event had at that time.
 #[derive(Default)]
 pub(crate) struct EventPool {
     untimed: Vec<EventHandle>,

@@ -15,10 +15,16 @@ use crate::handle::{FunctionHandle, ModuleHandle};
 
 /// Owns the modules of a device, which stay loaded until it is closed.
 pub(crate) struct GpuLinker {
-    modules: Mutex<Vec<ModuleHandle>>,
+    modules: Mutex<Vec<LoadedModule>>,
     /// The GPU's architecture and its driver's version, for the error when code does not load.
     details: String,
     context: Arc<Context>,
+}
+
+struct LoadedModule {
+    handle: ModuleHandle,
+    /// HIP does not promise to copy the code that it loads.
+    _code: Vec<u8>,
 }
 
 impl GpuLinker {
@@ -63,13 +69,17 @@ impl Linker for GpuLinker {
         symbols: &[String],
     ) -> Result<Vec<LoadedKernel>> {
         let _bound = self.context.bind()?;
+        let code = code.to_vec();
         let mut module = ModuleHandle::default();
         // SAFETY: the code is whole, as the vendor's compiler made it. PTX ends in a NUL.
         unsafe { self.context.driver.load_module(&mut module, code.as_ptr()) }.check(&format!(
             "load the compiled code on this GPU ({})",
             self.details
         ))?;
-        self.modules.lock().push(module);
+        self.modules.lock().push(LoadedModule {
+            handle: module,
+            _code: code,
+        });
 
         let mut kernels = Vec::new();
         for symbol in symbols {
@@ -85,7 +95,7 @@ impl Drop for GpuLinker {
         if let Ok(_bound) = self.context.bind() {
             for module in self.modules.lock().drain(..) {
                 // SAFETY: the device is closing, and has finished its work.
-                let _ = unsafe { self.context.driver.unload_module(module) };
+                let _ = unsafe { self.context.driver.unload_module(module.handle) };
             }
         }
     }

@@ -7,7 +7,7 @@ use septum_core::Result;
 use septum_core::backend::Timing;
 
 use crate::context::Context;
-use crate::driver::{Driver, EVENT_BLOCKING_SYNC, EVENT_DISABLE_TIMING};
+use crate::driver::{Driver, EVENT_BLOCKING_SYNC, EVENT_DISABLE_TIMING, Vendor};
 use crate::error::Check;
 use crate::handle::EventHandle;
 
@@ -21,11 +21,18 @@ pub(crate) struct RawEvent {
 impl RawEvent {
     /// An event from the pool, or else a new one. The context must be bound.
     pub fn new(context: &Arc<Context>, timing: Timing) -> Result<Self> {
+        let driver = context.driver;
         // The pool is unlocked again before the driver is called.
         let pooled = context.events.lock().take(timing);
         let handle = match pooled {
+            // HIP leaves it undefined to record an event that is pending, so it gets a new one.
+            Some(used) if driver.vendor == Vendor::Hip => {
+                // SAFETY: nobody holds it. If it is pending, the driver releases it on completion.
+                let _ = unsafe { driver.destroy_event(used) };
+                create(driver, timing)?
+            }
             Some(handle) => handle,
-            None => create(context.driver, timing)?,
+            None => create(driver, timing)?,
         };
         Ok(Self {
             handle,

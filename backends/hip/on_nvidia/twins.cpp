@@ -35,7 +35,6 @@ static_assert(hipErrorIllegalAddress == 700 && hipErrorLaunchFailure == 719);
 static_assert(hipHostMallocMapped == 2 && hipStreamNonBlocking == 1);
 static_assert(hipEventBlockingSync == 1 && hipEventDisableTiming == 2);
 static_assert(HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK == 0);
-static_assert(hipStreamCaptureModeRelaxed == 2 && hipStreamSetCaptureDependencies == 1);
 #endif
 
 TWIN(hipError_t, hipRuntimeGetVersion, (int *version), (version))
@@ -82,7 +81,6 @@ TWIN(hipError_t, hipLaunchHostFunc,
      (stream, function, data))
 TWIN(hipError_t, hipEventCreateWithFlags, (hipEvent_t *event, unsigned flags), (event, flags))
 TWIN(hipError_t, hipEventDestroy, (hipEvent_t event), (event))
-TWIN(hipError_t, hipEventRecord, (hipEvent_t event, hipStream_t stream), (event, stream))
 TWIN(hipError_t, hipEventQuery, (hipEvent_t event), (event))
 TWIN(hipError_t, hipEventSynchronize, (hipEvent_t event), (event))
 TWIN(hipError_t, hipEventElapsedTime,
@@ -102,25 +100,6 @@ TWIN(hipError_t, hipModuleLaunchKernel,
       hipStream_t stream, void **parameters, void **extra),
      (function, blocks_x, blocks_y, blocks_z, threads_x, threads_y, threads_z, shared, stream,
       parameters, extra))
-TWIN(hipError_t, hipStreamBeginCapture,
-     (hipStream_t stream, hipStreamCaptureMode mode),
-     (stream, mode))
-TWIN(hipError_t, hipStreamEndCapture, (hipStream_t stream, hipGraph_t *graph), (stream, graph))
-TWIN(hipError_t, hipStreamUpdateCaptureDependencies,
-     (hipStream_t stream, hipGraphNode_t *nodes, size_t count, unsigned flags),
-     (stream, nodes, count, flags))
-TWIN(hipError_t, hipStreamGetCaptureInfo_v2,
-     (hipStream_t stream, hipStreamCaptureStatus *status, unsigned long long *id, hipGraph_t *graph,
-      const hipGraphNode_t **nodes, size_t *count),
-     (stream, status, id, graph, nodes, count))
-TWIN(hipError_t, hipGraphInstantiateWithFlags,
-     (hipGraphExec_t *executable, hipGraph_t graph, unsigned long long flags),
-     (executable, graph, flags))
-TWIN(hipError_t, hipGraphDestroy, (hipGraph_t graph), (graph))
-TWIN(hipError_t, hipGraphLaunch,
-     (hipGraphExec_t executable, hipStream_t stream),
-     (executable, stream))
-TWIN(hipError_t, hipGraphExecDestroy, (hipGraphExec_t executable), (executable))
 
 TWIN(hiprtcResult, hiprtcCreateProgram,
      (hiprtcProgram *program, const char *text, const char *name, int count, const char **headers,
@@ -148,6 +127,12 @@ extern "C" hipError_t hipGetDevicePropertiesR0600(char *properties, int device) 
     std::memset(properties, 0, SIZE_BYTES);
     std::strcpy(properties + ARCH_OFFSET, (arch_of(device) + ":xnack-").c_str());
     return hipSuccess;
+}
+
+// CUDA allows what HIP leaves undefined: to record an event that is pending.
+extern "C" hipError_t twin_hipEventRecord(hipEvent_t event, hipStream_t stream) {
+    if (hipEventQuery(event) == hipErrorNotReady) return hipErrorInvalidValue;
+    return hipEventRecord(event, stream);
 }
 
 extern "C" int amd_comgr_get_isa_count(size_t *count) {
@@ -181,6 +166,7 @@ extern "C" hiprtcResult twin_hiprtcCompileProgram(hiprtcProgram program, int cou
 }
 
 #else
+TWIN(hipError_t, hipEventRecord, (hipEvent_t event, hipStream_t stream), (event, stream))
 TWIN(hiprtcResult, hiprtcCompileProgram,
      (hiprtcProgram program, int count, const char **flags),
      (program, count, flags))
