@@ -1,13 +1,8 @@
-//! Expressions and places, as C that leaves a compiler no choice.
+//! Expressions, as C that leaves a compiler no choice.
 
 use super::Emitter;
-use super::entry::address_space;
-use super::types::field_name;
 use crate::Target;
-use crate::ir::{
-    self, BinaryOp, Expr, ExprKind, Number, Place, PlaceKind, PointerPart, Reduction, Storage,
-    Type, UnaryOp, VariableId,
-};
+use crate::ir::{self, BinaryOp, Expr, ExprKind, Number, PointerPart, Reduction, Type, UnaryOp};
 
 /// The signed integer that is as wide as `number`. For a mask it is `i32`.
 fn same_width(number: Number) -> Number {
@@ -295,61 +290,6 @@ impl Emitter<'_> {
         }
     }
 
-    /// Whether gcc may get a sum or a difference of these wrong. `prelude/cpu.h` says how.
-    fn may_lose_sign_of_zero(&self, left: &Expr, right: &Expr) -> bool {
-        let is_scalar_float = left.number().is_float() && !self.is_vector(&left.ty);
-        self.dialect.target == Target::Cpu
-            && is_scalar_float
-            && !self.is_unknown_to_parser(left)
-            && !self.is_unknown_to_parser(right)
-    }
-
-    /// Whether a float is computed from a float variable, so that a parser can tell nothing of it.
-    fn is_unknown_to_parser(&self, value: &Expr) -> bool {
-        use BinaryOp::{Add, Divide, Multiply, Subtract};
-
-        let is_table = |id| {
-            matches!(
-                self.passes.module.variable(id).storage,
-                Storage::Constant(_)
-            )
-        };
-        match &value.kind {
-            ExprKind::Load(place) => !place.root().is_some_and(is_table),
-            ExprKind::Binary {
-                op: Add | Subtract | Multiply | Divide,
-                left,
-                right,
-                ..
-            } => self.is_unknown_to_parser(left) || self.is_unknown_to_parser(right),
-            _ => false,
-        }
-    }
-
-    /// On a GPU, an ordering of `f32` that may have a zero on either side. `prelude/gpu.h` says why.
-    fn guarded_comparison(&mut self, op: BinaryOp, left: &Expr, right: &Expr) -> Option<String> {
-        let may_be_zero = |side: &Expr| {
-            let bits = side.as_constant();
-            bits.is_none_or(|bits| f32::from_bits(bits as u32) == 0.0)
-        };
-        let is_at_risk = left.number() == Number::F32 && may_be_zero(left) && may_be_zero(right);
-        if self.dialect.target == Target::Cpu || !is_at_risk {
-            return None;
-        }
-        match op {
-            BinaryOp::Min => Some(self.call("septum_guarded_min_f32", [left, right])),
-            BinaryOp::Max => Some(self.call("septum_guarded_max_f32", [left, right])),
-            BinaryOp::Less
-            | BinaryOp::LessOrEqual
-            | BinaryOp::Greater
-            | BinaryOp::GreaterOrEqual => {
-                let right = self.call("SEPTUM_COMPARED", [right]);
-                Some(format!("({} {} {right})", self.expr(left), op.symbol()))
-            }
-            _ => None,
-        }
-    }
-
     /// A comparison of vectors is as wide as its operands, which are of type `ty`.
     fn comparison_mask(&mut self, ty: &Type, comparison: String) -> String {
         match ty.number().map(same_width) {
@@ -421,91 +361,6 @@ impl Emitter<'_> {
                 self.type_name(ty),
                 self.bare(value)
             ),
-        }
-    }
-
-    fn load(&mut self, place: &Place) -> String {
-        let text = self.place(place);
-        // A `bool` in an array or a record is a byte, and one in a mask is all ones.
-        if self.is_bool(&place.ty) && place.as_variable().is_none() {
-            format!("({text} != 0)")
-        } else if let Some(number) = self.halved(&place.ty) {
-            format!("septum_join_{number}({text})")
-        } else {
-            text
-        }
-    }
-
-    pub(super) fn variable(&mut self, id: VariableId) -> String {
-        if matches!(
-            self.passes.module.variable(id).storage,
-            Storage::Constant(_)
-        ) {
-            return self.table(id);
-        }
-        let name = self.name(id);
-        if self.is_array_of_threads(id) {
-            format!("{name}[septum_thread]")
-        } else {
-            name
-        }
-    }
-
-    pub(super) fn place(&mut self, place: &Place) -> String {
-        match &place.kind {
-            PlaceKind::Variable(id) => self.variable(*id),
-            PlaceKind::Field(record, position) => {
-                format!(
-                    "{}.{}",
-                    self.place(record),
-                    field_name(record.ty.fields(), *position)
-                )
-            }
-            PlaceKind::Index { array, index } => match &array.kind {
-                // One object is the only element of its own view.
-                PlaceKind::View(object) if object.ty == place.ty => self.place(object),
-                _ => format!("{}[{}]", self.place(array), self.bare(index)),
-            },
-            PlaceKind::Lane { lanes, index } if self.halved(&lanes.ty).is_some() => {
-                format!(
-                    "SEPTUM_KEPT_LANE({}, {})",
-                    self.place(lanes),
-                    self.bare(index)
-                )
-            }
-            PlaceKind::Lane { lanes, index } if self.is_vector(&lanes.ty) => {
-                format!("{}[{}]", self.place(lanes), self.bare(index))
-            }
-            PlaceKind::Lane { lanes, .. } => self.place(lanes),
-            PlaceKind::Neighbour { own, distance } => {
-                let name = self.name(own.as_variable().expect("only a variable has neighbours"));
-                format!("{name}[septum_thread + {}]", self.expr(distance))
-            }
-            PlaceKind::View(viewed) => {
-                let element = self.alias_name(place.ty.element().expect("a view is a slice"));
-                let take_address = if viewed.ty.element().is_some() {
-                    ""
-                } else {
-                    "&"
-                };
-                format!(
-                    "(({}{element} *){take_address}{})",
-                    self.space_of(viewed),
-                    self.place(viewed)
-                )
-            }
-            PlaceKind::Deref { .. } => unreachable!("pointers have been resolved"),
-        }
-    }
-
-    /// The address space of a place, with a space after it.
-    fn space_of(&self, place: &Place) -> String {
-        let root = place.root().expect("pointers have been resolved");
-        match self.passes.module.variable(root).storage {
-            Storage::Private | Storage::PerThread => String::new(),
-            Storage::Shared => "SEPTUM_IN_SHARED ".to_owned(),
-            Storage::Span { kind, .. } => format!("{} ", address_space(kind)),
-            Storage::Constant(_) => "SEPTUM_IN_UNIFORM ".to_owned(),
         }
     }
 }

@@ -1,16 +1,11 @@
 //! Statements.
 
 use super::Emitter;
-use super::fault::Item;
-use super::forms::Part;
-use super::target::ROWS_PRELUDE;
-use super::types::field_name;
+use crate::PrintFormat;
 use crate::ir::{
-    AtomicOp, Block, Expr, FunctionId, Initial, Label, LaneAccess, LaneOp, Number, Place,
-    PlaceKind, Range, Statement, StatementKind, Storage, Type, Unroll, VariableId, WarpOp,
-    any_statement,
+    Block, Expr, FunctionId, Initial, Label, Number, Place, PlaceKind, Statement, StatementKind,
+    Type, Unroll, VariableId, WarpOp,
 };
-use crate::{PrintFormat, Target};
 
 impl Emitter<'_> {
     pub(super) fn block(&mut self, block: &[Statement]) {
@@ -52,10 +47,6 @@ impl Emitter<'_> {
         }
     }
 
-    fn is_shared(&self, id: VariableId) -> bool {
-        self.passes.module.variable(id).storage == Storage::Shared
-    }
-
     /// Whether `statement` gives a temporary that has just been declared its whole value.
     fn only_assigns(&self, statement: &Statement, id: VariableId, initial: &Initial) -> bool {
         let mut is_read = false;
@@ -68,7 +59,7 @@ impl Emitter<'_> {
         assigned == Some(id) && !is_read && !matches!(initial, Initial::Value(_))
     }
 
-    fn braces(&mut self, head: &str, body: &[Statement]) {
+    pub(super) fn braces(&mut self, head: &str, body: &[Statement]) {
         self.open(head);
         self.block(body);
         self.close("");
@@ -180,104 +171,6 @@ impl Emitter<'_> {
         format!("{name}({})", arguments.join(", "))
     }
 
-    fn set(&mut self, variable: VariableId, value: &str) {
-        let name = self.variable(variable);
-        let value = self.kept(&self.passes.module.variable(variable).ty, value.to_owned());
-        self.line(&format!("{name} = {value};"));
-    }
-
-    /// Starts the life of a variable, with `value` or else with zeros.
-    fn declare(&mut self, id: VariableId, value: Option<String>) {
-        let ty = &self.passes.module.variable(id).ty;
-        if self
-            .function
-            .frame
-            .is_some_and(|frame| frame.hoisted.contains(&id))
-        {
-            let name = self.variable(id);
-            return match value {
-                Some(value) => self.set(id, &value),
-                None => self.clear(&name, ty),
-            };
-        }
-        let declaration = self.declaration(id, "");
-        if value.is_none() && self.is_record_of_vectors(ty) {
-            self.line(&format!("{declaration};"));
-            let name = self.variable(id);
-            return self.clear(&name, ty);
-        }
-        let value = value.map_or(self.zero(ty).to_owned(), |value| self.kept(ty, value));
-        self.line(&format!("{declaration} = {value};"));
-    }
-
-    /// `dimension` is one more, which goes before those of the variable's type.
-    pub(super) fn declaration(&mut self, id: VariableId, dimension: &str) -> String {
-        let ty = &self.passes.module.variable(id).ty;
-        let name = self.name(id) + dimension;
-        let is_over_aligned = self
-            .function
-            .frame
-            .is_some_and(|frame| frame.over_aligned.contains(&id));
-        let alignment = if is_over_aligned {
-            " __attribute__((aligned(8)))"
-        } else {
-            ""
-        };
-        self.declarator(ty, &name) + alignment
-    }
-
-    pub(super) fn zero(&self, ty: &Type) -> &'static str {
-        if ty.number().is_some() && !self.is_vector(ty) {
-            "0"
-        } else {
-            "{0}"
-        }
-    }
-
-    /// gcc would clear such a struct as memory, and then not keep it in registers.
-    fn is_record_of_vectors(&self, ty: &Type) -> bool {
-        const MAX_VECTORS: u64 = 32;
-        let lanes = self.dialect.lanes;
-        let is_small = ty.size_bytes(lanes) <= MAX_VECTORS * Type::MASK.size_bytes(lanes);
-        matches!(ty, Type::Record(_)) && ty.has_lanes() && lanes > 1 && is_small
-    }
-
-    fn clear(&mut self, place: &str, ty: &Type) {
-        if self.is_record_of_vectors(ty) {
-            for (position, field) in ty.fields().iter().enumerate() {
-                self.clear(
-                    &format!("{place}.{}", field_name(ty.fields(), position)),
-                    &field.ty,
-                );
-            }
-            return;
-        }
-        if let Type::Array { element, len } = ty {
-            let index = self.function.namer.fresh(None);
-            self.open(&format!(
-                "for (u32 {index} = 0u; {index} < {len}u; {index}++)"
-            ));
-            self.clear(&format!("{place}[{index}]"), element);
-            return self.close("");
-        }
-        let zero = self.declarator(ty, "zero");
-        self.line(&format!(
-            "{{ {zero} = {}; {place} = zero; }}",
-            self.zero(ty)
-        ));
-    }
-
-    fn clear_shared(&mut self, id: VariableId) {
-        let size_bytes = self
-            .passes
-            .module
-            .variable(id)
-            .ty
-            .size_bytes(self.dialect.lanes);
-        let name = self.name(id);
-        self.line(&format!("SEPTUM_CLEAR_SHARED({name}, {size_bytes}u);"));
-    }
-
     fn assign(&mut self, target: &Place, value: &Expr) {
         let value = match &target.kind {
             PlaceKind::Lane { lanes, .. }
@@ -320,194 +213,6 @@ impl Emitter<'_> {
             self.block(no);
         }
         self.close("");
-    }
-
-    fn for_each_lane(&mut self, lane: VariableId, mask: &Expr, body: &Block) {
-        let lane = self.name(lane);
-        let head = match mask.as_constant() {
-            Some(1) if self.is_vector(&mask.ty) => format!("SEPTUM_ALL_LANES({lane})"),
-            _ => format!("SEPTUM_EACH_LANE({lane}, {})", self.bare(mask)),
-        };
-        let outer = self.function.item.clone();
-        if outer.is_first_of_lanes {
-            self.function.item = Item {
-                text: format!("{} + {lane}", outer.text),
-                is_first_of_lanes: false,
-                ..outer.clone()
-            };
-        }
-        self.braces(&head, body);
-        self.function.item = outer;
-    }
-
-    fn parallel(&mut self, range: &Range, body: &Block) {
-        let indices: Vec<String> = range.indices().iter().map(|&id| self.name(id)).collect();
-        let counts: Vec<String> = range
-            .counts()
-            .iter()
-            .map(|count| self.expr(count))
-            .collect();
-        let index = &indices[0];
-        let count = &counts[0];
-        let (head, text) = match range {
-            Range::Items { .. } => (
-                format!("SEPTUM_LOOP(u32, {index}, {count}, 1u)"),
-                index.clone(),
-            ),
-            Range::Lanes { .. } => (
-                format!("SEPTUM_LOOP(u32, {index}, {count}, SEPTUM_LANES)"),
-                index.clone(),
-            ),
-            Range::Blocks { .. } => (
-                format!("SEPTUM_BLOCK_LOOP({index}, {count})"),
-                format!("{index} * septum_block_size"),
-            ),
-            Range::Grid { .. } => (
-                format!(
-                    "SEPTUM_GRID_LOOP({}, {})",
-                    indices.join(", "),
-                    counts.join(", ")
-                ),
-                format!(
-                    "{index} + {count} * ({} + {} * {})",
-                    indices[1], counts[1], indices[2]
-                ),
-            ),
-        };
-
-        if let Some(part) = self.function.part {
-            let item = Item::new(text, part == Part::Groups);
-            return self.items(&self.stretch_loop(part, index), item, body);
-        }
-
-        let has_lanes = matches!(range, Range::Lanes { .. }) && self.dialect.lanes > 1;
-        let item = Item::new(text, has_lanes);
-        self.function.faults.loop_number += 1;
-        self.items(&head, item, body);
-        self.function.faults.loop_number += 1;
-
-        let is_of_threads = !matches!(range, Range::Blocks { .. });
-        self.function.faults.is_unshared |=
-            is_of_threads && any_statement(body, &Statement::is_fault);
-    }
-
-    fn phase(&mut self, body: &Block, has_barrier: bool) {
-        let text = format!("{} + septum_thread", self.function.item.text);
-        if let Some(part) = self.function.part {
-            let item = Item::new(text, part == Part::Groups);
-            return self.items(&self.stretch_loop(part, "septum_thread"), item, body);
-        }
-
-        if !body.is_empty() {
-            self.items("SEPTUM_THREADS", Item::new(text, false), body);
-        }
-        let is_unshared = std::mem::take(&mut self.function.faults.is_unshared);
-        if is_unshared || any_statement(body, &Statement::is_fault) {
-            self.line("SEPTUM_BARRIER_WITH_FAULTS();");
-        } else if has_barrier {
-            self.line("SEPTUM_BARRIER();");
-        }
-    }
-
-    fn atomic(&mut self, op: AtomicOp, target: &Place, operands: &[Expr], result: VariableId) {
-        let is_shared = target.root().is_some_and(|id| self.is_shared(id));
-        let name = match op {
-            _ if target.ty.is_integer() => op.name(),
-            _ if is_shared => "add_shared_f32",
-            _ => "add_f32",
-        };
-        let mut arguments = vec![format!("&{}", self.place(target))];
-        // OpenCL picks the function by the exact type of each argument.
-        arguments.extend(
-            operands
-                .iter()
-                .map(|operand| format!("({}){}", operand.ty, self.expr(operand))),
-        );
-        let arguments = arguments.join(", ");
-        if let Some(span) = self.copied_span(target) {
-            return self.line(&format!("SEPTUM_GATHER({span}, {name}, {arguments});"));
-        }
-
-        if let Some(counter) = self
-            .function
-            .counter
-            .filter(|&id| target.root() == Some(id))
-        {
-            self.extra_preludes.insert(ROWS_PRELUDE);
-            let call = format!(
-                "SEPTUM_TAKE_ROWS({}, {}u, {}, {arguments})",
-                self.name(counter),
-                self.function.faults.loop_key(),
-                self.function.item.text
-            );
-            return self.set(result, &call);
-        }
-
-        // One thread of the machine runs a whole block. The checking backend must see each atomic.
-        let is_plain = is_shared && self.dialect.lanes > 1;
-        let kind = if is_plain { "plain" } else { "atomic" };
-        let call = format!("septum_{kind}_{name}({arguments})");
-        match op {
-            AtomicOp::Store => self.line(&format!("{call};")),
-            _ => self.set(result, &call),
-        }
-    }
-
-    fn lane_access(&mut self, access: &LaneAccess) {
-        let number = access.first.ty.number().expect("lanes hold numbers");
-        self.lane_accesses.insert(number);
-        let first = self.place(&access.first);
-        let mask = self.bare(&access.mask);
-        let call = |name: &str, operand: Option<String>| {
-            let operand = operand.map(|operand| operand + ", ").unwrap_or_default();
-            format!("septum_{name}_{}(&{first}, {operand}{mask})", number.name())
-        };
-        match &access.op {
-            LaneOp::Load { result } if access.mask.as_constant() == Some(1) => {
-                self.set(
-                    *result,
-                    &format!("SEPTUM_LOAD_ALL({}, &{first})", number.name()),
-                );
-            }
-            LaneOp::Load { result } => self.set(*result, &call("load", None)),
-            LaneOp::Gather { indices, result } => {
-                let call = call("gather", Some(self.bare(indices)));
-                self.set(*result, &call);
-            }
-            LaneOp::Store { value } | LaneOp::Compress { value } => {
-                let name = if matches!(access.op, LaneOp::Store { .. }) {
-                    "store"
-                } else {
-                    "compress"
-                };
-                let call = call(name, Some(self.bare(value)));
-                self.line(&format!("{call};"));
-            }
-        }
-    }
-
-    fn prefetch(&mut self, setup: &Block, element: &Place) {
-        let is_of_span = |id| {
-            matches!(
-                self.passes.module.variable(id).storage,
-                Storage::Span { .. }
-            )
-        };
-        if let PlaceKind::Index { array, index } = &element.kind
-            && element.root().is_some_and(is_of_span)
-            && self.dialect.target == Target::Cpu
-            && !self.dialect.is_instrumented
-        {
-            self.open("");
-            self.block(setup);
-            let line = format!(
-                "SEPTUM_PREFETCH({}, {});",
-                self.place(array),
-                self.bare(index)
-            );
-            self.line(&line);
-            self.close("");
-        }
     }
 
     fn print(&mut self, format: &PrintFormat, arguments: &[Expr]) {

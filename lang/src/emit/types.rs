@@ -2,8 +2,11 @@
 
 use std::fmt::Write;
 
+use rustc_hash::FxHashSet;
+
 use super::Emitter;
-use crate::ir::{Number, Record, Storage, Type, VariableId};
+use crate::ir::{Number, PlaceKind, Record, Storage, Type, VariableId, for_each_statement};
+use crate::passes::Lowered;
 
 impl Emitter<'_> {
     /// Whether values of `ty` are vectors. With one lane they are plain numbers.
@@ -199,4 +202,33 @@ pub(super) fn field_name(fields: &[crate::ir::Field], position: usize) -> String
         "f{position}{}",
         name_suffix(fields[position].name.as_deref())
     )
+}
+
+/// The records as which these bodies see memory of another type, with those inside them.
+pub(super) fn viewed_records<'l>(bodies: impl Iterator<Item = &'l Lowered>) -> FxHashSet<usize> {
+    fn add(ty: &Type, records: &mut FxHashSet<usize>) {
+        if let Type::Record(record) = ty.innermost()
+            && records.insert(record.id)
+        {
+            record
+                .fields()
+                .iter()
+                .for_each(|field| add(&field.ty, records));
+        }
+    }
+
+    let mut records = FxHashSet::default();
+    for lowered in bodies {
+        for_each_statement(&lowered.body, &mut |statement| {
+            statement.walk_places(&mut |place| {
+                for view in place
+                    .ancestors()
+                    .filter(|part| matches!(part.kind, PlaceKind::View(_)))
+                {
+                    add(&view.ty, &mut records);
+                }
+            });
+        });
+    }
+    records
 }
