@@ -8,6 +8,9 @@ use crate::files::Files;
 /// How much of a long line is shown on each side of the place.
 const CONTEXT_BYTES: usize = 100;
 
+const NATIVE_HELP: &str = "`#pragma septum native` hands the whole file to the vendor's compiler, \
+                           with no promise of bits or bounds";
+
 /// A range of bytes in the text of [`Files`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Span {
@@ -47,6 +50,8 @@ pub(crate) struct Diagnostic {
     pub message: String,
     /// What to do about it.
     pub help: Option<String>,
+    /// Whether the help ends with the way to make the source native.
+    pub suggests_native: bool,
 }
 
 pub(crate) fn error(span: Span, message: impl Into<String>) -> Box<Diagnostic> {
@@ -54,6 +59,7 @@ pub(crate) fn error(span: Span, message: impl Into<String>) -> Box<Diagnostic> {
         span,
         message: message.into(),
         help: None,
+        suggests_native: false,
     })
 }
 
@@ -65,13 +71,16 @@ impl Diagnostic {
 
     /// For what only a vendor's compiler could read.
     pub fn or_native(mut self: Box<Self>) -> Box<Self> {
-        const NATIVE: &str = "`#pragma septum native` hands the whole file to the vendor's \
-                              compiler, with no promise of bits or bounds";
-        self.help = Some(match self.help.take() {
-            Some(help) => format!("{help}\n{NATIVE}"),
-            None => NATIVE.to_owned(),
-        });
+        self.suggests_native = true;
         self
+    }
+
+    fn whole_help(&self) -> Option<String> {
+        match &self.help {
+            _ if !self.suggests_native => self.help.clone(),
+            Some(help) => Some(format!("{help}\n{NATIVE_HELP}")),
+            None => Some(NATIVE_HELP.to_owned()),
+        }
     }
 
     pub fn draw(&self, files: &Files<'_>, marks: &[LineMark]) -> Error {
@@ -94,7 +103,7 @@ impl Diagnostic {
             .annotation(AnnotationKind::Primary.span(start - shown_start..end - shown_start));
         let group = Group::with_level(Level::ERROR)
             .element(snippet)
-            .elements(self.help.iter().map(|help| Level::HELP.message(help)));
+            .elements(self.whole_help().map(|help| Level::HELP.message(help)));
 
         let mut error = Error::new(location.file, Some(location.line), &self.message);
         error.excerpt = Renderer::plain().render(&[group]);

@@ -109,7 +109,7 @@ impl Expression {
             });
             checked.map_err(|mut error| {
                 // No pragma can stand in an expression.
-                error.help.take_if(|help| help.contains("#pragma"));
+                error.suggests_native = false;
                 reader.draw(&error)
             })
         })
@@ -260,6 +260,14 @@ mod tests {
         ] {
             let message = type_of(text).unwrap_err().to_string();
             assert!(message.contains(words), "{text}: {message}");
+        }
+    }
+
+    #[test]
+    fn no_message_suggests_a_pragma() {
+        for text in ["threadIdx", "no_such_function(x)", "x + * / x"] {
+            let message = type_of(text).unwrap_err().to_string();
+            assert!(!message.contains("#pragma"), "{text}: {message}");
         }
     }
 }

@@ -124,9 +124,7 @@ impl Checker<'_> {
             return error.help(format!("a `PER_THREAD` variable is `OWN({name})`"));
         }
         if let Some((_, own)) = CUDA_NAMES.iter().find(|(theirs, _)| *theirs == name) {
-            return error.help(format!(
-                "use {own}, or give up the same bits with `#pragma septum native`"
-            ));
+            return error.help(format!("use {own}")).or_native();
         }
         if let Some(header) = crate::preprocess::header_defining(name) {
             return error.help(format!("add `#include <{header}>`"));

@@ -3,9 +3,11 @@
 pub(crate) mod ast;
 mod declaration;
 mod expression;
+mod keyword;
 mod literal;
 mod signature;
 mod statement;
+mod types;
 
 use rustc_hash::FxHashMap;
 use smol_str::SmolStr;
@@ -127,6 +129,7 @@ impl<'a> Parser<'a> {
         if self.peek().starts_line && self.position > 0 {
             error.span = self.tokens[self.position - 1].span;
             error.help = Some(format!("add `{text}` after this"));
+            error.suggests_native = false;
         }
         Err(error)
     }
@@ -145,7 +148,7 @@ impl<'a> Parser<'a> {
 
     fn name(&mut self, wanted: &str) -> Result<Name> {
         let token = self.peek();
-        if token.kind != TokenKind::Name || declaration::is_keyword(&token.text) {
+        if token.kind != TokenKind::Name || keyword::is_keyword(&token.text) {
             return Err(self.unexpected(wanted));
         }
         self.advance();
