@@ -8,11 +8,13 @@
 //! passes the suite in `septum-conformance`.
 
 mod address_space;
+mod call_aside;
 mod command;
 mod error;
 mod factory;
 mod float_mode;
-mod host;
+mod host_memory;
+mod process;
 mod select;
 
 use std::any::Any;
@@ -21,11 +23,13 @@ use std::time::Duration;
 
 pub use address_space::{allocate_within_limits, fit_malloc_to_limits};
 pub use async_trait::async_trait;
+pub use call_aside::call_aside;
 pub(crate) use command::ALIGN_BYTES;
 pub use command::{Allocation, Binding, Command, KernelId, Launch, Region, Space, Words, fill};
 pub use factory::{DeviceInfo, Factory, Precompiler, add_factory, factories};
 pub use float_mode::StandardMode;
-pub use host::{call_aside, host_memory_bytes, program_path, thread_cpu_time};
+pub use host_memory::host_memory_bytes;
+pub use process::{program_path, thread_cpu_time};
 pub(crate) use select::open;
 
 use self::error::BackendError;

@@ -7,6 +7,7 @@ mod enqueue;
 mod error;
 mod gate;
 mod graph;
+mod graph_accesses;
 mod graph_part;
 mod transfer;
 mod work;

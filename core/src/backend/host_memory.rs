@@ -1,16 +1,7 @@
-//! What the host has: its memory, the program's file, a thread's processor time, and threads for
-//! callbacks.
+//! How much of the host's memory this process may use.
 
-use std::ffi::{CStr, OsStr, c_void};
 use std::fs;
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::time::Duration;
-
-use parking_lot::Mutex;
-
-use super::HostCall;
+use std::path::Path;
 
 /// The memory that this process may use: the machine's, or less if a cgroup says so.
 pub fn host_memory_bytes() -> u64 {
@@ -64,66 +55,6 @@ fn limit_files(controllers: &str) -> &'static [&'static str] {
 /// A group with no limit says `max`, or lacks the file.
 fn read_limit_bytes(file: &Path) -> Option<u64> {
     fs::read_to_string(file).ok()?.trim().parse().ok()
-}
-
-/// The file that holds septum's code: the executable, or a shared library such as Python's module.
-pub fn program_path() -> PathBuf {
-    let object_at = |address: *const c_void| {
-        // SAFETY: zeros are a valid `Dl_info`, and `dladdr` takes any address.
-        unsafe {
-            let mut object: libc::Dl_info = std::mem::zeroed();
-            (libc::dladdr(address, &mut object) != 0).then_some(object)
-        }
-    };
-    // SAFETY: this only reads what the system has told the process.
-    let program_headers = unsafe { libc::getauxval(libc::AT_PHDR) };
-    let executable = object_at(program_headers as *const c_void);
-    let own = object_at(program_path as *const c_void);
-
-    match (own, executable) {
-        (Some(own), Some(executable)) if own.dli_fbase != executable.dli_fbase => {
-            // SAFETY: the loader keeps the name as long as this code is loaded.
-            let name = unsafe { CStr::from_ptr(own.dli_fname) };
-            OsStr::from_bytes(name.to_bytes()).into()
-        }
-        // This one leads to the running program even after its file has been replaced.
-        _ => "/proc/self/exe".into(),
-    }
-}
-
-/// The processor time that the calling thread has used.
-pub fn thread_cpu_time() -> Duration {
-    let mut time = libc::timespec {
-        tv_sec: 0,
-        tv_nsec: 0,
-    };
-    // SAFETY: `time` is there to be written.
-    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
-    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
-}
-
-/// Runs `call` and then `release` on a thread of their own.
-///
-/// A driver's callback must not block or call the driver, and user code may do both. So a GPU
-/// backend's [`Stream::call`](super::Stream::call) is a driver's callback that does only this, and
-/// a hold behind it.
-pub fn call_aside(call: HostCall, release: HostCall) {
-    // A `spawn` that fails drops its closure. Sharing the work lets this thread run it then.
-    let work = Arc::new(Mutex::new(Some(move || {
-        call();
-        release();
-    })));
-    let run = move || {
-        let work = work.lock().take();
-        if let Some(work) = work {
-            work();
-        }
-    };
-
-    let thread = std::thread::Builder::new().name("septum-callback".into());
-    if thread.spawn(run.clone()).is_err() {
-        run();
-    }
 }
 
 #[cfg(test)]
