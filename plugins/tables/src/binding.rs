@@ -79,11 +79,15 @@ impl Bound {
     /// Text that is read as integers gets another name, so that it can be a float beside them.
     fn with_uses(expression: &Expression, uses: &[Use]) -> Result<Self, StepError> {
         let variable_name = |own: &Use| {
-            if own.is_text && !own.ty.is_float() {
-                format!("{}_as_{}", own.name, own.ty)
-            } else {
-                own.name.clone()
+            if !own.is_text || own.ty.is_float() {
+                return own.name.clone();
             }
+            let mut name = format!("{}_as_{}", own.name, own.ty);
+            // A column of that name must stay a variable of its own.
+            while uses.iter().any(|other| other.name == name) {
+                name.push('_');
+            }
+            name
         };
         let names: Vec<String> = uses.iter().map(variable_name).collect();
         let expression = expression.with_names(names.iter().map(String::as_str));
@@ -201,4 +205,26 @@ fn choose_types(expression: &Expression, uses: &mut [Use]) -> Result<Bound, Step
         }
     }
     Ok(bound)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_that_is_read_as_integers_does_not_take_another_columns_place() {
+        let expression = Expression::parse("value", "n % 2 + n_as_i64").unwrap();
+        let text_column = |mention: Mention<'_>| Use {
+            name: mention.name.to_owned(),
+            target: Some(Target::Column(mention.name.to_owned())),
+            ty: ScalarType::F64,
+            is_text: true,
+            is_open: true,
+        };
+        let mut uses: Vec<Use> = expression.mentions().map(text_column).collect();
+
+        let bound = choose_types(&expression, &mut uses).unwrap();
+        let types: Vec<ScalarType> = bound.bindings.iter().map(|own| own.variable.ty).collect();
+        assert_eq!(types, [ScalarType::I64, ScalarType::F64]);
+    }
 }
