@@ -2,13 +2,51 @@
 
 use smallvec::SmallVec;
 
-/// A sum as a few doubles whose bits do not overlap. The default is zero.
+/// 2 to the power of 960. Fewer than 2⁶³ smaller terms cannot overflow a double.
+const LARGE_UNIT: f64 = f64::from_bits((1023 + 960) << 52);
+
+/// Doubles whose bits do not overlap, the smallest first.
+type Parts = SmallVec<[f64; 3]>;
+
+/// A sum that does not depend on the order of its terms. The default is zero.
 #[derive(Default)]
 pub(super) struct ExactSum {
-    /// The smallest first.
-    parts: SmallVec<[f64; 3]>,
-    /// The sum of the terms that are not finite, and of any overflow.
+    /// The whole multiples of [`LARGE_UNIT`] in the terms. As doubles they could overflow before
+    /// the terms that cancel them have come.
+    large_units: i128,
+    /// The rest of each finite term.
+    parts: Parts,
+    /// The sum of the terms that are not finite.
     not_finite: f64,
+}
+
+impl ExactSum {
+    pub fn add(&mut self, term: f64) {
+        if !term.is_finite() {
+            self.not_finite += term;
+            return;
+        }
+        let units = (term / LARGE_UNIT).trunc();
+        self.large_units += units as i128;
+        self.parts = with_term(&self.parts, term - units * LARGE_UNIT);
+    }
+
+    /// The nearest double, with ties to even. A sum of zero is +0.
+    pub fn rounded(&self) -> f64 {
+        // A kernel's sum has this NaN. The one that the processor makes may have the other sign.
+        if self.not_finite.is_nan() {
+            return f64::NAN;
+        }
+        if self.not_finite != 0.0 {
+            return self.not_finite;
+        }
+
+        // A double holds each of the two exactly, unless the sum overflows anyway.
+        let low_units = self.large_units % (1 << 32);
+        let high_units = self.large_units - low_units;
+        let parts = with_term(&self.parts, low_units as f64 * LARGE_UNIT);
+        round(&with_term(&parts, high_units as f64 * LARGE_UNIT))
+    }
 }
 
 /// The rounded sum of `large` and `small`, and what the rounding has lost.
@@ -17,58 +55,55 @@ fn two_sum(large: f64, small: f64) -> (f64, f64) {
     (sum, small - (sum - large))
 }
 
-impl ExactSum {
-    pub fn add(&mut self, term: f64) {
-        let mut carried = term;
-        let mut kept = SmallVec::new();
-        for &part in &self.parts {
-            let (sum, lost) = if part.abs() > carried.abs() {
-                two_sum(part, carried)
-            } else {
-                two_sum(carried, part)
-            };
-            carried = sum;
-            if lost != 0.0 {
-                kept.push(lost);
-            }
-        }
-
-        if carried.is_finite() {
-            kept.push(carried);
-            self.parts = kept;
+/// The parts of the sum of `parts` and `term`. After an overflow, the last one is infinite.
+fn with_term(parts: &[f64], term: f64) -> Parts {
+    let mut carried = term;
+    let mut kept = Parts::new();
+    for &part in parts {
+        let (sum, lost) = if part.abs() > carried.abs() {
+            two_sum(part, carried)
         } else {
-            self.not_finite += carried;
+            two_sum(carried, part)
+        };
+        carried = sum;
+        if lost != 0.0 {
+            kept.push(lost);
         }
     }
+    kept.push(carried);
+    kept
+}
 
-    /// The nearest double, with ties to even. A sum of zero is +0.
-    pub fn rounded(&self) -> f64 {
-        if self.not_finite != 0.0 {
-            return self.not_finite;
-        }
-        let mut total = 0.0;
-        let mut parts = self.parts.iter().rev().peekable();
-        while let Some(&part) = parts.next() {
-            let (sum, lost) = two_sum(total, part);
-            if total == 0.0 || lost == 0.0 {
-                total = sum;
-                continue;
-            }
-
-            // What looks like a tie is none if the smaller parts push the same way.
-            let is_pushed = parts
-                .peek()
-                .is_some_and(|next| next.signum() == lost.signum());
-            let next_double = sum + 2.0 * lost;
-            let is_tie = next_double - sum == 2.0 * lost;
-            return if is_pushed && is_tie {
-                next_double
-            } else {
-                sum
-            };
-        }
-        total
+/// The double that is nearest to the sum of `parts`.
+fn round(parts: &[f64]) -> f64 {
+    if let Some(&largest) = parts.last()
+        && largest.is_infinite()
+    {
+        return largest;
     }
+
+    let mut total = 0.0;
+    let mut parts = parts.iter().rev().peekable();
+    while let Some(&part) = parts.next() {
+        let (sum, lost) = two_sum(total, part);
+        if total == 0.0 || lost == 0.0 {
+            total = sum;
+            continue;
+        }
+
+        // What looks like a tie is none if the smaller parts push the same way.
+        let is_pushed = parts
+            .peek()
+            .is_some_and(|next| next.signum() == lost.signum());
+        let next_double = sum + 2.0 * lost;
+        let is_tie = next_double - sum == 2.0 * lost;
+        return if is_pushed && is_tie {
+            next_double
+        } else {
+            sum
+        };
+    }
+    total
 }
 
 #[cfg(test)]
@@ -102,6 +137,19 @@ mod tests {
     #[test]
     fn infinities_count_as_in_any_sum() {
         assert_eq!(sum(&[1.0, f64::INFINITY, 2.0]), f64::INFINITY);
-        assert!(sum(&[f64::INFINITY, 1.0, f64::NEG_INFINITY]).is_nan());
+        let undefined = sum(&[f64::INFINITY, 1.0, f64::NEG_INFINITY]);
+        assert_eq!(undefined.to_bits(), 0x7ff8_0000_0000_0000);
+    }
+
+    #[test]
+    fn only_the_total_can_overflow_in_any_order() {
+        const MAX: f64 = f64::MAX;
+        let mut terms = [MAX, MAX, 0.5, -MAX, -MAX];
+        for _ in 0..terms.len() {
+            terms.rotate_left(1);
+            assert_eq!(sum(&terms), 0.5, "{terms:?}");
+        }
+        assert_eq!(sum(&[MAX, MAX, -MAX]), MAX);
+        assert_eq!(sum(&[-MAX, 1.0, -MAX]), f64::NEG_INFINITY);
     }
 }
