@@ -164,6 +164,7 @@ fn a_file_or_a_key_in_the_wrong_place_gets_a_hint() {
         ("steps = [{ kernel = 'clue.cluster' }]", "is a stage"),
         ("steps = [{ kernel = 'k' }]", "no `plugins"),
         ("backend = 'cuda'\nsteps = []", "-c cuda"),
+        ("steps = [{ kernel = 'k', backend = 'hip' }]", "[placement]"),
         (
             "parameters.dc = 1\nsteps = [{ stage = 'clue.cluster', with.dc = 'dc' }]",
             "\"$dc\"",

@@ -10,7 +10,7 @@ use super::error::DefinitionError;
 use crate::definition::{Definition, VERSION};
 
 /// The backends that users try to name in a step.
-const GPU_BACKENDS: [&str; 2] = ["cuda", "opencl"];
+const GPU_BACKENDS: [&str; 3] = ["cuda", "hip", "opencl"];
 
 pub(super) fn parse(file: &TextFile) -> Result<Definition> {
     // The version comes first: a newer file may have keys that this version would call misspelt.
