@@ -60,24 +60,20 @@ impl CarriedKernels {
         name: &str,
         constants: &Constants,
     ) -> Result<u32> {
-        let plugin = name.split_once('.').map_or("", |(plugin, _)| plugin);
+        let plugin = plugin_of(name);
         if let Some(copy) = self.copies.get(plugin) {
-            let own_name = format!("{}-{name}", self.owner);
             let kernels = copy
                 .kernels
                 .get_or_init(|| self.read(plugin, &copy.sources));
-            let (module, _) = kernels.as_ref().map_err(Clone::clone)?.find(&own_name)?;
+            let kernels = kernels.as_ref().map_err(Clone::clone)?;
+            let name_of_copy = self.name_of_copy(name);
+            let (module, _) = kernels.find(&name_of_copy)?;
             host.add_module(module)?;
-            return host.kernel(&own_name, constants);
+            return host.kernel(&name_of_copy, constants);
         }
 
-        // By its plugin, a name is known as septum's even if this release has no such kernel.
-        let may_be_meant = |(full_name, module, _): (&str, &Arc<Module>, _)| {
-            let is_short_name = full_name == format!("{}.{name}", module.plugin());
-            let is_in_plugin = module.plugin() == plugin && plugin != self.owner;
-            module.origin().is_built_in() && (full_name == name || is_short_name || is_in_plugin)
-        };
-        if self.own.find(name).is_err() && Catalog::linked()?.iter().any(may_be_meant) {
+        let is_own = self.own.find(name).is_ok();
+        if !is_own && self.is_built_in(name)? {
             let error = BuiltInKernel {
                 origin: self.origin.clone(),
                 kernel: name.to_owned(),
@@ -87,8 +83,31 @@ impl CarriedKernels {
         host.kernel(name, constants)
     }
 
+    /// Whether `name` means one of septum's own kernels, with or without its plugin.
+    fn is_built_in(&self, name: &str) -> Result<bool> {
+        let plugin = plugin_of(name);
+        let linked = Catalog::linked()?;
+        for (full_name, module, _) in linked.iter() {
+            if !module.origin().is_built_in() {
+                continue;
+            }
+            let is_short_name = full_name == format!("{}.{name}", module.plugin());
+            // This covers the kernels that only another release has.
+            let is_in_its_plugin = module.plugin() == plugin && plugin != self.owner;
+            if full_name == name || is_short_name || is_in_its_plugin {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// What the library's copy of a plugin or of a kernel is called, so that it clashes with none.
+    fn name_of_copy(&self, original: &str) -> String {
+        format!("{}-{original}", self.owner)
+    }
+
     fn read(&self, plugin: &str, sources: &[SourceEntry]) -> Result<Catalog> {
-        let own_plugin = format!("{}-{plugin}", self.owner);
+        let own_plugin = self.name_of_copy(plugin);
         let mut kernels = Catalog::default();
         for source in sources {
             // SAFETY: `add_copy` has been promised that it keeps to the header.
@@ -97,6 +116,11 @@ impl CarriedKernels {
         }
         Ok(kernels)
     }
+}
+
+/// The `PLUGIN` of `PLUGIN.NAME`. It is empty for a short name.
+fn plugin_of(kernel: &str) -> &str {
+    kernel.split_once('.').map_or("", |(plugin, _)| plugin)
 }
 
 #[derive(Debug, thiserror::Error)]
