@@ -92,6 +92,10 @@ fn cells_that_cannot_be_told_apart_tie_and_the_default_is_kept() {
     assert_eq!(of_each_cell(&results, "place"), json!([1, 1]));
     assert_eq!(of_each_cell(&results, "is_winner"), json!([false, false]));
     assert!(s.read("best.toml").ends_with("rtc.specialize = true\n"));
+
+    // Both are on one device, whose copies are timed once.
+    let speeds = of_each_cell(&results, "copy_gb_per_s");
+    assert!(speeds[0].is_number() && speeds[0] == speeds[1], "{speeds}");
 }
 
 #[test]
@@ -193,4 +197,30 @@ fn a_mistake_in_a_matrix_is_named_before_anything_is_timed() {
     s.refused("bench m.toml --best m.toml", 2, &["overwrite"]);
     s.refused("bench m.toml -o r.json --best ./r.json", 2, &["overwrite"]);
     s.refused("bench m.toml -o r.xlsx", 2, &["r.xlsx"]);
+}
+
+#[test]
+fn a_matrix_may_tune_only_a_kernel_that_some_case_has() {
+    let s = Sandbox::with_plugin();
+    let cases = "cases = [
+        { workflow = 'clue', inputs = ['points.csv'], parameters = { dc = 1, rhoc = 2 } },
+        { workflow = 'p' },
+    ]";
+    run_once(
+        &s,
+        &format!("{cases}\nconfig.rtc.launch.'p.calibrate' = 64"),
+        "",
+    );
+
+    s.write(
+        "m.toml",
+        format!("{cases}\nconfig.rtc.launch.'p.calibrte' = [64, 128]"),
+    );
+    let ran = s.shell("septum bench m.toml");
+    assert!(ran.code == Some(2) && ran.out.is_empty(), "{ran:?}");
+    let error = ran.err.lines().last().unwrap();
+    assert!(
+        error.contains("m.toml") && error.contains("`p.calibrate`"),
+        "{error}"
+    );
 }

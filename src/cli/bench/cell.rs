@@ -135,8 +135,6 @@ impl Cell {
 
         self.timers = trial.profile()?;
         self.steps = self.timers.steps();
-        // A tight limit of memory may leave no room for it.
-        self.copy_gb_per_s = device.measure_copy_speed().ok();
         Ok(())
     }
 

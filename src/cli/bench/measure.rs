@@ -10,6 +10,7 @@ use septum_workflow::runner::Runner;
 
 use super::case::Workload;
 use super::cell::{Cell, CellStatus};
+use super::copy_speed::CopySpeeds;
 use super::matrix::Matrix;
 use crate::cli::timing::{Reference, Trial, run_rounds};
 
@@ -20,6 +21,7 @@ pub(super) fn measure(
     runners: &[Rc<Runner>],
     configs: &[Config],
     cells: &mut [Cell],
+    copy_speeds: &mut CopySpeeds,
 ) -> Result<()> {
     let open = |input| runners[0].open(input);
     let sources: Vec<Source> = runners[0]
@@ -65,6 +67,8 @@ pub(super) fn measure(
     for (cell, trial) in timed_cells.into_iter().zip(trials) {
         cell.inputs = sources.len();
         cell.record(&trial, matrix.rounds.rank)?;
+        // This comes last, so that its buffers do not count towards the peak of memory.
+        cell.copy_gb_per_s = copy_speeds.of(trial.device());
     }
     Ok(())
 }

@@ -4,6 +4,7 @@ mod best;
 mod case;
 mod cell;
 mod chart;
+mod copy_speed;
 mod grid;
 mod machine;
 mod matrix;
@@ -12,16 +13,19 @@ mod page;
 mod render;
 mod results;
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::rc::Rc;
 
 use septum_config::Config;
+use septum_core::lang::did_you_mean;
 use septum_core::{Options, Result, bail};
 use septum_workflow::output::{FileKind, Protection};
 use septum_workflow::runner::Runner;
 
 use self::case::Workload;
 use self::cell::Cell;
+use self::copy_speed::CopySpeeds;
 use self::matrix::Matrix;
 use self::measure::measure;
 use self::render::ResultsFormat;
@@ -86,17 +90,26 @@ pub(super) fn main(args: &Args, global: &Global) -> Result<Status> {
         let created = create_runners(workload, &configs);
         runners.push(created.map_err(|error| workload.add_context(&error))?);
     }
+    check_kernel_names(&matrix, &runners)?;
     check_output_paths(args, &runners)?;
     let baseline = args.baseline.as_deref().map(Results::read).transpose()?;
 
     let mut results = Results::new(matrix.rounds.rank);
     results.plugins = plugins(&runners)?;
+    let mut copy_speeds = CopySpeeds::default();
     for (workload, runners) in matrix.workloads.iter().zip(&runners) {
         global.say(format_args!("timing {}", workload.name));
         let new_cell = |setup| Cell::new(&workload.name, &matrix.configs, setup);
         let mut cells: Vec<Cell> = matrix.setups().map(new_cell).collect();
-        measure(&matrix, workload, runners, &configs, &mut cells)
-            .map_err(|error| workload.add_context(&error))?;
+        measure(
+            &matrix,
+            workload,
+            runners,
+            &configs,
+            &mut cells,
+            &mut copy_speeds,
+        )
+        .map_err(|error| workload.add_context(&error))?;
         results.add(cells);
     }
     if let Some(baseline) = &baseline {
@@ -160,6 +173,43 @@ fn create_runners(workload: &Workload, configs: &[Config]) -> Result<Vec<Rc<Runn
 /// A macro in `rtc.flags` may decide what kernels a source has.
 fn load_same_plugins(a: &Options, b: &Options) -> bool {
     a.plugins == b.plugins && a.plugin_path == b.plugin_path && a.rtc.flags == b.rtc.flags
+}
+
+/// Refuses a matrix that tunes a kernel which no case has, since its cells would only seem to differ.
+///
+/// septum's own kernels change between releases, so a stale name of one gets just a warning.
+fn check_kernel_names(matrix: &Matrix, runners: &[Vec<Rc<Runner>>]) -> Result<()> {
+    let mut known = BTreeSet::new();
+    let mut built_in_plugins = BTreeSet::new();
+    for runner in runners.iter().flatten() {
+        for (name, module, _) in runner.workflow().registry().kernels().iter() {
+            known.insert(name);
+            if module.origin().is_built_in() {
+                built_in_plugins.insert(module.plugin());
+            }
+        }
+    }
+
+    // All configurations have the same keys.
+    for setting in &matrix.configs[0].settings {
+        let Some(kernel) = setting.kernel() else {
+            continue;
+        };
+        let is_known = known.iter().any(|name| name.eq_ignore_ascii_case(kernel));
+        let may_be_stale = kernel
+            .split_once('.')
+            .is_some_and(|(plugin, _)| built_in_plugins.contains(plugin));
+        if !is_known && !may_be_stale {
+            bail!(
+                Config,
+                "{}: `{}` names no kernel of any case{}",
+                matrix.name(),
+                setting.key,
+                did_you_mean(kernel, &known)
+            );
+        }
+    }
+    Ok(())
 }
 
 /// Refuses an output that would replace a file which is read, or which is not an old result.

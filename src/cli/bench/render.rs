@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use septum_core::{Device, Options, Result, bail};
+use septum_core::{Result, bail};
+use septum_formats::{Format, OneThread};
 use septum_sdk::{Strings, Table};
-use septum_workflow::files::{self, Format};
 use septum_workflow::output::FileKind;
 
 use super::cell::{Cell, CellStatus};
@@ -214,9 +214,8 @@ fn csv(results: &Results) -> Result<Vec<u8>> {
         table.push(name, column)?;
     }
 
-    let device = Device::open(&Options::default())?;
     let mut bytes = Vec::new();
-    files::write(&table, Format::CSV.into(), &mut bytes, &device)?;
+    septum_formats::write(&table, Format::CSV.into(), &mut bytes, &OneThread)?;
     Ok(bytes)
 }
 

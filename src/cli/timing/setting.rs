@@ -57,6 +57,15 @@ impl Setting {
         )
     }
 
+    /// The one kernel that its key is about, if it is about one.
+    pub fn kernel(&self) -> Option<&str> {
+        let tables = ["rtc.launch.", "rtc.min_blocks.", "rtc.form."];
+        let name = tables
+            .into_iter()
+            .find_map(|table| self.key.strip_prefix(table))?;
+        (name != "*").then_some(name)
+    }
+
     /// Whether its value is a path, or a list of them.
     pub fn takes_paths(&self) -> bool {
         let keys = Options::keys();
