@@ -232,3 +232,18 @@ fn a_stage_in_c_says_what_it_needs() {
     s.write("in.csv", "id,x,x_mm\n1,1,1\n");
     s.refused("run w.toml in.csv", 1, &["`x_mm`", "`position`"]);
 }
+
+#[test]
+fn a_plot_takes_no_axis_from_a_side_table() {
+    let s = with_workflow(
+        "KERNEL(k, IN(f32, cuts), IN(f32, weight), OUT(i32, is_heavy)) {
+            FOR_EACH(i, LEN(weight)) is_heavy[i] = weight[i] > cuts[0];
+        }",
+        "tables.limits.path = 'limits.csv'
+        steps = [{ kernel = 'k', with = { cuts = 'limits.threshold' } }]",
+    );
+    s.write("limits.csv", "threshold\n1\n2\n");
+    s.ok("run w.toml points.csv --plot p.svg");
+    let picture = s.read("p.svg");
+    assert!(picture.contains("\nweight\n") && !picture.contains("threshold"));
+}

@@ -134,12 +134,16 @@ fn float_inputs(plan: &Plan, group: ViewColumn) -> Vec<ViewColumn> {
     };
 
     let mut columns = Vec::new();
-    for &slot in &plan.steps[producer].inputs {
-        if plan.slots[slot].ty.is_float() {
+    let step = &plan.steps[producer];
+    for &slot in &step.inputs {
+        let read_table = plan.table_of(slot);
+        // Such a table has other rows than the groups.
+        let is_looked_up = plan.is_side_table(read_table) && read_table != step.table;
+        if plan.slots[slot].ty.is_float() && !is_looked_up {
             let column = match plan.slots[slot].source {
                 SlotSource::Host { table, position } => ColumnRef::host(table, position),
-                SlotSource::Converted(original) => ColumnRef::slot(plan.table_of(slot), original),
-                SlotSource::Step(_) => ColumnRef::slot(plan.table_of(slot), slot),
+                SlotSource::Converted(original) => ColumnRef::slot(read_table, original),
+                SlotSource::Step(_) => ColumnRef::slot(read_table, slot),
             };
             columns.push(ViewColumn { column, ..group });
         }
