@@ -28,6 +28,10 @@ fn what_c_leaves_open_has_one_meaning() {
             "int n = 0, a[3] = {0}; a[n] = next(&n); r = join(a[0], a[1]);",
             10,
         ),
+        (
+            "int t[2][2] = {{1, 2}, {4, 5}, [0] = {3}}; r = join(t[0][0], t[0][1]) + t[1][1];",
+            35,
+        ),
         ("int n = 3; n += next(&n); r = n;", 7),
         ("int most = I32_MAX; r = most + 1;", i32::MIN.into()),
         (

@@ -23,6 +23,29 @@ pub(super) struct Contents {
 struct Parts {
     paths: Vec<Path>,
     values: Vec<Pending>,
+    /// The greatest path so far.
+    furthest: Path,
+}
+
+impl Parts {
+    /// Forgets the values inside the part at `prefix`, since braces give all of a part anew.
+    fn clear_below(&mut self, prefix: &[usize]) {
+        // Nearly all initializers go forwards, and a long one must not be searched for each item.
+        if self.furthest.as_slice() < prefix {
+            return;
+        }
+        let mut is_kept = self.paths.iter().map(|path| !path.starts_with(prefix));
+        self.values.retain(|_| is_kept.next() == Some(true));
+        self.paths.retain(|path| !path.starts_with(prefix));
+    }
+
+    fn push(&mut self, path: Path, value: Pending) {
+        if path > self.furthest {
+            self.furthest.clone_from(&path);
+        }
+        self.paths.push(path);
+        self.values.push(value);
+    }
 }
 
 impl Contents {
@@ -157,14 +180,13 @@ impl Checker<'_> {
             }
             Initializer::Expr(expr) => {
                 let value = self.value_as(expr, &ty)?;
-                parts.paths.push(Path::new());
-                parts.values.push(self.pending(value, expr.span));
+                parts.push(Path::new(), self.pending(value, expr.span));
                 expr.span
             }
         };
 
         if let Type::Slice(element) = &ty {
-            let len = parts.paths.iter().map(|path| path[0] as i128 + 1).max();
+            let len = parts.furthest.first().map(|&last| last as i128 + 1);
             ty = self.array((**element).clone(), len.unwrap_or(0), span)?;
         }
         Ok(Contents {
@@ -200,6 +222,7 @@ impl Checker<'_> {
             match &item.initializer {
                 Initializer::List { items, span } => {
                     let inner_prefix = [prefix, &path].concat();
+                    parts.clear_below(&inner_prefix);
                     self.list(part, &inner_prefix, items, *span, parts)?;
                 }
                 Initializer::Expr(expr) => {
@@ -212,8 +235,7 @@ impl Checker<'_> {
                         part = first;
                     }
                     let value = self.convert(value, part, expr.span)?;
-                    parts.paths.push([prefix, &path].concat());
-                    parts.values.push(self.pending(value, expr.span));
+                    parts.push([prefix, &path].concat(), self.pending(value, expr.span));
                 }
             }
             advance(ty, &mut path);

@@ -31,11 +31,25 @@ pub(crate) fn evaluate(tokens: &[Token], span: Span) -> Result<u64> {
     Ok(value(&parse_expression(tokens, span)?)?.bits)
 }
 
+/// The type of `expr`, which counts even in a branch that is not evaluated.
+fn is_unsigned(expr: &ast::Expr) -> bool {
+    match &expr.kind {
+        ExprKind::Number(literal) => literal.number == Number::U64 || literal.has_unsigned_suffix,
+        ExprKind::Prefix(Prefix::Not, _) => false,
+        ExprKind::Prefix(_, operand) => is_unsigned(operand),
+        ExprKind::Conditional { yes, no, .. } => is_unsigned(yes) || is_unsigned(no),
+        ExprKind::Binary(op, left, right) if !op.is_comparison() => {
+            is_unsigned(left) || (!op.is_shift() && is_unsigned(right))
+        }
+        _ => false,
+    }
+}
+
 fn value(expr: &ast::Expr) -> Result<Value> {
     Ok(match &expr.kind {
         ExprKind::Number(literal) if !literal.number.is_float() => Value {
             bits: ir::convert(literal.number, Number::I64, literal.bits),
-            is_unsigned: literal.number == Number::U64 || literal.has_unsigned_suffix,
+            is_unsigned: is_unsigned(expr),
         },
         ExprKind::Prefix(Prefix::Plus, operand) => value(operand)?,
         ExprKind::Prefix(Prefix::Not, operand) => Value::truth(value(operand)?.bits == 0),
@@ -58,7 +72,11 @@ fn value(expr: &ast::Expr) -> Result<Value> {
             })
         }
         ExprKind::Conditional { condition, yes, no } => {
-            value(if value(condition)?.bits != 0 { yes } else { no })?
+            let taken = if value(condition)?.bits != 0 { yes } else { no };
+            Value {
+                bits: value(taken)?.bits,
+                is_unsigned: is_unsigned(expr),
+            }
         }
         ExprKind::Binary(op, left, right) => {
             let left = value(left)?;

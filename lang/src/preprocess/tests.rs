@@ -87,6 +87,9 @@ lit 1 /* a
         #elif split == 3 ? 2 : 0
         third
         #endif
+        #if (1 ? -1 : 0u) > 0 && (1 ? -1 : 1 / 0 << 1u) < 0 && (0 ? !0u : -1) < 0
+        unsigned
+        #endif
         #undef self
         self
         #line 90
