@@ -192,8 +192,9 @@ impl<'a> Checker<'a> {
         if statements.is_empty() && value.as_constant().is_some() && value.ty.number().is_some() {
             return Ok(value);
         }
-        Err(error(expr.span, "this must be a constant")
-            .help("use numbers, macros, enumerators and `const` variables that are made of those"))
+        let help = "use numbers, macros, enumerators and `const` variables that are made of \
+                    those; a `CONSTANT` parameter gets its value too late";
+        Err(error(expr.span, "this must be a constant").help(help))
     }
 
     fn constant_integer(&mut self, expr: &ast::Expr) -> Result<i128> {
