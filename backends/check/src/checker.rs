@@ -31,7 +31,7 @@ const INSTRUMENTATION_FLAGS: [&str; 5] = [
 
 // The least that a GPU has, so that a kernel which passes fits on any.
 const MAX_SHARED_BYTES: usize = 32 << 10;
-const MAX_PRIVATE_BYTES: usize = 128 << 10;
+const MAX_PRIVATE_BYTES: usize = 127 << 10;
 const MAX_CONSTANT_ARGS: usize = 8;
 
 pub(crate) struct Checker {
