@@ -40,7 +40,7 @@ impl fmt::Display for Error {
 }
 
 /// The one of `known` that `name` is most likely a misspelling of.
-pub(crate) fn nearest<'k>(name: &str, known: impl Iterator<Item = &'k str>) -> Option<&'k str> {
+pub fn nearest<'k>(name: &str, known: impl Iterator<Item = &'k str>) -> Option<&'k str> {
     const LONGEST_COMPARED: usize = 200;
     let comparable = |name: &str| {
         name.chars()

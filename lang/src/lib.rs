@@ -37,7 +37,7 @@ pub use descriptor::{
     Descriptor, ElementType, Exactness, Failure, Field, Layout, Param, ParamKind, StructType,
 };
 pub use emit::{Target, entry_symbol};
-pub use error::{Error, did_you_mean};
+pub use error::{Error, did_you_mean, nearest};
 pub use exact_sum::Accumulator;
 pub use expression::{Expression, Mention, Variable};
 pub use flags::{SplitFlags, split_macro_flags};

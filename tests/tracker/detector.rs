@@ -143,6 +143,13 @@ pub fn a_wrong_detector_table_is_refused(device: &Device) -> Result<()> {
         &["4 rows", "`layers` is 5"],
     )?;
 
+    for name in ["materail", "Material [X0]", "material_budget"] {
+        let misspelt = with_column(&detector, "material", None)?.with(name, vec![0.01_f32; 4]);
+        refuse(misspelt, "", &[name, "`material`"])?;
+    }
+    let with_radius = with_column(&detector, "material", None)?.with("radius", vec![1.0_f32; 4])?;
+    track_in(device, &with_radius, &hits, "")?;
+
     let other = Table::new().with("sigma", vec![0.01_f32; 4])?;
     let error = track_in(device, &other, &hits, "").unwrap_err().to_string();
     assert!(

@@ -89,6 +89,9 @@ pub(crate) struct SideTable {
     /// The columns that it must have, if it is there.
     #[serde(default)]
     pub columns: Vec<String>,
+    /// The columns that it may have. Another with nearly such a name is an error.
+    #[serde(default)]
+    pub optional_columns: Vec<String>,
     /// A parameter that is the table's number of rows, unless it has another value.
     pub rows: Option<String>,
 }

@@ -6,6 +6,7 @@ mod recent;
 
 use std::path::Path;
 
+use septum_core::lang::nearest;
 use septum_core::{Error, ErrorDetail, ErrorKind, Result};
 use septum_formats::TableFile;
 use septum_sdk::{Column, Strings, Table, missing_column, with_type};
@@ -157,10 +158,44 @@ fn fit_to_declaration(table: &SideTable, declared: &DeclaredTable) -> Result<()>
     if let Some(name) = required.find(|name| !schema.contains(name)) {
         return Err(missing_column(name, schema.names()));
     }
+    for expected in &declared.optional_columns {
+        if !schema.contains(expected)
+            && let Some(found) = misspelling(expected, schema.names(), declared)
+        {
+            let error = MisspeltColumn {
+                expected: expected.clone(),
+                found: found.to_owned(),
+            };
+            return Err(error.into());
+        }
+    }
     if declared.is_counted {
         table.count_rows()?;
     }
     Ok(())
+}
+
+/// The one of `names` that is not declared, and looks as if it were meant to be `expected`.
+fn misspelling<'n>(
+    expected: &str,
+    names: impl Iterator<Item = &'n str>,
+    declared: &DeclaredTable,
+) -> Option<&'n str> {
+    let is_declared = |name: &str| {
+        let mut known = declared
+            .required_columns
+            .iter()
+            .chain(&declared.optional_columns);
+        known.any(|known| known.eq_ignore_ascii_case(name))
+    };
+    let others: Vec<&str> = names.filter(|name| !is_declared(name)).collect();
+
+    let has_it_as_a_word = |name: &&str| {
+        let mut words = name.split(|c: char| !c.is_alphanumeric());
+        words.any(|word| word.eq_ignore_ascii_case(expected))
+    };
+    let longer_name = others.iter().copied().find(has_it_as_a_word);
+    longer_name.or_else(|| nearest(expected, others.into_iter()))
 }
 
 fn without_rows(source: &Source) -> Result<Table> {
@@ -173,6 +208,19 @@ fn without_rows(source: &Source) -> Result<Table> {
         table.push(name, column)?;
     }
     Ok(table)
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the column `{found}` would be ignored; name it `{expected}` to use it, or else remove it")]
+struct MisspeltColumn {
+    expected: String,
+    found: String,
+}
+
+impl ErrorDetail for MisspeltColumn {
+    fn kind(&self) -> ErrorKind {
+        ErrorKind::InvalidInput
+    }
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -57,6 +57,7 @@ pub(crate) struct DeclaredTable {
     pub help: String,
     pub is_optional: bool,
     pub required_columns: Vec<String>,
+    pub optional_columns: Vec<String>,
     /// Whether a parameter takes its number of rows, so that a plan depends on that.
     pub is_counted: bool,
 }

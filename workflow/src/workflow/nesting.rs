@@ -132,6 +132,7 @@ pub(super) fn side_tables(document: &Document, actions: &[Action]) -> Result<Vec
             help: table.help.clone(),
             is_optional: table.optional,
             required_columns: table.columns.clone(),
+            optional_columns: table.optional_columns.clone(),
             is_counted: table.rows.is_some(),
         });
     }
@@ -161,6 +162,9 @@ pub(super) fn side_tables(document: &Document, actions: &[Action]) -> Result<Vec
             known
                 .required_columns
                 .extend(needed.required_columns.clone());
+            known
+                .optional_columns
+                .extend(needed.optional_columns.clone());
         }
     }
     Ok(tables)
