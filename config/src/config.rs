@@ -28,10 +28,17 @@ pub struct Entry {
     pub source: String,
 }
 
+const DEFAULT_SOURCE: &str = "default";
+
 impl Entry {
     /// Its value, as a TOML file would have it.
     pub fn value(&self) -> String {
         self.value.to_string()
+    }
+
+    /// Whether no file, variable or flag has set it.
+    pub fn is_default(&self) -> bool {
+        self.source == DEFAULT_SOURCE
     }
 }
 
@@ -71,7 +78,7 @@ impl Config {
             entries.push(Entry {
                 key: path.join("."),
                 value: value.clone(),
-                source: self.origin(path).unwrap_or("default").to_owned(),
+                source: self.origin(path).unwrap_or(DEFAULT_SOURCE).to_owned(),
             });
             return;
         };

@@ -156,7 +156,8 @@ fn a_short_input_adds_no_kept_column_to_a_merge() {
     );
     s.write("in/a.csv", "id,run,x\n1,7,3\n");
     s.write("in/b.csv", "id,run,x\n2,8,4\n3,8,3\n");
-    s.ok("run w.toml in --merge --keep id,run -o out");
+    let summary = s.ok("run w.toml in --merge --keep id,run -o out").err;
+    assert!(summary.contains(" 2 groups"), "{summary}");
     assert_eq!(s.read("out/merged.groups.csv"), "x,count\n3,2\n4,1\n");
     let firsts = "source,run,first\nin/a.csv,7,3\nin/b.csv,8,4\n";
     assert_eq!(s.read("out/merged.firsts.csv"), firsts);

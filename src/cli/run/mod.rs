@@ -125,7 +125,7 @@ fn device_options(config: &Config, shard: Option<Shard>) -> Options {
     let is_default_device = config
         .entries()
         .iter()
-        .any(|entry| entry.key == "device" && entry.source == "default");
+        .any(|entry| entry.key == "device" && entry.is_default());
     if is_default_device && let Some(shard) = shard {
         shard.pick_gpu(&mut options);
     }

@@ -42,7 +42,7 @@ pub(super) fn summary(
     lines.extend(placement_lines(report));
     lines.extend(report.notes.iter().cloned());
     lines.extend(ignored_files_line(report));
-    lines.push(counts_line(&finished));
+    lines.push(counts_line(report, &finished));
     lines.push(time_line(options, report));
     lines.extend(outputs_line(options, report, &finished));
     lines.join("\n")
@@ -77,7 +77,10 @@ fn outputs_line(options: &RunOptions, report: &Report, finished: &[&Finished]) -
         .filter(|input| !input.was_skipped)
         .flat_map(|input| &input.outputs)
         .chain(&report.merged)
-        .map(|file| file.path.clone())
+        .map(|file| match file.path.as_str() {
+            "-" => "the standard output".to_owned(),
+            path => path.to_owned(),
+        })
         .collect();
 
     if !written.is_empty() {
@@ -124,7 +127,7 @@ fn placement_lines(report: &Report) -> Vec<String> {
     steps_by_backend.into_iter().map(line).collect()
 }
 
-fn counts_line(finished: &[&Finished]) -> String {
+fn counts_line(report: &Report, finished: &[&Finished]) -> String {
     let mut line = print::counted(finished.len(), "input");
     let skipped = finished.iter().filter(|input| input.was_skipped).count();
     if skipped > 0 {
@@ -134,6 +137,10 @@ fn counts_line(finished: &[&Finished]) -> String {
     let mut totals: IndexMap<&str, usize> = IndexMap::new();
     for (name, count) in finished.iter().flat_map(|input| &input.counts) {
         *totals.entry(name).or_default() += count;
+    }
+    // Merging adds up rows with equal keys, so it leaves fewer.
+    for (name, count) in &report.merged_counts {
+        totals.insert(name, *count);
     }
     for (name, total) in totals {
         line += &format!(", {total} {name}");

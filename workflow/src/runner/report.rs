@@ -63,6 +63,8 @@ pub struct Report {
     pub inputs: Vec<InputReport>,
     /// The files of the merged tables.
     pub merged: Vec<FileDigest>,
+    /// The [counts](crate::Outputs::counts) of the merged tables.
+    pub merged_counts: Vec<(String, usize)>,
     /// The backend of each step, by its name.
     pub placement: BTreeMap<String, String>,
     /// The files in folders of inputs whose extension is that of no table.

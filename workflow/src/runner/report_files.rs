@@ -8,7 +8,7 @@ use septum_core::{Device, Error, Result};
 use serde_json::{Value, json};
 
 use super::context::RunContext;
-use super::report::{FileDigest, InputReport, Report, total_compute_ms};
+use super::report::{FileDigest, Finished, InputReport, Report, total_compute_ms};
 use crate::Plugin;
 
 /// The version of the report's format.
@@ -18,7 +18,7 @@ const VERSION: u32 = 1;
 pub(super) fn collect(
     cx: &RunContext<'_>,
     inputs: Vec<InputReport>,
-    merged: Vec<FileDigest>,
+    merged: Finished,
 ) -> Result<Report> {
     let device = cx.engine.device();
     let mut timers = device.timer_report()?;
@@ -56,7 +56,8 @@ pub(super) fn collect(
         device: device.clone(),
         shard: cx.names.shard,
         inputs,
-        merged,
+        merged: merged.outputs,
+        merged_counts: merged.counts,
         placement: cx.placement.lock().clone(),
         passed_over: cx.runner.input_list.passed_over.clone(),
         notes: cx.notes.lock().iter().cloned().collect(),

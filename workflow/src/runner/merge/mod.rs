@@ -15,7 +15,7 @@ use self::totals::MergedTotals;
 use super::context::RunContext;
 use super::inputs::Input;
 use super::publish::Publication;
-use super::report::{FileDigest, Finished};
+use super::report::Finished;
 use crate::plan::{OutputColumn, Plan, PlannedOutput};
 use crate::{Outputs, Prepared};
 
@@ -90,13 +90,13 @@ impl Merger {
         Ok(())
     }
 
-    /// Writes the merged files, and gives those of the tables.
-    pub fn publish(&self, cx: &RunContext<'_>) -> Result<Vec<FileDigest>> {
+    /// Writes the merged files, and tells of the tables' files and counts.
+    pub fn publish(&self, cx: &RunContext<'_>) -> Result<Finished> {
         let Some(Merged {
             prepared, tables, ..
         }) = self.0.lock().take()
         else {
-            return Ok(Vec::new());
+            return Ok(Finished::default());
         };
         let plan = prepared.plan();
         let mut tables = tables.into_iter().enumerate();
@@ -120,7 +120,8 @@ impl Merger {
         for outcome in cx.options.publisher.publish(vec![set]) {
             outcome?;
         }
-        Ok(finished.outputs)
+        finished.counts = outputs.counts()?;
+        Ok(finished)
     }
 }
 
