@@ -81,7 +81,7 @@ pub fn open_from_env() -> Result<Device> {
 #[doc = include_str!("../docs/workflows.md")]
 #[doc = include_str!("../docs/conditions.md")]
 #[doc = include_str!("../docs/running.md")]
-#[doc = include_str!("../docs/plugins.md")]
+#[doc = include_str!("../docs/stages.md")]
 #[doc = include_str!("../docs/file-formats.md")]
 #[doc = include_str!("../docs/streams-and-memory.md")]
 struct Manual;

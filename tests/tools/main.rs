@@ -13,6 +13,7 @@ mod libraries;
 mod mounts;
 mod opencl;
 mod owners;
+mod porting;
 #[path = "../cli/sandbox.rs"]
 #[allow(dead_code, reason = "the tests of the command use the rest")]
 mod sandbox;
@@ -24,8 +25,8 @@ mod tool;
 use libtest_mimic::{Arguments, Trial};
 
 use crate::tool::{
-    CGROUPS, CLANG, CMAKE, CUDA, GDB, HIPRTC, MOUNTS, MPI, NVRTC, OPENCL, PYTHON, ROOT, SLURM,
-    STRACE,
+    ALPAKA, CGROUPS, CLANG, CMAKE, CUDA, GDB, HIPRTC, MOUNTS, MPI, NVRTC, OPENCL, PYTHON, ROOT,
+    SLURM, STRACE,
 };
 
 /// A test for each line, with the tool that it needs.
@@ -37,6 +38,7 @@ macro_rules! trials {
 
 fn main() {
     let mut trials = trials! {
+        ALPAKA: porting::the_program_for_alpaka_prints_what_septum_does,
         CGROUPS: mounts::both_arenas_share_the_limit_of_the_cgroup,
         CLANG: compilers::a_wrapper_does_not_hide_a_change_of_the_real_compiler,
         CLANG: compilers::clang_can_be_the_watching_compiler,

@@ -14,6 +14,10 @@ pub struct Tool {
     probe: &'static str,
 }
 
+pub const ALPAKA: Tool = Tool {
+    name: "alpaka",
+    probe: r#"c++ --version && ls "$ALPAKA_ROOT/include/alpaka/alpaka.hpp""#,
+};
 pub const CGROUPS: Tool = Tool {
     name: "cgroups",
     probe: "grep ^0:: /proc/self/cgroup && unshare -rm mount -t tmpfs none /sys/fs/cgroup",

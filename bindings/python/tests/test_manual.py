@@ -1,4 +1,4 @@
-import re
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -6,13 +6,8 @@ from pathlib import Path
 from conftest import CHECKOUT
 
 
-def test_the_programs_in_the_manual_run():
-    """They are one program. A block with a title is saved under that name, and one that needs a GPU is left out."""
-    program = []
-    for info, body in re.findall(r"(?ms)^```(.*?)\n(.*?)^```", (CHECKOUT / "docs/python.md").read_text()):
-        if "title=" in info:
-            Path(info.split('"')[1]).write_text(body)
-        elif info == "python" and "import cupy" not in body:
-            program.append(body)
-    assert len(program) > 4
-    subprocess.run([sys.executable, "-c", "\n".join(program)], check=True, timeout=300)
+def test_the_examples_in_the_manual_run():
+    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    environment = {**os.environ, "PATH": path, "TEST_PYTHON": sys.executable}
+    command = [CHECKOUT / "scripts/run-page", CHECKOUT / "docs/python.md"]
+    subprocess.run(command, env=environment, check=True, timeout=600)
