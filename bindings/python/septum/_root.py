@@ -12,7 +12,7 @@ import numpy as np
 
 from . import _values
 from ._errors import Error, InputError, MissingPackageError
-from ._values import Values
+from ._values import Array, Values
 
 try:
     import awkward as ak
@@ -152,14 +152,38 @@ def to_bytes(name: str, columns: list[tuple[str, Values]], is_rntuple: bool) -> 
 
     file = _KeptBytes()
     with _explained("write it"), uproot.recreate(file) as directory:
-        make = directory.mkrntuple if is_rntuple else directory.mktree
-        make(name, arrays)
+        if is_rntuple:
+            # uproot would sort the columns of a dict by their names.
+            directory.mkrntuple(name, ak.Array(arrays) if arrays else {})
+        else:
+            directory.mktree(name, arrays, counter_name=_counter_names(dict(columns)).get)
     return file.getvalue()
 
 
-def _to_awkward(column: str, values: Values, may_have_nulls: bool) -> Any:
-    if values.missing is not None and not may_have_nulls:
+def _counter_names(columns: dict[str, Values]) -> dict[str, str]:
+    """A TTree has a branch with the lengths of each column of lists. It replaces no column that differs from it."""
+    names: dict[str, str] = {}
+    for column, values in columns.items():
+        if values.offsets is None:
+            continue
+        name = f"n{column}"
+        while name in names.values() or (name in columns and not _are_lengths(columns[name], values.offsets)):
+            name += "_"
+        names[column] = name
+    return names
+
+
+def _are_lengths(values: Values, offsets: Array) -> bool:
+    return values.kind == "int32" and values.offsets is None and np.array_equal(values.item_array(), np.diff(offsets))
+
+
+def _to_awkward(column: str, values: Values, is_rntuple: bool) -> Any:
+    if values.missing is not None and not is_rntuple:
         raise InputError(f"column `{column}` has missing values, which a TTree cannot hold; use `--format rntuple`")
+    if values.kind == "str" and values.offsets is not None and not is_rntuple:
+        raise InputError(
+            f"column `{column}` has lists of strings, which uproot puts in no TTree; use `--format rntuple`"
+        )
     if values.kind.startswith(("datetime", "timedelta")):
         raise InputError(f"column `{column}` has times, which ROOT cannot hold")
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import awkward as ak
 import numpy as np
+import pyarrow as pa
 import pytest
 import septum
 import uproot
@@ -54,6 +55,19 @@ def test_kept_lists_and_empty_tables_are_written(command, flags):
     command(f"run w.toml in --keep pt,label -o out {flags}")
     assert uproot.open("out/a.rows.root")["rows"]["pt"].array().tolist() == EVENTS["pt"].tolist()
     assert uproot.open("out/b.rows.root")["rows"].num_entries == 0
+
+
+@pytest.mark.parametrize("flags", ["--format root", "--format rntuple"])
+def test_columns_keep_their_order_and_one_may_be_named_like_a_counter(command, flags):
+    events = ak.Array({"run": EVENTS["run"], "pt": EVENTS["pt"], "npt": np.array([0.5, 1.5, 2.5])})
+    write("in.root", "mkrntuple", events=events)
+    Path("w.toml").write_text(DOUBLE % "run")
+    command("run w.toml in.root --keep run,pt,npt -o out.arrow")
+    command(f"run w.toml in.root --keep run,pt,npt -o out.root {flags}")
+    expected = pa.ipc.open_file("out.arrow").read_all().to_pydict()
+    rows = uproot.open("out.root")["rows"].arrays()
+    assert [name for name in rows.fields if name != "npt_"] == list(expected)
+    assert {name: rows[name].tolist() for name in expected} == expected
 
 
 def test_a_file_is_known_by_its_first_bytes_and_may_be_gzipped():
