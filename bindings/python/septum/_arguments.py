@@ -40,11 +40,21 @@ def _view(value: Any, is_written: bool) -> Array:
 
     # `asarray` may make a copy, in which the results would be lost.
     if hasattr(value, "__dlpack__"):
-        return np.from_dlpack(value)
+        return _dlpack_view(value)
     try:
         return np.asarray(memoryview(value))
     except TypeError as cause:
         raise TypeError(f"is written by the kernel, which a {type(value).__name__} does not allow") from cause
+
+
+def _dlpack_view(value: Any) -> Array:
+    """NumPy makes a view read-only if the library's DLPack is older than 1.0, and before NumPy 2.2.5 always."""
+    view: Array = np.from_dlpack(value)
+    if view.flags.writeable or not hasattr(value, "__array__"):
+        return view
+    # The library's own conversion knows better, and serves if it has made no copy.
+    converted = np.asarray(value)
+    return converted if converted.ctypes.data == view.ctypes.data else view
 
 
 def _check_is_complete(array: Array) -> None:

@@ -73,6 +73,31 @@ def test_arrays_may_be_strided_read_only_or_of_other_libraries(module):
     assert energy.tolist() == [2, 4]
 
 
+class OldTensor:
+    """An array of a library whose DLPack cannot say that it is writable."""
+
+    def __init__(self, values, is_shared):
+        self.values = values
+        self.is_shared = is_shared
+
+    def __dlpack__(self, stream=None):
+        return self.values.__dlpack__()
+
+    def __dlpack_device__(self):
+        return self.values.__dlpack_device__()
+
+    def __array__(self, dtype=None, copy=None):
+        return self.values if self.is_shared else self.values.copy()
+
+
+def test_an_output_may_have_an_old_dlpack_but_is_never_a_copy(module):
+    energy = floats(3)
+    module.calibrate(floats(3), OldTensor(energy, is_shared=True), 2)
+    assert energy.tolist() == [0, 2, 4]
+    with pytest.raises(septum.ArgumentError, match="`energy`.*read-only"):
+        module.calibrate(floats(3), OldTensor(energy, is_shared=False), 2)
+
+
 def test_what_a_kernel_does_not_write_stays(module):
     values = floats(3)
     module.first_only(values)
