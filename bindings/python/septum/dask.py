@@ -97,7 +97,12 @@ def run(
     sent_job = client.submit(_Sealed(job).open, key=f"septum-job-{job.token}")
     inputs = [_Sealed(_for_workers(data)) for data in files]
     futures = client.map(_run_input, inputs, job=sent_job, key="septum", pure=False, retries=retries)
-    outputs: list[Outputs] = client.gather(futures)
+    try:
+        outputs: list[Outputs] = client.gather(futures)
+    finally:
+        # A traceback would keep the futures, and Dask works on as long as they exist.
+        for future in (*futures, sent_job):
+            future.release()
     return outputs
 
 

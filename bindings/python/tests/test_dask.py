@@ -1,6 +1,7 @@
 import os
 import shutil
 import signal
+import time
 from pathlib import Path
 
 import distributed
@@ -56,6 +57,15 @@ def test_an_error_comes_back_with_its_class_and_its_file(client, chain, files):
     pd.DataFrame({"run": [1], "channel": [0]}).to_parquet("no-adc.parquet")
     with pytest.raises(septum.Error, match=f"no-adc.parquet: {chain}/workflow.toml.*`adc`"):
         septum.dask.run(chain, [*files, "no-adc.parquet"], client=client)
+
+
+def test_an_error_leaves_no_work_on_the_cluster(client, chain, files):
+    with pytest.raises(septum.Error) as raised:
+        septum.dask.run(chain, ["absent.parquet", *files], client=client)
+    deadline = time.monotonic() + 30
+    while client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks)):
+        assert time.monotonic() < deadline, f"tasks are left after: {raised.value}"
+        time.sleep(0.05)
 
 
 def test_the_results_are_the_same_when_a_worker_is_killed(client, chain, files):
