@@ -186,7 +186,8 @@ SeptumStatus septum_result_column(const struct SeptumResult *result,
                                   size_t *rows);
 
 // Like `septum_result_column`, in the memory of the engine's device. On OpenCL `handle` is a `cl_mem`
-// with the numbers from `offset_bytes` on. Elsewhere it is their address, and `offset_bytes` is 0.
+// with the numbers from `offset_bytes` on. So it is with a library's backend, which has handles of its
+// own. Elsewhere it is their address, and `offset_bytes` is 0.
 //
 // The numbers are complete, so any stream may read them. That work must end before the result is
 // freed. Without `septum_event_outputs_on_device` they are uploaded first.

@@ -3,10 +3,12 @@
 #ifndef SEPTUM_HOST_HPP
 #define SEPTUM_HOST_HPP
 
+#include <array>
 #include <charconv>
 #include <cstddef>
 #include <cstdint>
 #include <future>
+#include <initializer_list>
 #include <iterator>
 #include <memory>
 #include <stdexcept>
@@ -117,11 +119,16 @@ public:
 
     // Copies a vector, an array or a span.
     template <class Range>
-    Conditions &column(const std::string &name, const Range &values) {
+    Conditions &column(const std::string &name, const Range &values) & {
         constexpr SeptumType type = type_of<std::decay_t<decltype(*std::data(values))>>();
         detail::check(
             septum_conditions_column(get(), name.c_str(), type, std::data(values), std::size(values)));
         return *this;
+    }
+
+    template <class Range>
+    Conditions column(const std::string &name, const Range &values) && {
+        return std::move(column(name, values));
     }
 
     Conditions &arrow(const ArrowSchema &schema, ArrowArray &array) {
@@ -144,7 +151,8 @@ public:
         handle_.reset(handle);
     }
 
-    // Borrows a vector, an array or a span until the run has ended.
+    // Borrows a vector, an array or a span until the run has ended. The event keeps its address and its
+    // size of this moment, so call this again after a vector has been filled or resized.
     template <class Range>
     Event &column(const std::string &table, const std::string &name, const Range &values) {
         constexpr SeptumType type = type_of<std::decay_t<decltype(*std::data(values))>>();
@@ -153,9 +161,13 @@ public:
         return *this;
     }
 
-    // A temporary vector would be gone before the run.
+    // A temporary container would be gone before the run.
     template <class T, class Allocator>
     Event &column(const std::string &, const std::string &, const std::vector<T, Allocator> &&) = delete;
+    template <class T, std::size_t size>
+    Event &column(const std::string &, const std::string &, const std::array<T, size> &&) = delete;
+    template <class T>
+    Event &column(const std::string &, const std::string &, const std::initializer_list<T> &&) = delete;
 
     template <class T>
     Event &column(const std::string &table, const std::string &name, const DeviceSpan<T> &values) {
@@ -179,7 +191,15 @@ public:
         return *this;
     }
 
-    // A number keeps all its digits, whatever the locale.
+    // '5' would be taken for the number 53.
+    Event &parameter(const std::string &, char) = delete;
+
+    // Expressions compute in doubles, so 0.1f must not reach them as 0.1.
+    Event &parameter(const std::string &name, float value) {
+        return parameter(name, static_cast<double>(value));
+    }
+
+    // A number keeps its exact value, whatever the locale.
     template <class T, std::enable_if_t<std::is_arithmetic_v<T>, int> = 0>
     Event &parameter(const std::string &name, T value) {
         if constexpr (std::is_same_v<T, bool>) {

@@ -16,6 +16,9 @@ use crate::error::CallError;
 use crate::event::Loans;
 use crate::status::{SeptumStatus, status_of, to_c_string};
 
+/// On any other backend a handle may be opaque, as a `cl_mem` is, so nothing can be added to it.
+const BACKENDS_WITH_POINTERS: [&str; 4] = ["cpu", "check", "cuda", "hip"];
+
 /// The output tables of a run. It needs neither the event nor the engine, and any number of threads may
 /// read it at once. All pointers that it gives live as long as it does.
 pub struct SeptumResult {
@@ -191,7 +194,8 @@ pub unsafe extern "C" fn septum_result_column(
 }
 
 /// Like `septum_result_column`, in the memory of the engine's device. On OpenCL `handle` is a `cl_mem`
-/// with the numbers from `offset_bytes` on. Elsewhere it is their address, and `offset_bytes` is 0.
+/// with the numbers from `offset_bytes` on. So it is with a library's backend, which has handles of its
+/// own. Elsewhere it is their address, and `offset_bytes` is 0.
 ///
 /// The numbers are complete, so any stream may read them. That work must end before the result is
 /// freed. Without `septum_event_outputs_on_device` they are uploaded first.
@@ -217,12 +221,12 @@ pub unsafe extern "C" fn septum_result_device_column(
         let buffer = found.device_buffer(&result.device)?;
         // SAFETY: the result keeps the buffer, and no command writes it.
         let region = unsafe { buffer.native() };
-        if result.device.info().backend == "opencl" {
-            *handle = region.allocation.handle;
-            *offset_bytes = region.offset_bytes;
-        } else {
+        if BACKENDS_WITH_POINTERS.contains(&result.device.info().backend.as_str()) {
             *handle = region.address();
             *offset_bytes = 0;
+        } else {
+            *handle = region.allocation.handle;
+            *offset_bytes = region.offset_bytes;
         }
         *rows = found.table.rows;
         Ok(())

@@ -26,6 +26,27 @@ static void futures_give_results_or_throw(const septum::Engine &engine) {
     CHECK(throws("`input`", [&] { static_cast<void>(engine.submit(septum::Event())); }));
 }
 
+static void a_float_parameter_keeps_its_exact_value(const septum::Engine &engine) {
+    // The sum is 0 only if the offset is the very number that the column has.
+    const std::vector<int> channels = {1};
+    const std::vector<float> adc = {0.1f};
+    const auto gains =
+        septum::Conditions().column("channel", channels).column("gain", std::vector<float>{1});
+    septum::Event event;
+    event.column("input", "channel", channels).column("input", "adc", adc);
+    event.conditions("gains", gains).parameter("offset", -0.1f);
+    CHECK(charges_of(engine.run(event)) == std::vector<float>{0});
+}
+
+template <class Values, class = void>
+constexpr bool is_a_column = false;
+template <class Values>
+constexpr bool is_a_column<
+    Values, std::void_t<decltype(septum::Event().column("", "", std::declval<Values>()))>> = true;
+
+static_assert(is_a_column<std::array<float, 3> &> && is_a_column<septum::Span<float>>);
+static_assert(!is_a_column<std::array<float, 3>> && !is_a_column<std::vector<float>>);
+
 static void device_columns_go_in_and_out(const septum::Engine &engine) {
     auto channels = std::make_unique<std::vector<int>>(CHANNELS);
     septum::Event event = make_event();
@@ -65,5 +86,6 @@ int main(int argc, char **argv) {
     CHECK(charges_of(engine.run(make_event())) == CHARGES);
     CHECK(throws("`clue`", [] { septum::Engine("cleu"); }));
     futures_give_results_or_throw(engine);
+    a_float_parameter_keeps_its_exact_value(engine);
     device_columns_go_in_and_out(engine);
 }

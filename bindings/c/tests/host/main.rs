@@ -11,6 +11,7 @@ use crate::site::Site;
 const CXX: &str = "c++ --version";
 const PKG_CONFIG: &str = "c++ --version && pkg-config --version";
 const TBB: &str = "cmake --version && echo '#include <oneapi/tbb/version.h>' | c++ -E -x c++ -";
+const MANUAL: &str = "ls $COMMAND_FOLDER/septum && pkg-config --exists tbb && cmake --version";
 const OPENCL: &str = "c++ --version && ls /etc/OpenCL/vendors/*.icd";
 const CUDA: &str = "c++ --version && nvidia-smi";
 const PYARROW: &str = "python3 -c 'import pyarrow'";
@@ -60,6 +61,15 @@ fn tables_come_from_pyarrow_and_go_back(site: &Site) {
     site.sh("python3 $TESTS/arrow.py prefix/lib/libseptum_host.so $TESTS/scale.toml");
 }
 
+/// The page needs the command too, which the tests of the root package have had built.
+fn the_examples_in_the_manual_run(site: &Site) {
+    site.sh(
+        "export PATH=$COMMAND_FOLDER:$PATH CMAKE_PREFIX_PATH=$PWD/prefix
+         export PKG_CONFIG_PATH=$PWD/prefix/lib/pkgconfig
+         mkdir empty && cd empty && $ROOT/scripts/run-page $ROOT/docs/hosts.md",
+    );
+}
+
 /// A test that is ignored if the shell line `probe` fails. In CI it fails too, unless it needs a GPU.
 fn trial(name: &str, probe: &'static str, test: fn(&Site)) -> Trial {
     Trial::ignorable_test(name, move || {
@@ -90,6 +100,7 @@ fn main() {
         CUDA: buffers_on_the_callers_cuda_stream_are_read_in_its_order,
         PKG_CONFIG: the_cpp_layer_is_built_by_pkg_config_from_a_prefix_that_has_moved,
         PYARROW: tables_come_from_pyarrow_and_go_back,
+        MANUAL: the_examples_in_the_manual_run,
         TBB: example::the_example_gives_what_the_rust_engine_does,
         TBB: example::the_example_is_clean_under_address_sanitizer,
     };

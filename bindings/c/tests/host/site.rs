@@ -22,7 +22,8 @@ impl Site {
         self.0.path().join(name)
     }
 
-    /// Runs shell lines until one fails. `$ROOT` is the checkout, and `$TESTS` has the programs.
+    /// Runs shell lines until one fails. `$ROOT` is the checkout, `$TESTS` has the programs, and
+    /// `$COMMAND_FOLDER` has `septum` if that has been built.
     pub fn shell(&self, lines: &str) -> Output {
         let mut command = Command::new("/bin/sh");
         for (name, _) in std::env::vars_os() {
@@ -36,6 +37,7 @@ impl Site {
             // Cargo's value would let programs find the library that was not installed.
             .env_remove("LD_LIBRARY_PATH")
             .env("ROOT", format!("{CRATE}/../.."))
+            .env("COMMAND_FOLDER", beside_the_tests(".."))
             .env("TESTS", format!("{CRATE}/tests/host"))
             .env("SEPTUM_RTC__CACHE__DIR", beside_the_tests("kernel-cache"))
             .output()
