@@ -80,6 +80,10 @@ impl FromStr for FileType {
                 format,
                 is_gzipped: unpacked.is_some(),
             }),
+            None if lower == "root" => bail!(
+                InvalidArgument,
+                "the format `root` needs the `septum` command of the Python package"
+            ),
             None => bail!(
                 InvalidArgument,
                 "there is no format `{text}`; choose from {}, each also with .gz",
