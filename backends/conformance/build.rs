@@ -1,12 +1,21 @@
-//! Builds the suite's kernels for the CPU device, so that prebuilt code is tested too.
+//! Builds the suite's kernels.
+
+const SOURCES: [&str; 6] = [
+    "kernels/blocks.c",
+    "kernels/exact_sums.c",
+    "kernels/faults.c",
+    "kernels/language.c",
+    "kernels/native.c",
+    "kernels/suite.c",
+];
 
 fn main() {
-    septum_build::kernels(&[
-        "kernels/blocks.c",
-        "kernels/exact_sums.c",
-        "kernels/faults.c",
-        "kernels/language.c",
-        "kernels/native.c",
-        "kernels/suite.c",
-    ]);
+    let mut builder = septum_build::Builder::new();
+    for source in SOURCES {
+        builder = builder.source(source);
+    }
+    if !cfg!(feature = "prebuilt") {
+        builder = builder.source_only();
+    }
+    builder.build();
 }

@@ -42,6 +42,7 @@ pub fn kernels<P: AsRef<Path>>(sources: &[P]) {
 #[must_use = "nothing is built until `build` is called"]
 pub struct Builder {
     files: Vec<File>,
+    is_source_only: bool,
 }
 
 #[derive(Debug)]
@@ -76,6 +77,12 @@ impl Builder {
         self
     }
 
+    /// Leaves out the prebuilt code, so that the CPU device too compiles the kernels at run time.
+    pub fn source_only(mut self) -> Self {
+        self.is_source_only = true;
+        self
+    }
+
     /// Compiles the kernels, and writes what `include_kernels!` includes.
     ///
     /// An error ends the build script with a message that names the file and line.
@@ -97,7 +104,13 @@ impl Builder {
         }
 
         let sources = units.iter().flat_map(|unit| &unit.sources);
-        package.write("septum_kernels.rs", &link::compile_all(&package, sources)?)?;
+        let isas = if self.is_source_only {
+            &[]
+        } else {
+            package.isas()
+        };
+        let registration = link::compile_all(&package, sources, isas)?;
+        package.write("septum_kernels.rs", &registration)?;
         package.write(
             "septum_bindings.rs",
             &bindings::generate(package.plugin(), &units),

@@ -10,18 +10,14 @@ use crate::compile::compile;
 use crate::error::BuildError;
 use crate::package::Package;
 
-/// Compiles `sources` for each instruction set, and gives the Rust block that registers them.
+/// Compiles `sources` for each of `isas`, and gives the Rust block that registers them.
 ///
 /// `include_kernels!` defines the macro `septum_link!` that the block calls.
 pub(crate) fn compile_all<'a>(
     package: &Package,
     sources: impl Iterator<Item = &'a Source>,
+    isas: &[Isa],
 ) -> Result<String, BuildError> {
-    let isas = if package.is_x86_64 {
-        Isa::ALL
-    } else {
-        &[Isa::Baseline]
-    };
     let plugin = package.plugin();
 
     // The same ones come for each instruction set, and for each type of a template.

@@ -3,6 +3,8 @@
 use std::path::PathBuf;
 use std::{env, fs};
 
+use septum_lang::Isa;
+
 use crate::error::BuildError;
 
 /// If it is set, kernels are checked but not compiled, which is enough for `cargo check`.
@@ -29,6 +31,15 @@ impl Package {
             version: read("CARGO_PKG_VERSION")?.display().to_string(),
             is_x86_64: read("CARGO_CFG_TARGET_ARCH")? == "x86_64",
         })
+    }
+
+    /// The instruction sets that its processors may have.
+    pub fn isas(&self) -> &'static [Isa] {
+        if self.is_x86_64 {
+            Isa::ALL
+        } else {
+            &[Isa::Baseline]
+        }
     }
 
     /// What the names of its kernels start with.
