@@ -9,7 +9,7 @@ import numpy as np
 from . import _gpu
 from ._config import Config
 from ._engine import run
-from ._errors import ArgumentError
+from ._errors import ArgumentError, NoAttributeError
 from ._tables import matrix_columns
 
 _HAS_SKLEARN = importlib.util.find_spec("sklearn") is not None
@@ -32,6 +32,8 @@ else:
 
 # The workflow's parameters that the estimator has too.
 _PARAMETERS = ("dc", "rhoc", "dm", "seed_dc", "neighbour_weight", "density", "width", "periods", "summary")
+_ATTRIBUTES = ("labels_", "is_seed_", "n_clusters_")
+_SUMMARY_ATTRIBUTES = ("cluster_centers_", "cluster_sizes_", "cluster_weights_")
 
 
 class CLUE(_Estimator):
@@ -116,6 +118,10 @@ class CLUE(_Estimator):
             self.cluster_centers_ = library.stack([clusters[name] for name in coordinates], 1)
             self.cluster_sizes_ = clusters["size"]
             self.cluster_weights_ = clusters["weight"]
+        else:
+            # Those of an earlier fit describe other clusters.
+            for name in _SUMMARY_ATTRIBUTES:
+                self.__dict__.pop(name, None)
         return self
 
     def fit_predict(self, X: Any, y: object = None, sample_weight: Any = None, batch: Any = None) -> Any:
@@ -125,6 +131,15 @@ class CLUE(_Estimator):
     @property
     def n_clusters_(self) -> int:
         return int(self.is_seed_.sum())
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> object:
+            if name in _SUMMARY_ATTRIBUTES:
+                raise NoAttributeError(f"`{name}` is set by `fit`, and only with `CLUE(..., summary=True)`")
+            if name in _ATTRIBUTES:
+                raise NoAttributeError(f"`{name}` is set by `fit`, which has not been called")
+            return object.__getattribute__(self, name)
 
     def _check_points(self, points: Any) -> Any:
         if np.ma.is_masked(points):

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from . import _gpu, _native
 from ._config import Config, Layers, parameter_texts
-from ._errors import ArgumentError
+from ._errors import ArgumentError, InputError
 from ._tables import Columns, Form, to_form
 
 # The output tables by name, each with its columns by name.
@@ -19,6 +20,8 @@ WorkflowName = str | os.PathLike[str]
 
 # How many engines `run` keeps for later calls.
 _MAX_KEPT_ENGINES = 8
+# A message advises a parameter's value as the command line has it, where a string needs no quotes.
+_ADVISED_PARAMETER = re.compile(r"write `(\w+)=([^`]*)`")
 
 
 class Engine:
@@ -71,7 +74,7 @@ class Engine:
             tree: The TTree or RNTuple to read, where a ROOT file has several.
             named_parameters: More of the workflow's parameters.
         """
-        return run_engine(self._native, data, {**(parameters or {}), **named_parameters}, tables, tree)
+        return run_engine(self._native, data, to_dict("parameters", parameters) | named_parameters, tables, tree)
 
 
 def run(
@@ -91,11 +94,11 @@ def run(
     Every file is read again on each call, so edits take effect. For many runs an `Engine` is faster.
     """
     layers = Layers.of(config)
-    if tables or layers.has_file() or not isinstance(workflow, str):
+    if to_dict("tables", tables) or layers.has_file() or not isinstance(workflow, str):
         engine = open_engine(workflow, layers.to_settings(), tables, keep)
     else:
-        engine = _engine_by_name(workflow, layers, keep if isinstance(keep, str) else tuple(keep))
-    return run_engine(engine, data, {**(parameters or {}), **named_parameters}, None, tree)
+        engine = _engine_by_name(workflow, layers, to_keep(keep))
+    return run_engine(engine, data, to_dict("parameters", parameters) | named_parameters, None, tree)
 
 
 @functools.lru_cache(_MAX_KEPT_ENGINES)
@@ -121,6 +124,7 @@ def open_engine(
 ) -> _native.Engine:
     if not isinstance(workflow, (str, os.PathLike)):
         raise ArgumentError(f"a workflow is given by its name or path, but this is {type(workflow).__name__}")
+    keep = to_keep(keep)
     kept_names = [keep] if isinstance(keep, str) else list(keep)
     return _native.Engine(workflow, settings, None if keep == "all" else kept_names, _side_tables(tables))
 
@@ -129,7 +133,11 @@ def run_engine(
     engine: _native.Engine, data: Any, parameters: Mapping[str, Any], tables: Mapping[str, Any] | None, tree: str | None
 ) -> Outputs:
     forms = [("input", to_form(data, tree)), *_side_tables(tables)]
-    outputs = engine.run(forms, parameter_texts(parameters))
+    try:
+        outputs = engine.run(forms, parameter_texts(parameters))
+    except InputError as error:
+        error.args = (_ADVISED_PARAMETER.sub(r'write `\1="\2"`', str(error)),)
+        raise
 
     library = _gpu_library(forms)
     if library is not None:
@@ -140,8 +148,26 @@ def run_engine(
     return outputs
 
 
+def to_dict(argument: str, given: object) -> dict[str, Any]:
+    """Checks an argument that is a dict of things by their names, or `None`."""
+    if given is None:
+        return {}
+    if not isinstance(given, Mapping):
+        raise ArgumentError(f"`{argument}` must be a dict, with a name for each, but is {type(given).__name__}")
+    return {str(name): value for name, value in given.items()}
+
+
+def to_keep(keep: object) -> str | tuple[str, ...]:
+    """Checks the argument `keep`. Names become strings, as those of a table's columns do."""
+    if isinstance(keep, str):
+        return keep
+    if not isinstance(keep, Iterable):
+        raise ArgumentError(f'`keep` must be a list of column names, or "all", but is {type(keep).__name__}')
+    return tuple(map(str, keep))
+
+
 def _side_tables(tables: Mapping[str, Any] | None) -> list[tuple[str, Form]]:
-    return [(name, to_form(table)) for name, table in (tables or {}).items()]
+    return [(name, to_form(table)) for name, table in to_dict("tables", tables).items()]
 
 
 def _gpu_library(forms: list[tuple[str, Form]]) -> Any:

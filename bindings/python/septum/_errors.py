@@ -21,6 +21,10 @@ class NotFoundError(Error, LookupError):
     """No workflow, kernel, table or column has this name."""
 
 
+class NoAttributeError(NotFoundError, AttributeError):
+    """A kernel or a result is absent. `hasattr` expects an `AttributeError`."""
+
+
 class UnavailableError(Error, RuntimeError):
     """A backend, a compiler or a package is absent, or cannot do this."""
 

@@ -5,12 +5,8 @@ import warnings
 
 from . import _native
 from ._config import Config, Layers
-from ._errors import ArgumentError, NotFoundError
+from ._errors import ArgumentError, NoAttributeError
 from ._native import Kernel
-
-
-class _NoKernel(NotFoundError, AttributeError):
-    """`hasattr` expects an `AttributeError`."""
 
 
 class Module:
@@ -23,7 +19,7 @@ class Module:
         return f"<septum.Module with the kernels {', '.join(vars(self))}>"
 
     def __getattr__(self, name: str) -> Kernel:
-        raise _NoKernel(f"the source has no kernel `{name}`; it has {', '.join(vars(self))}")
+        raise NoAttributeError(f"the source has no kernel `{name}`; it has {', '.join(vars(self))}")
 
 
 def compile(source: str | os.PathLike[str], config: Config = None) -> Module:

@@ -91,7 +91,10 @@ def _choose_table(directory: Any, name: str | None) -> str:
     listed = ", ".join(f"`{own}`" for own in tables)
     if name is not None:
         raise InputError(f"it has no tree `{name}`; it has {listed}")
-    raise InputError(f"it has the trees {listed}; choose one with `--tree`, or from Python with `tree=`")
+    raise InputError(
+        f"it has the trees {listed}; from Python, add one to the path, as in `FILE.root:{tables[0]}`; "
+        "for an input of the command, use `--tree`"
+    )
 
 
 def _branches(tree: Any) -> Iterator[tuple[str, Values | str]]:
@@ -178,7 +181,7 @@ def _are_lengths(values: Values, offsets: Array) -> bool:
 
 
 def _to_awkward(column: str, values: Values, is_rntuple: bool) -> Any:
-    if values.missing is not None and not is_rntuple:
+    if (values.missing is not None or values.missing_lists is not None) and not is_rntuple:
         raise InputError(f"column `{column}` has missing values, which a TTree cannot hold; use `--format rntuple`")
     if values.kind == "str" and values.offsets is not None and not is_rntuple:
         raise InputError(
@@ -196,4 +199,5 @@ def _to_awkward(column: str, values: Values, is_rntuple: bool) -> Any:
         array = ak.mask(array, ~values.missing)
     if values.offsets is None:
         return array
-    return ak.to_packed(ak.contents.ListOffsetArray(ak.index.Index64(values.offsets), array.layout))
+    lists = ak.contents.ListOffsetArray(ak.index.Index64(values.offsets), array.layout)
+    return ak.to_packed(lists if values.missing_lists is None else ak.mask(lists, ~values.missing_lists))

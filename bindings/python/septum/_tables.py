@@ -44,27 +44,58 @@ Form = File | Columns | Lists | Arrow
 
 def to_form(table: Any, tree: str | None = None) -> Form:
     if isinstance(table, (str, os.PathLike)):
-        return File(os.fsdecode(table), tree)
+        return _of_path(os.fsdecode(table), tree)
     if tree is not None:
-        raise ArgumentError("`tree` is for a ROOT file, but the input is no path")
+        raise ArgumentError(
+            "`tree` is for the input, which is no path here; a side table's tree goes in its path, as `FILE.root:TREE`"
+        )
     if isinstance(table, Mapping):
         return _of_columns(table.items())
 
     # pandas has Arrow's interface too, but only with pyarrow, and then makes a null of each NaN.
-    if any(base.__module__.startswith("pandas") and base.__name__ == "DataFrame" for base in type(table).__mro__):
-        return _of_columns(_frame_columns(table))
+    if is_pandas(table):
+        return _of_columns(_frame_columns(table.to_frame() if table.ndim == 1 else table))
     if _is_awkward(table) and table.fields:
         return _of_columns((name, table[name]) for name in table.fields)
     if hasattr(table, "__arrow_c_stream__"):
         return Arrow(table.__arrow_c_stream__())
     if getattr(getattr(table, "dtype", None), "names", None):
-        return _of_columns((name, table[name]) for name in table.dtype.names)
+        if table.ndim > 1:
+            raise ArgumentError(f"an array with fields must have one dimension, but this has {table.ndim}")
+        return _of_columns(_field_columns(table))
     if getattr(table, "ndim", None) == 2:
         return _of_columns(matrix_columns(table).items())
     raise ArgumentError(
         "a table must be a dict of arrays, a DataFrame, an Arrow table, an array with fields or with two dimensions, "
         f"or a path, but this is {type(table).__name__}"
     )
+
+
+def is_pandas(value: object) -> bool:
+    """Whether it is a DataFrame or a Series."""
+    return any(
+        base.__module__.startswith("pandas") and base.__name__ in ("DataFrame", "Series")
+        for base in type(value).__mro__
+    )
+
+
+def _of_path(path: str, tree: str | None) -> File:
+    """As in uproot, `FILE.root:TREE` names a tree, unless a file has that very name."""
+    if not isinstance(tree, str | None):
+        raise ArgumentError(f"`tree` must be a name, but is {type(tree).__name__}")
+    file, _, own_tree = path.rpartition(":")
+    if not file.endswith(".root") or os.path.exists(path):
+        return File(path, tree)
+    if tree not in (None, own_tree):
+        raise ArgumentError(f"`tree` is `{tree}`, but the path names the tree `{own_tree}`")
+    return File(os.path.expanduser(file), own_tree)
+
+
+def _field_columns(records: Any) -> Iterable[tuple[str, Any]]:
+    """As in a `.npy` file, a field `m` that is an array gives the columns `m0`, `m1`, and so on."""
+    for name in records.dtype.names:
+        for index in np.ndindex(records.dtype[name].shape):
+            yield name + "_".join(map(str, index)), records[name][(..., *index)]
 
 
 def matrix_columns(matrix: Any) -> dict[str, Any]:
@@ -92,13 +123,15 @@ def _of_columns(given: Iterable[tuple[Any, Any]]) -> Columns | Lists:
     for name, array in columns:
         if len(array) != len(first):
             raise ArgumentError(f"column `{name}` has {len(array)} rows, but `{first_name}` has {len(first)}")
+        if isinstance(array, np.ndarray) and not _values.can_hold(array.dtype):
+            unsupported[name] = str(array.dtype)
     values = [(name, _about_column(name, _to_values, array)) for name, array in columns if name not in unsupported]
     return Lists(len(first), values, list(unsupported.items()))
 
 
 def _unsupported_type(array: Any) -> str | None:
     if isinstance(array, np.ndarray):
-        return f"{array.dtype} in {array.ndim} dimensions" if array.ndim > 1 else None
+        return f"{array.dtype} in {array.ndim} dimensions" if array.ndim > 2 else None
     if _is_awkward(array) and (array.fields or array.ndim > 2):
         return str(array.type.content)
     return None
@@ -121,6 +154,9 @@ def _to_array(column: Any) -> Any:
     array = to_numpy(column)
     if array.ndim == 0:
         raise ArgumentError("it has 0 dimensions, but a column has one")
+    # As lists of one item, it would make an event of each row.
+    if array.shape[1:] == (1,):
+        array = array[:, 0]
     if type(array) is np.ndarray and array.ndim == 1 and array.dtype.kind in "iuf":
         is_plain = array.flags.c_contiguous and array.flags.aligned and array.dtype.isnative
         return array if is_plain else array.astype(array.dtype.newbyteorder("="))

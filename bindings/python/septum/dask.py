@@ -12,7 +12,7 @@ from typing import Any
 
 from . import _native
 from ._config import Config, Layers
-from ._engine import Keep, Outputs, WorkflowName, open_engine, run_engine
+from ._engine import Keep, Outputs, WorkflowName, open_engine, run_engine, to_dict, to_keep
 from ._errors import ArgumentError, Error, MissingPackageError
 
 try:
@@ -88,10 +88,10 @@ def run(
         workflow=name,
         layers=layers,
         files=_read_own_files(name, layers),
-        tables={name: _for_workers(table) for name, table in (tables or {}).items()},
-        keep=keep if isinstance(keep, str) else list(keep),
+        tables={name: _for_workers(table) for name, table in to_dict("tables", tables).items()},
+        keep=to_keep(keep),
         tree=tree,
-        parameters={**(parameters or {}), **named_parameters},
+        parameters=to_dict("parameters", parameters) | named_parameters,
     )
     # As a task it can be made again. Data that was scattered would be lost with its worker.
     sent_job = client.submit(_Sealed(job).open, key=f"septum-job-{job.token}")

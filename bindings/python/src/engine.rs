@@ -82,7 +82,9 @@ impl Recipe {
         let mut builder = workflow::Engine::builder(&self.workflow).keep(self.keep.clone());
         for (name, table) in &self.side_tables {
             builder = match table {
-                Input::File(path, _) => builder.table_file(name, path),
+                Input::File(path, options) if options.tree.is_none() => {
+                    builder.table_file(name, path)
+                }
                 _ => builder.table(name, table.to_source()?),
             };
         }

@@ -43,3 +43,16 @@ def test_it_is_a_step_of_a_pipeline():
 def test_wrong_points_raise_an_error_of_septum(X, words):
     with pytest.raises(septum.Error, match=words):
         septum.CLUE().fit(X)
+
+
+def test_an_absent_attribute_says_what_sets_it():
+    clue = septum.CLUE(rhoc=1, summary=True)
+    with pytest.raises(septum.Error, match="`n_clusters_`.*`fit`"):
+        _ = clue.n_clusters_
+    assert clue.fit([[0.0]]).cluster_sizes_.tolist() == [1]
+
+    clue.set_params(summary=False).fit([[0.0], [9.0]])
+    for name in ("cluster_centers_", "cluster_sizes_", "cluster_weights_"):
+        assert not hasattr(clue, name)
+        with pytest.raises(septum.Error, match=f"`{name}`.*summary=True"):
+            getattr(clue, name)

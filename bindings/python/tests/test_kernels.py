@@ -180,3 +180,10 @@ def test_a_null_never_becomes_nan(x):
     module = septum.compile("KERNEL(copy, IN(f32, x), OUT(f32, y)) { FOR_EACH(i, LEN(y)) y[i] = x[i]; }")
     with pytest.raises(septum.Error, match="`x`.*missing"):
         module.copy(x, np.zeros(2, "f4"))
+
+
+def test_arrays_are_flat_whatever_their_shapes():
+    module = septum.compile("KERNEL(copy, IN(f32, x), OUT(f32, y)) { FOR_EACH(i, LEN(y)) y[i] = x[i]; }")
+    y = np.zeros((2, 3), "f4")
+    module.copy(floats(6).reshape(2, 3).T, y)
+    assert y.tolist() == [[0, 3, 1], [4, 2, 5]]

@@ -94,6 +94,36 @@ def test_one_of_several_trees_is_chosen_or_asked_for(command):
     assert Path("out/in.rows.csv").read_text() == "twice\n20.0\n"
 
 
+def test_a_path_may_name_its_tree():
+    write("in.root", "mktree", first=EVENTS, second={"pt": np.array([10.0])})
+    assert septum.run("w.toml", "in.root:second")["rows"]["twice"].tolist() == [20]
+    with pytest.raises(septum.ArgumentError, match="`first`.*`second`"):
+        septum.run("w.toml", "in.root:second", tree="first")
+    write("in.root:second", "mktree", only=EVENTS)
+    assert septum.run("w.toml", "in.root:second")["rows"]["twice"].tolist() == [3, 5, 7]
+
+
+def test_a_side_table_may_be_one_of_several_trees(chain):
+    write("two.root", "mktree", gains={"channel": np.array([0, 1]), "gain": np.array([2.0, 3.0])}, other=EVENTS)
+    hits = {"run": [1], "channel": [1], "adc": [2.0]}
+    with pytest.raises(septum.InputError, match="`FILE.root:gains`"):
+        septum.run(chain, hits, tables={"gains": "two.root"})
+    with pytest.raises(septum.ArgumentError, match="`FILE.root:TREE`"):
+        septum.run(chain, hits, tables={"gains": "two.root"}, tree="gains")
+
+    for gains in (uproot.open("two.root")["gains"], "two.root:gains"):
+        assert septum.Engine(chain).run(hits, tables={"gains": gains})["hits"]["energy"].tolist() == [6]
+        assert septum.run(chain, hits, tables={"gains": gains})["hits"]["energy"].tolist() == [6]
+
+
+def test_a_null_list_is_written_as_one_or_refused(command):
+    lists = [[1.5], None, []]
+    write("in.root", "mkrntuple", events=ak.Array({"pt": [1.0, 2.0, 3.0], "jets": lists}))
+    assert "`jets` has missing values" in command("run w.toml in.root --keep jets -o out.root", status=1)
+    command("run w.toml in.root --keep jets -o out.root --format rntuple")
+    assert uproot.open("out.root")["rows"]["jets"].array().tolist() == lists
+
+
 def bytes_read():
     counters = dict(line.split(": ") for line in Path("/proc/self/io").read_text().splitlines())
     return int(counters["rchar"])

@@ -200,13 +200,18 @@ def test_a_table_may_be_empty():
         ({"x": ["1", "two"]}, {}, "`x`.*row 2.*two"),
         ({"x": [1j]}, {}, "`x`.*complex"),
         ({"x": [1.0], "y": [1.0, 2.0]}, {}, "`y` has 2 rows"),
-        ({"x": np.zeros((2, 2))}, {}, "`x`.*2 dimensions"),
+        ({"x": np.zeros((2, 2, 2))}, {}, "`x`.*3 dimensions"),
+        (np.zeros((2, 2), [("x", "f4")]), {}, "one dimension"),
         ({"x": 1.0}, {}, "`x`.*0 dimensions"),
         ({"x": [1.0]}, {"dcc": 1}, "`dcc`"),
         ({"x": [1.0]}, {"dc": "wide"}, "`dc`.*wide"),
         ({"x": [1.0]}, {"config": {"thraeds": 1}}, "`threads`"),
         ({"x": [1.0]}, {"config": 3}, "`config`"),
         ({"x": [1.0]}, {"tables": {"gains": {"a": [1]}}}, "`gains`"),
+        ({"x": [1.0]}, {"tables": pd.DataFrame(HITS)}, "`tables` must be a dict.*DataFrame"),
+        ({"x": [1.0]}, {"keep": None}, "`keep` must be a list"),
+        ({"x": [1.0]}, {"config": {1: 2}}, "`1`"),
+        ("in.root", {"tree": 1}, "`tree` must be a name"),
         ("absent.csv", {}, "absent.csv"),
         (3, {}, "int"),
     ],
@@ -219,7 +224,12 @@ def test_a_mistake_is_named(data, options, words):
 def test_a_column_of_any_type_may_go_unread():
     x = [0.0, 0.5, 9.0]
     expected = septum.run("clue", {"x": x}, dc=1, rhoc=1)["points"]
-    for other in (np.ones((3, 2)), ak.Array([[{"pt": 1}], [], []]), ak.Array([{"pt": 1}] * 3), ak.Array([[[1]]] * 3)):
+    for other in (
+        np.ones((3, 2, 2)),
+        ak.Array([[{"pt": 1}], [], []]),
+        ak.Array([{"pt": 1}] * 3),
+        ak.Array([[[1]]] * 3),
+    ):
         assert_same(septum.run("clue", {"x": x, "other": other}, dc=1, rhoc=1)["points"], expected)
         with pytest.raises(septum.Error, match="`other`.*neither read nor keep"):
             septum.run("clue", {"x": x, "other": other}, dc=1, rhoc=1, keep=["other"])
@@ -233,3 +243,86 @@ def test_a_mask_inside_a_list_is_not_dropped():
 def test_times_in_multiples_of_a_unit_are_kept():
     kept = septum.run("clue", {"x": [0.0], "t": np.array([2], "m8[10ms]")}, dc=1, rhoc=1, keep=["t"])
     assert kept["points"]["t"][0] == np.timedelta64(20, "ms")
+
+
+@pytest.mark.parametrize("unit", ["m8[ps]", "M8[fs]", "m8[as]"])
+def test_times_finer_than_nanoseconds_are_never_rounded(unit):
+    times = np.array([1500], unit)
+    kept = septum.run("clue", {"x": [0.0], "t": times}, **RULE, keep=["t"])
+    assert kept["points"]["t"].tobytes() == times.tobytes()
+
+    with_lists = {"x": [[0.0]], "t": times}
+    septum.run("clue", with_lists, **RULE)
+    with pytest.raises(septum.Error, match=r"`t`.*64\[.s\]"):
+        septum.run("clue", with_lists, **RULE, keep=["t"])
+
+
+def test_a_null_list_is_kept_as_masked_and_read_as_empty():
+    lists = {"pt": [None, [], [3.0]], "run": [7, 8, 9]}
+    masked = {**lists, "pt": np.ma.masked_array(np.array([[1.0], [], [3.0]], object), [1, 0, 0])}
+    for data in (lists, masked, pd.DataFrame(lists), pa.table(lists), ak.Array(lists)):
+        workflow = write_workflow('{ stage = "derive", with = { name = "b", value = "pt + run" } }')
+        assert septum.run(workflow, data)["rows"]["b"].tolist() == [12]
+        workflow = write_workflow('{ stage = "derive", with = { name = "b", value = "run" } }')
+        kept = septum.run(workflow, data, keep=["pt"])["rows"]["pt"]
+        assert np.ma.getmaskarray(kept).tolist() == [True, False, False]
+        assert kept[2].tolist() == [3]
+
+
+def test_a_column_with_two_dimensions_has_a_list_in_each_row():
+    workflow = write_workflow('{ stage = "derive", with = { name = "sum", value = "pt + run" } }')
+    pt = np.array([[1.0, 2, 3], [4, 5, 6]])
+    for form in (pt, np.asfortranarray(pt), pt.astype(object)):
+        rows = septum.run(workflow, {"pt": form, "run": [10, 20]}, keep=["event"])["rows"]
+        assert rows["sum"].tolist() == [11, 12, 13, 24, 25, 26]
+        assert rows["event"].tolist() == [0, 0, 0, 1, 1, 1]
+
+
+def test_a_matrix_of_one_column_is_a_plain_column(points):
+    data = {name: column.reshape(-1, 1) for name, column in points.items()}
+    assert_same(septum.run("clue", data, **RULE)["points"], septum.run("clue", points, **RULE)["points"])
+
+
+def test_a_field_that_is_an_array_gives_the_columns_that_it_does_in_a_file():
+    records = np.arange(14.0).view([("a", "f8"), ("v", "f8", 2), ("m", "f8", (2, 2))])
+    np.save("in.npy", records)
+    workflow = write_workflow('{ stage = "derive", with = { name = "b", value = "v1 + m1_0" } }')
+    assert_same(septum.run(workflow, records, keep="all")["rows"], septum.run(workflow, "in.npy", keep="all")["rows"])
+
+
+def test_a_series_is_a_table_of_its_index_and_its_values(chain):
+    gains = pd.DataFrame({"channel": [1, 0], "gain": [3.0, 2.0]}).set_index("channel").gain
+    assert septum.run(chain, HITS, tables={"gains": gains})["hits"]["energy"].tolist() == [3, 4, 9]
+
+
+def test_a_frame_in_place_of_a_dict_is_refused_and_its_columns_may_be_kept():
+    frame = pd.DataFrame({"x": [0.0, 1.0], "y": [0.0, 1.0]})
+    engine = septum.Engine("clue", keep=frame.columns)
+    assert {"x", "y"} <= set(engine.run(frame, **RULE, coords=frame.columns)["points"])
+    with pytest.raises(septum.ArgumentError, match="`parameters` must be a dict"):
+        engine.run(frame, frame)
+    with pytest.raises(septum.ArgumentError, match="`tables` must be a dict"):
+        engine.run(frame, tables=frame)
+
+
+def test_a_column_in_place_of_its_name_is_refused_in_few_words(points):
+    frame = pd.DataFrame(points)
+    for value in (frame.x, frame.x[:2], frame, points["x"], frame.to_numpy(), [frame.x], pa.array(points["x"])):
+        with pytest.raises(septum.ArgumentError, match="^parameter `weight`.{0,200}column's name$"):
+            septum.run("clue", frame, **RULE, weight=value)
+
+
+@pytest.mark.parametrize(("other", "name", "value"), [("energy", "weight", ""), ("posZ", "coords", "x,y")])
+def test_advice_on_a_parameter_is_python(other, name, value):
+    data = {"x": [0.0], "y": [0.0], other: [1.0]}
+    with pytest.raises(septum.InputError, match=f'`{name}="{value}"`'):
+        septum.run("clue", data, {**RULE, name: None})
+    septum.run("clue", data, {**RULE, name: value})
+
+
+def test_a_float32_parameter_keeps_its_exact_value():
+    Path("w.toml").write_text('parameters.cut = 1\nsteps = [{ stage = "filter", with = { where = "energy > cut" } }]')
+    cut = np.float32(0.1)
+    energy = np.array([np.nextafter(cut, 0), cut, np.nextafter(cut, 1)], "f4")
+    rows = septum.run("w.toml", {"energy": energy}, cut=cut, keep="all")["rows"]
+    assert rows["energy"].tolist() == energy[energy > cut].tolist() == [energy[2]]

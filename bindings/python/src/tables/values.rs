@@ -57,6 +57,7 @@ pub struct Values<'py> {
     items: Bound<'py, PyAny>,
     missing: Option<PyReadonlyArray1<'py, bool>>,
     offsets: Option<PyReadonlyArray1<'py, i64>>,
+    missing_lists: Option<PyReadonlyArray1<'py, bool>>,
 }
 
 impl From<ArrowError> for Failure {
@@ -73,7 +74,8 @@ impl Values<'_> {
         let items = self.items()?;
         let field = Field::new_list_field(items.data_type().clone(), true);
         let offsets = OffsetBuffer::new(offsets.as_array().to_vec().into());
-        let lists = LargeListArray::try_new(field.into(), offsets, self.with_nulls(items)?, None)?;
+        let nulls = self.missing_lists.as_ref().map(to_nulls);
+        let lists = LargeListArray::try_new(field.into(), offsets, self.with_nulls(items)?, nulls)?;
         Ok(Arc::new(lists))
     }
 
@@ -101,10 +103,22 @@ impl Values<'_> {
         let Some(missing) = &self.missing else {
             return Ok(items);
         };
-        let nulls: NullBuffer = missing.as_array().iter().map(|own| !own).collect();
+        let nulls = to_nulls(missing);
         let data = items.to_data().into_builder().nulls(Some(nulls));
         Ok(make_array(data.build()?))
     }
+}
+
+fn to_nulls(missing: &PyReadonlyArray1<'_, bool>) -> NullBuffer {
+    missing.as_array().iter().map(|own| !own).collect()
+}
+
+/// Which rows of `array` are null, if any is.
+fn missing_rows<'py>(py: Python<'py>, array: &ArrayRef) -> Option<Bound<'py, PyArray1<bool>>> {
+    let nulls = array
+        .logical_nulls()
+        .filter(|nulls| nulls.null_count() > 0)?;
+    Some(PyArray1::from_iter(py, nulls.iter().map(|own| !own)))
 }
 
 pub fn batch_from_python(rows: usize, columns: &[(String, Values<'_>)]) -> Result<RecordBatch> {
@@ -156,19 +170,20 @@ fn to_python<'py>(py: Python<'py>, array: &ArrayRef) -> Result<Bound<'py, PyAny>
 
     let mut items = array.clone();
     let mut offsets = None;
+    let mut missing_lists = None;
     if let List(field) | LargeList(field) | FixedSizeList(field, _) = array.data_type() {
         let lists = cast(array, &LargeList(field.clone()))?;
         let lists = lists.as_list::<i64>();
         offsets = Some(PyArray1::from_slice(py, lists.value_offsets()));
+        missing_lists = missing_rows(py, array);
         items = lists.values().clone();
     }
 
     let items = cast(&items, &nearest_numpy_type(items.data_type()))?;
-    let missing = items.logical_nulls().filter(|nulls| nulls.null_count() > 0);
-    let missing = missing.map(|nulls| PyArray1::from_iter(py, nulls.iter().map(|own| !own)));
+    let missing = missing_rows(py, &items);
     let (kind, items) = items_to_python(py, &items)?;
     let class = py.import("septum._values")?.getattr("Values")?;
-    Ok(class.call1((kind, items, missing, offsets))?)
+    Ok(class.call1((kind, items, missing, offsets, missing_lists))?)
 }
 
 fn nearest_numpy_type(data_type: &DataType) -> DataType {
