@@ -1,6 +1,5 @@
 /* Sizes and bit counts of integers. A count of leading or trailing zeros in 0 is the width. */
 
-static i32 abs(i32 x) { return x < 0 ? -x : x; }
 static i64 labs(i64 x) { return x < 0 ? -x : x; }
 static i64 llabs(i64 x) { return labs(x); }
 

@@ -134,6 +134,7 @@ fn compile(
         kernels: infos,
         warnings: warnings
             .iter()
+            .chain(lowered.iter().flat_map(|kernel| &kernel.warning))
             .map(|warning| reader.draw(warning))
             .collect(),
     })

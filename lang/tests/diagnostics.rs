@@ -86,6 +86,7 @@ fn a_body_that_has_no_one_meaning_is_refused() {
         ("static u32 calls; calls++;", "span"),
         ("goto end;", "#pragma septum native"),
         ("n[0] = threadIdx.x;", "#pragma septum native"),
+        ("n[blockIdx.x * blockDim.x] = 0;", "`FOR_EACH(i, n)"),
         ("y[0] = M_PI;", "<math.h>"),
         ("uint32_t a = 0;", "<stdint.h>"),
         ("long double a;", "long double"),
@@ -156,6 +157,9 @@ fn likely_mistakes_keep_their_meaning_and_get_a_warning() {
         ("y[0] = x[0] * 0.5f + (f64)x[1] * 0.5;", None),
         ("struct { u8 a; u32 b : 24; } s;", Some("gcc")),
         ("y[0] = (i32)(n[0] - n[1]);", None),
+        ("y[0] = labs(x[0]);", Some("fraction")),
+        ("FOR_EACH(i, 4) ATOMIC_ADD(n, x[i]);", Some("fraction")),
+        ("y[0] = ldexpf(abs(x[0]), 2.0f) + labs((i64)x[0]);", None),
     ];
     for (body, words) in cases {
         let warnings = translate(&format!("{HEAD} {{\n{body}\n}}"))
@@ -168,6 +172,71 @@ fn likely_mistakes_keep_their_meaning_and_get_a_warning() {
                 "{warning}"
             );
         }
+    }
+}
+
+#[test]
+fn a_missing_semicolon_is_not_taken_for_another_dialect() {
+    for body in ["{ y[0] = 1 }", "y[0] = x[0] y[1] = 2;", "y[0] = (1 + 2;"] {
+        let error = translate(&format!("{HEAD} {{ {body} }}")).unwrap_err();
+        let text = error.to_string();
+        assert!(text.contains("add `") && !text.contains("native"), "{text}");
+    }
+}
+
+#[test]
+fn code_that_is_written_for_one_thread_gets_a_warning() {
+    let warnings_of = |body: &str| {
+        let head = "KERNEL(k, IN(u32, x), INOUT(u32, n), INOUT(ExactSum, sum))";
+        let translated = translate(&format!("{head} {{\n{body}\n}}"));
+        translated.unwrap().warnings
+    };
+    let each = "for (int i = 0; i < LEN(x); i++)";
+    let own = "u32 s = 0; FOR_EACH(i, LEN(x)) s += x[i];";
+
+    let wrong = [
+        (
+            format!("{each} ATOMIC_ADD(&n[x[i] / 9], 1u);"),
+            "many times",
+        ),
+        (format!("{each} EXACT_ADD(sum, (f32)x[i]);"), "many times"),
+        (format!("{each} n[x[i] / 9]++;"), "many times"),
+        (
+            format!("FOR_EACH(b, 4) n[b] = b; {each} n[0] += x[i];"),
+            "many times",
+        ),
+        (format!("{own} n[0] = s;"), "one thread"),
+        (format!("{own} n[0] += s;"), "one thread"),
+        (
+            format!("{own} f32 mean = sqrtf(s) / LEN(x); n[0] = mean;"),
+            "one thread",
+        ),
+    ];
+    for (body, words) in wrong {
+        let warnings = warnings_of(&body);
+        assert!(
+            matches!(&warnings[..], [only] if only.line == Some(2) && only.message.contains(words)),
+            "{body}\n{warnings:?}"
+        );
+    }
+
+    let right = [
+        format!("u32 s = 0; {each} s += x[i]; n[0] = s;"),
+        format!("{each} ATOMIC_MAX(n, x[i]);"),
+        format!("FOR_EACH(once, 1) {each} n[0] += x[i];"),
+        format!("if (ATOMIC_ADD(n, 1) > 0) return; {each} n[1] += x[i];"),
+        format!("{own} ATOMIC_ADD(n, s);"),
+        format!("{own} EXACT_ADD(sum, (f32)s);"),
+        format!("{own} if (s) ATOMIC_ADD(n, 1);"),
+        format!("{own} n[1 + ATOMIC_ADD(n, 1)] = s;"),
+        format!("{own} ATOMIC_ADD(n, s); s = x[0]; n[1] = s;"),
+        format!("{own} u32 all = BLOCK_SUM(s); if (THREAD == 0) ATOMIC_ADD(n, all);"),
+        "u32 h[4]; FOR_EACH(i, 9) h[x[i]]++; for (int b = 0; b < 4; b++) ATOMIC_ADD(&n[b], h[b]);"
+            .to_owned(),
+        "u32 seen = 0; FOR_EACH(i, 9) if (x[i]) seen = 1; if (seen) n[0] = seen;".to_owned(),
+    ];
+    for body in right {
+        assert_eq!(warnings_of(&body), [], "{body}");
     }
 }
 

@@ -65,6 +65,23 @@ fn what_c_leaves_open_has_one_meaning() {
 }
 
 #[test]
+fn abs_follows_the_type_of_its_argument() {
+    let cases = [
+        ("f32 x = -2.75f; r = 100 * abs(x) + sizeof abs(x);", 279),
+        ("f64 x = -2.75; r = 100 * abs(x) + sizeof abs(x);", 283),
+        ("i64 x = -5000000000; r = abs(x);", 5_000_000_000),
+        ("i8 x = -128; r = abs(x);", 128),
+        ("u32 a = 3, b = 10; r = abs(a - b);", 7),
+        ("u64 a = 3, b = 5000000003; r = abs(a - b);", 5_000_000_000),
+        ("int n = -3; r = abs(n++); r = 10 * r + n;", 28),
+        ("r = LANE(abs(SPLAT(vi32, -4)), 0);", 4),
+    ];
+    for (body, expected) in cases {
+        assert_eq!(result_of("", body), expected, "{body}");
+    }
+}
+
+#[test]
 fn ordinary_c_pastes_in() {
     let helpers = r#"
         #include <math.h>

@@ -192,3 +192,16 @@ fn a_kernel_that_would_overflow_its_stack_is_refused() {
     let s = with_body("u32 large[4000000]; large[n[i]] = i; y[i] = large[i];");
     s.refused("run w.toml n.csv", 1, &["`k.k` needs", "bytes of stack"]);
 }
+
+#[test]
+fn each_run_that_loads_a_kernel_shows_its_warnings_once() {
+    let s = with_source(
+        "KERNEL(k, IN(u32, n), OUT(f32, y)) { FOR_EACH(i, LEN(n)) y[i] = (n[i] - 1) * 0.5f; }
+         KERNEL(other) {}",
+    );
+    s.ok("run w.toml n.csv -q");
+    let warm = s.ok("run w.toml n.csv --report r.json");
+    assert_eq!(s.json("r.json")["rtc"]["compiled"], 0);
+    let warning = "k.c:3: this difference is unsigned";
+    assert_eq!(warm.err.matches(warning).count(), 1, "{warm:?}");
+}

@@ -3,6 +3,7 @@
 //! An error of the cache never fails a run. It is logged, and the unit is compiled.
 
 use std::cmp::Reverse;
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Instant;
@@ -29,6 +30,8 @@ pub(crate) struct Builder {
     cache: Result<Option<Cache>>,
     bundles: Vec<Cache>,
     has_warned_of_cache: AtomicBool,
+    /// The front end's warnings so far. The units of one source have the same ones.
+    logged_warnings: Mutex<HashSet<String>>,
     stats: Mutex<CompileStats>,
 }
 
@@ -55,6 +58,7 @@ impl Builder {
             cache,
             bundles,
             has_warned_of_cache: AtomicBool::new(false),
+            logged_warnings: Mutex::default(),
             stats: Mutex::default(),
         })
     }
@@ -91,6 +95,7 @@ impl Builder {
             unit: unit.name(),
             key,
             kernels: Vec::new(),
+            warnings: Vec::new(),
         };
         tracing::info!(
             "compiling `{}` for {}: {}",
@@ -100,6 +105,8 @@ impl Builder {
         );
         let flags = &header.key.request.flags;
         let translated = self.translate(unit, flags)?;
+        header.warnings = translated.warnings.iter().map(|w| w.to_string()).collect();
+        self.log_warnings(&header);
         let code = self.compile(unit, &translated.text, &split_macro_flags(flags).others)?;
         header.kernels = translated.kernels;
         let entry = Entry { header, code };
@@ -133,9 +140,6 @@ impl Builder {
         translation.isa = self.toolchain.isa();
         translation.flags = flags;
         let translated = unit.module.source().translate(&translation)?;
-        for warning in &translated.warnings {
-            tracing::warn!("{warning}");
-        }
 
         let limits = self.toolchain.limits();
         for (&index, info) in unit.kernels.iter().zip(&translated.kernels) {
@@ -238,9 +242,18 @@ impl Builder {
 
         let path = folder.folder().display();
         tracing::debug!("found `{unit}` for {} in `{path}`", key.arch);
+        self.log_warnings(&entry.header);
         folder.touch(&key.file_name());
         self.stats.lock().cache_hits += 1;
         Some(linked)
+    }
+
+    fn log_warnings(&self, header: &Header) {
+        for warning in &header.warnings {
+            if self.logged_warnings.lock().insert(warning.clone()) {
+                tracing::warn!("{warning}");
+            }
+        }
     }
 
     /// Says how the closest entry of the same unit differs from the one that is wanted.

@@ -22,6 +22,9 @@ pub(crate) struct Header {
     /// One for each kernel of the unit. An entry of the first release has none.
     #[serde(default)]
     pub kernels: Vec<CodeInfo>,
+    /// What the front end warned of, which each process that loads the code repeats.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -103,6 +106,7 @@ mod tests {
                 unit: "a/b.c".into(),
                 key,
                 kernels: vec![CodeInfo::default()],
+                warnings: vec!["two\nlines".into()],
             },
             code: b"\n\0code\n".to_vec(),
         };

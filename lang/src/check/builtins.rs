@@ -25,6 +25,8 @@ pub(super) enum Builtin {
     Bitcast(Number, Number),
     Saturate(Number, Number),
     Fma(Number),
+    /// `abs`, in the type of its operand.
+    Abs,
     /// `MIN` or `MAX`, in this type or else in that of the operands.
     Extreme(Option<Number>, BinaryOp),
     /// From a float to an `i32` that is known to hold it.
@@ -63,6 +65,7 @@ const BUILTINS: &[(&str, Builtin)] = &[
     ("sqrt_f32", Builtin::Unary(F32, UnaryOp::Sqrt)),
     ("sqrt_f64", Builtin::Unary(F64, UnaryOp::Sqrt)),
     ("sqrt_vf32", Builtin::Unary(F32, UnaryOp::Sqrt)),
+    ("abs", Builtin::Abs),
     ("abs_f32", Builtin::Unary(F32, UnaryOp::Abs)),
     ("abs_f64", Builtin::Unary(F64, UnaryOp::Abs)),
     ("abs_vf32", Builtin::Unary(F32, UnaryOp::Abs)),
@@ -205,6 +208,7 @@ impl Checker<'_> {
             Builtin::Bitcast(from, to) => self.number_as(first, from)?.bitcast(to),
             Builtin::Saturate(from, to) => self.number_as(first, from)?.convert(to),
             Builtin::Fma(number) => self.fma(number, arguments)?,
+            Builtin::Abs => self.abs(first)?,
             Builtin::Extreme(number, op) => self.extreme(number, op, arguments, span)?,
             Builtin::Truncate => {
                 let mut whole = self.value(first)?.convert(I32);
@@ -255,7 +259,7 @@ impl Checker<'_> {
     fn number_as(&mut self, expr: &ast::Expr, number: Number) -> Result<Expr> {
         let value = self.value(expr)?;
         let ty = value.ty.with_number(number);
-        self.convert(value, &ty, expr.span)
+        self.convert_argument(value, &ty, expr.span)
     }
 
     fn fma(&mut self, number: Number, arguments: &[ast::Expr]) -> Result<Expr> {
@@ -281,8 +285,8 @@ impl Checker<'_> {
         if let Some(number) = number
             && let Some(common) = common_type(&left.ty, &right.ty)
         {
-            left = self.convert(left, &common.with_number(number), span)?;
-            right = self.convert(right, &common.with_number(number), span)?;
+            left = self.convert_argument(left, &common.with_number(number), span)?;
+            right = self.convert_argument(right, &common.with_number(number), span)?;
         }
         self.binary(op, left, right, span)
     }
@@ -433,7 +437,7 @@ impl Checker<'_> {
             .into_iter()
             .zip(&arguments[1..])
         {
-            operands.push(self.convert(value, &ty, argument.span)?);
+            operands.push(self.convert_argument(value, &ty, argument.span)?);
         }
         self.keep_place(&mut target, mark, span);
 

@@ -94,6 +94,22 @@ impl Checker<'_> {
         }
     }
 
+    /// Converts an argument of a built-in function, whose types the author does not see.
+    pub(super) fn convert_argument(&mut self, value: Expr, to: &Type, span: Span) -> Result<Expr> {
+        if let (Some(from), Some(number)) = (value.ty.number(), to.number())
+            && from.is_float()
+            && !number.is_float()
+            && number != Number::Bool
+            // Only a constant that is a whole number comes back the same.
+            && value.clone().convert(number).convert(from) != value
+        {
+            let message = format!("the function takes `{to}`, so this float loses its fraction");
+            let help = format!("use a function for floats, or cast with `({to})` if that is meant");
+            self.warn(*error(span, message).help(help));
+        }
+        self.convert(value, to, span)
+    }
+
     fn convert_number(&mut self, value: Expr, to: Number, span: Span) -> Expr {
         let is_difference = matches!(
             value.kind,

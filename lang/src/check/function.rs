@@ -231,7 +231,11 @@ impl<'a> Checker<'a> {
         let mut arguments = Vec::new();
         for ((value, param), span) in values.into_iter().zip(params).zip(spans) {
             let ty = self.module.variable(param).ty.clone();
-            arguments.push(self.convert(value, &ty, *span)?);
+            arguments.push(if self.helpers[index].is_library {
+                self.convert_argument(value, &ty, *span)?
+            } else {
+                self.convert(value, &ty, *span)?
+            });
         }
         if helper.takes_active_lanes {
             arguments.push(self.active_lanes());

@@ -1,4 +1,4 @@
-//! The built-in functions for which the library has one helper for each type.
+//! The built-in functions that follow the type of their argument.
 
 use super::Checker;
 use super::convert::promote;
@@ -6,7 +6,7 @@ use super::scope::Symbol;
 use crate::Accumulator;
 use crate::abi::MAX_BLOCK_SIZE;
 use crate::diagnostic::{Result, Span, error};
-use crate::ir::{Expr, Number, Storage, Type, Variable};
+use crate::ir::{BinaryOp, Expr, Number, Storage, Type, UnaryOp, Variable};
 use crate::parse::ast::{self, Name};
 
 const WARP_SIZE: u32 = 32;
@@ -39,6 +39,21 @@ impl Checker<'_> {
             self.declare_struct(&accumulator.struct_type(), Span::NONE)?;
         }
         Ok(())
+    }
+
+    /// An unsigned integer counts as signed, as in C, so that `abs(a - b)` is a distance.
+    pub(super) fn abs(&mut self, argument: &ast::Expr) -> Result<Expr> {
+        let value = self.value(argument)?;
+        let signed = match value.ty.number() {
+            Some(Number::F32 | Number::F64) => return Ok(value.unary(UnaryOp::Abs)),
+            Some(Number::I64 | Number::U64) => Number::I64,
+            _ => Number::I32,
+        };
+        let ty = value.ty.with_number(signed);
+        let value = self.convert(value, &ty, argument.span)?;
+        let value = self.share(value, argument.span);
+        let negated = value.clone().unary(UnaryOp::Negate);
+        Ok(value.binary(BinaryOp::Max, negated))
     }
 
     /// `isnan` and its kin. Any other number counts as an `f64`.

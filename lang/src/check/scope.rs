@@ -14,11 +14,15 @@ use crate::parse::ast::Name;
 /// Names of the library that start with this are its own.
 pub(super) const INTERNAL_PREFIX: &str = "septum_";
 
+/// The names from which a CUDA kernel works out its item.
+const CUDA_INDICES: [&str; 4] = ["threadIdx", "blockIdx", "blockDim", "gridDim"];
+
 /// What takes the place of CUDA's built-in names.
-const CUDA_NAMES: [(&str, &str); 5] = [
+const CUDA_NAMES: [(&str, &str); 6] = [
     ("threadIdx", "`THREAD`"),
     ("blockIdx", "the index of `FOR_EACH_BLOCK`"),
     ("blockDim", "`BLOCK_SIZE`"),
+    ("gridDim", "the count of `FOR_EACH_BLOCK`"),
     ("__syncthreads", "`BARRIER()`"),
     ("atomicAdd", "`ATOMIC_ADD`"),
 ];
@@ -124,7 +128,14 @@ impl Checker<'_> {
             return error.help(format!("a `PER_THREAD` variable is `OWN({name})`"));
         }
         if let Some((_, own)) = CUDA_NAMES.iter().find(|(theirs, _)| *theirs == name) {
-            return error.help(format!("use {own}")).or_native();
+            let mut help = format!("use {own}");
+            if CUDA_INDICES.contains(&name) {
+                help = format!(
+                    "write `FOR_EACH(i, n) {{ … }}` for `i = blockIdx.x * blockDim.x + threadIdx.x`\n\
+                     where the threads of a block work together, {help}"
+                );
+            }
+            return error.help(help).or_native();
         }
         if let Some(header) = crate::preprocess::header_defining(name) {
             return error.help(format!("add `#include <{header}>`"));

@@ -125,9 +125,15 @@ impl<'a> Parser<'a> {
             return Ok(self.advance().span);
         }
         let mut error = self.unexpected(&format!("`{text}`"));
-        // What is missing at the end of a line belongs to that line.
-        if self.peek().starts_line && self.position > 0 {
-            error.span = self.tokens[self.position - 1].span;
+        let Some(last) = self.tokens[..self.position].last() else {
+            return Err(error);
+        };
+        let next = self.peek();
+        // Two names in a row may be a declaration in another dialect.
+        let starts_statement = next.kind == TokenKind::Name && last.kind != TokenKind::Name;
+        // What is missing at the end of a line or a statement belongs to that.
+        if next.starts_line || next.is("}") || next.is(";") || (text == ";" && starts_statement) {
+            error.span = last.span;
             error.help = Some(format!("add `{text}` after this"));
             error.suggests_native = false;
         }

@@ -13,6 +13,7 @@ mod pointers;
 mod private_copies;
 mod ranges;
 mod regions;
+mod repeats;
 mod scopes;
 mod threads;
 mod versions;
@@ -26,7 +27,7 @@ pub(crate) use widen::Decision;
 
 use self::bounds::Checks;
 use self::inline::Inliner;
-use crate::diagnostic::Result;
+use crate::diagnostic::{Diagnostic, Result};
 use crate::ir::{
     Block, Expr, ExprKind, FunctionId, Kernel, Module, Part, Place, Statement, StatementKind,
     Storage, VariableId, any_statement, for_each_statement,
@@ -49,6 +50,7 @@ pub(crate) struct LoweredKernel {
     pub contended: Vec<VariableId>,
     /// The span from which it takes rows, if it can do so in a fixed order.
     pub counter: Option<VariableId>,
+    pub warning: Option<Diagnostic>,
 }
 
 /// The `CONSTANT` parameters of a kernel whose values are known.
@@ -99,6 +101,9 @@ impl Passes {
             .inline_calls(&mut self.module, kernel.body.clone())?;
         threads::check_nesting(&self.module, &body)?;
         body = self.resolve(body, &context)?;
+        // A kernel with `BLOCK(1)` may be meant for a launch of one thread.
+        let warning = repeats::find(&self.module, &body).filter(|_| context.block_size != Some(1));
+        body = self.check_and_simplify(body, &context);
         threads::split_tails(&mut self.module, &mut body);
         let varying = phases::cut(&self.module, &mut body)?;
         let contended = counters::contended(&body);
@@ -119,6 +124,7 @@ impl Passes {
             copies,
             contended,
             counter,
+            warning,
         })
     }
 
@@ -161,6 +167,7 @@ impl Passes {
             let returned = result.map(|result| self.module.load(result));
             own.extend(returned.map(|value| Statement::new(StatementKind::Return(value), span)));
             let own = self.resolve(own, &context)?;
+            let own = self.check_and_simplify(own, &context);
 
             if !any_statement(&own, &needs_kernel) {
                 let frame = scopes::frame(self, &own, &params, &FxHashSet::default());
@@ -175,15 +182,19 @@ impl Passes {
         Ok(())
     }
 
-    /// The passes that kernels and helpers share.
+    /// Makes each access name its variable. Kernels and helpers share this, and the next.
     fn resolve(&mut self, body: Block, context: &Context<'_>) -> Result<Block> {
         let module = &mut self.module;
         let body = pointers::resolve(module, body, self.lanes)?;
-        let body = atomics::lower(module, body, context.exactness)?;
+        atomics::lower(module, body, context.exactness)
+    }
+
+    fn check_and_simplify(&mut self, body: Block, context: &Context<'_>) -> Block {
+        let module = &mut self.module;
         let body = bounds::insert(module, body, self.lanes, context.checks);
         let mut body = ranges::simplify(module, body, self.lanes, context);
         dead_stores::remove(module, &mut body);
-        Ok(body)
+        body
     }
 }
 
