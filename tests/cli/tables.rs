@@ -162,3 +162,79 @@ fn a_short_input_adds_no_kept_column_to_a_merge() {
     let firsts = "source,run,first\nin/a.csv,7,3\nin/b.csv,8,4\n";
     assert_eq!(s.read("out/merged.firsts.csv"), firsts);
 }
+
+const GOOD: &str = "{ stage = 'filter', with = { where = 'x > 1', into = 'good' } }";
+
+#[test]
+fn abs_keeps_the_fraction() {
+    let s = with_filter("abs(eta) < 2.5");
+    s.write("in.csv", "eta\n2.9\n-2.7\n-2.4\n");
+    assert_eq!(s.ok("run w.toml in.csv -q").out, "eta\n-2.4\n");
+}
+
+#[test]
+fn a_named_table_that_nothing_uses_gets_a_warning() {
+    let sum = "stage = 'derive', with = { name = 'sum', value = 'x + y' }";
+    let warns = |rest: &str| {
+        let s = Sandbox::new();
+        s.write(
+            "w.toml",
+            format!("parameters.on = false\nsteps = [{GOOD}, {rest}"),
+        );
+        let ran = s.ok("run w.toml points.csv -o out/");
+        ran.err
+            .contains("step `filter`: no step, output or plot uses its table `good`")
+    };
+    assert!(warns(&format!(
+        "{{ {sum} }}]\noutputs.god = {{}}\noutputs.b.when = '$on'"
+    )));
+    assert!(!warns(&format!(
+        "{{ {sum}, table = 'good' }}, {{ {sum}, when = '$on' }}]\noutputs.a.columns = ['x']"
+    )));
+    assert!(!warns(&format!(
+        "{{ {sum} }}]\noutputs.rows = {{}}\noutputs.good.when = '$on'"
+    )));
+}
+
+#[test]
+fn a_column_of_another_table_leads_to_the_key_table() {
+    let steps = [
+        "stage = 'histogram', with = { of = 'good.x', range = [0, 9] }",
+        "stage = 'sort', with = { by = 'good.x' }",
+        "stage = 'group', with = { by = 'x', sum = 'good.x' }",
+        "stage = 'derive', with = { name = 'b', value = 'twice' }",
+        "stage = 'sort', with = { by = 'twice' }",
+    ];
+    let twice = "{ stage = 'derive', table = 'good', with = { name = 'twice', value = '2 * x' } }";
+    for step in steps {
+        let s = with_steps(&format!("{GOOD}, {twice}, {{ {step} }}"));
+        s.write("in.csv", "x\n1\n2\n3\n");
+        let ran = s.shell("septum run w.toml in.csv");
+        let is_helpful = ran.err.contains("set `table = \"good\"`");
+        assert!(ran.code != Some(0) && is_helpful, "{step}: {ran:?}");
+    }
+}
+
+#[test]
+fn sorted_rows_that_are_matched_by_position_get_a_warning() {
+    let s = with_steps(
+        "{ stage = 'sort', with = { by = '-x', into = 'sorted' } },
+         { stage = 'derive', with = { name = 'other', value = 'sorted.x' } }",
+    );
+    let ran = s.ok("run w.toml points.csv");
+    assert!(ran.err.contains("`sorted.x` is matched"), "{ran:?}");
+}
+
+#[test]
+fn a_side_table_of_bare_numbers_is_told_to_have_a_header() {
+    let s = Sandbox::new();
+    s.write("gains.txt", "0 1.5\n1 2.5\n");
+    let steps =
+        "steps = [{ stage = 'lookup', with = { from = 'g', key = 'x', columns = 'gain' } }]";
+    for declared in ["", ", columns = ['gain']"] {
+        let table = format!("tables.g = {{ path = 'gains.txt'{declared} }}");
+        s.write("w.toml", format!("{table}\n{steps}"));
+        let ran = s.shell("septum run w.toml points.csv");
+        assert!(ran.err.contains("needs a header"), "{ran:?}");
+    }
+}

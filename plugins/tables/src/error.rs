@@ -19,6 +19,15 @@ pub(crate) enum StepError {
         "column `{column}` has integers that `f64` would round; write `(i64){column}` or `(u64){column}` to read them exactly"
     )]
     LongIntegers { column: String },
+    #[error(
+        "`{table}.{column}` has {rows} rows, but the step's table has {own_rows}; to work on the rows of `{table}`, set `table = \"{table}\"` and write `{column}`"
+    )]
+    OtherTable {
+        table: String,
+        column: String,
+        rows: usize,
+        own_rows: usize,
+    },
     #[error("parameter `{parameter}` must name a column")]
     NoColumn { parameter: &'static str },
     #[error("parameter `bins` must be from 1 to {limit}, but is {bins}")]
@@ -43,6 +52,7 @@ impl ErrorDetail for StepError {
             Self::Expression { .. }
             | Self::UnknownParameter { .. }
             | Self::LongIntegers { .. }
+            | Self::OtherTable { .. }
             | Self::TooManyOperands { .. } => ErrorKind::InvalidInput,
             _ => ErrorKind::InvalidArgument,
         }

@@ -14,6 +14,7 @@ mod group;
 mod histogram;
 mod lookup;
 mod order;
+mod own_rows;
 mod sort;
 mod sums;
 mod untyped;

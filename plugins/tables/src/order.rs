@@ -4,6 +4,7 @@ use septum_primitives::{Gather, Sort, Summable};
 use septum_sdk::{Context, Grid, Number, Result, ScalarType, Setup, Span};
 
 use crate::kernels::{MakeSortKeys, MakeSortKeysArgs, MarkNewKeys, MarkNewKeysArgs};
+use crate::own_rows::RowCheck;
 use crate::untyped::own_type;
 
 /// A column to order by, and what becomes of it.
@@ -86,6 +87,7 @@ struct Bits<U> {
 
 struct KeyColumn<U> {
     bits: Bits<U>,
+    rows: RowCheck,
     is_descending: bool,
     make_keys: MakeSortKeys<U>,
     mark_new_keys: MarkNewKeys<U>,
@@ -139,6 +141,7 @@ impl<U: Summable> KeyColumn<U> {
     fn new(setup: &mut Setup<'_>, request: &KeyRequest<'_>, bits: Bits<U>) -> Result<Self> {
         Ok(Self {
             bits,
+            rows: RowCheck::new(setup, request.column),
             is_descending: request.is_descending,
             make_keys: MakeSortKeys::new(setup)?,
             mark_new_keys: MarkNewKeys::new(setup)?,
@@ -150,9 +153,11 @@ impl<U: Summable> KeyColumn<U> {
 
     /// For each row, an unsigned number in the column's order.
     fn keys<'a>(&self, cx: Context<'a>) -> Result<Span<'a, U>> {
+        let bits = (self.bits.read)(cx)?;
+        self.rows.check(cx, bits.length())?;
         let keys = cx.scratch("sort keys", cx.length())?;
         let args = MakeSortKeysArgs {
-            bits: &(self.bits.read)(cx)?,
+            bits: &bits,
             is_signed: self.bits.is_signed.into(),
             infinity: self.bits.infinity,
             is_descending: self.is_descending.into(),

@@ -4,6 +4,8 @@ use septum_sdk::{
     Argument, Context, Input, Number, Output, Result, ScalarType, Setup, Span, TextKind, with_type,
 };
 
+use crate::own_rows::RowCheck;
+
 /// The type that holds a column's values as they are. For text that is `f64`, unless its integers are too long.
 pub(crate) fn own_type(setup: &Setup<'_>, column: &str) -> ScalarType {
     let known = setup
@@ -26,18 +28,27 @@ pub(crate) trait AnyInput: Send + Sync {
     fn span<'a>(&self, cx: Context<'a>) -> Result<Box<dyn AnySpan + 'a>>;
 }
 
-impl<T: Number> AnyInput for Input<T> {
+struct CheckedInput<T> {
+    input: Input<T>,
+    rows: RowCheck,
+}
+
+impl<T: Number> AnyInput for CheckedInput<T> {
     fn span<'a>(&self, cx: Context<'a>) -> Result<Box<dyn AnySpan + 'a>> {
-        Ok(Box::new(cx.input(*self)?))
+        let span = cx.input(self.input)?;
+        self.rows.check(cx, span.length())?;
+        Ok(Box::new(span))
     }
 }
 
+/// A column that must have a value for each of the step's rows.
 pub(crate) fn any_input(
     setup: &mut Setup<'_>,
     name: &str,
     ty: ScalarType,
 ) -> Result<Box<dyn AnyInput>> {
-    with_type!(ty, T => Ok(Box::new(setup.input::<T>(name)?)))
+    let rows = RowCheck::new(setup, name);
+    with_type!(ty, T => Ok(Box::new(CheckedInput { input: setup.input::<T>(name)?, rows })))
 }
 
 pub(crate) trait AnyOutput: Send + Sync {

@@ -12,6 +12,12 @@ pub(super) enum PlanError {
     DuplicateTable { name: String },
     #[error("there is no table `{name}`{suggestion}")]
     UnknownTable { name: String, suggestion: String },
+    #[error("{source}; the table `{table}` has `{column}`, so set `table = \"{table}\"`")]
+    ColumnElsewhere {
+        source: Error,
+        table: String,
+        column: String,
+    },
     #[error("two of its outputs are called `{name}`")]
     DuplicateOutput { name: String },
     #[error(
@@ -51,7 +57,7 @@ pub(super) enum PlanError {
 impl ErrorDetail for PlanError {
     fn kind(&self) -> ErrorKind {
         match self {
-            Self::UnknownTable { .. } => ErrorKind::NotFound,
+            Self::UnknownTable { .. } | Self::ColumnElsewhere { .. } => ErrorKind::NotFound,
             Self::NowhereToKeep => ErrorKind::InvalidArgument,
             _ => ErrorKind::InvalidInput,
         }

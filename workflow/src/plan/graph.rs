@@ -27,7 +27,7 @@ pub(crate) struct Plan {
     pub steps: Vec<PlannedStep>,
     pub outputs: Vec<PlannedOutput>,
     pub panels: Vec<PlannedPanel>,
-    /// What the stages say about themselves.
+    /// What the stages say about themselves, and the planner's warnings.
     pub notes: Vec<String>,
     pub guesses: Vec<Guess>,
 }

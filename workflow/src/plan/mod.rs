@@ -24,6 +24,7 @@ mod setup;
 mod slots;
 mod step;
 mod view;
+mod warnings;
 
 use septum_core::Result;
 use septum_sdk::Parameters;
@@ -82,5 +83,6 @@ fn plan_all(planner: &mut Planner<'_>, workflow: &Workflow, schemas: &[Schema]) 
     if planner.settings.has_panels {
         panels::add_panels(planner)?;
     }
+    planner.warn_of_unused_tables();
     Ok(())
 }

@@ -25,6 +25,7 @@ pub(super) struct PendingOutput {
 
 impl PendingOutput {
     pub fn new(name: &str, planner: &Planner<'_>, view: ViewId, columns: Vec<ViewColumn>) -> Self {
+        planner.scope.mark_used(view);
         Self {
             name: name.to_owned(),
             view,

@@ -1,6 +1,7 @@
 //! A plan under construction, and the lookup of its tables and columns by name.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use septum_core::lang::did_you_mean;
@@ -15,7 +16,9 @@ use super::panels::PendingPanel;
 use super::selection::Gathered;
 use super::settings::PlanSettings;
 use super::view::{View, ViewColumn, ViewId};
+use super::warnings::NamedTable;
 use crate::schema::{AmbiguousColumn, eq_ignore_case};
+use crate::side_tables::missing_side_column;
 use crate::workflow::check_table_name;
 use crate::{Schema, Workflow};
 
@@ -35,6 +38,8 @@ pub(super) struct Planner<'a> {
     /// An error about a missing column lists those that are there. So this says which table such
     /// an error is about, even if a stage has made it.
     last_listed: Cell<Option<TableId>>,
+    /// The plain name that a table was last found to lack, which such an error is about.
+    last_missing: RefCell<Option<String>>,
 }
 
 /// The names that one workflow's steps can use.
@@ -48,6 +53,9 @@ pub(super) struct Scope {
     pub stages: Vec<EarlierStage>,
     /// The table that the latest step has made as its result, in place of adding to its own.
     pub last_result: Option<ViewId>,
+    pub named_tables: Vec<NamedTable>,
+    /// Those that a step, an output or a panel has asked for.
+    pub used_views: RefCell<HashSet<ViewId>>,
 }
 
 impl Scope {
@@ -63,7 +71,13 @@ impl Scope {
             views: Vec::new(),
             stages: Vec::new(),
             last_result: None,
+            named_tables: Vec::new(),
+            used_views: RefCell::default(),
         }
+    }
+
+    pub fn mark_used(&self, view: ViewId) {
+        self.used_views.borrow_mut().insert(view);
     }
 
     pub fn add_view(&mut self, view: View) -> Result<ViewId> {
@@ -119,6 +133,7 @@ impl<'a> Planner<'a> {
             steps_reached: 0,
             phase: Phase::Arguments,
             last_listed: Cell::new(None),
+            last_missing: RefCell::default(),
         }
     }
 
@@ -130,6 +145,7 @@ impl<'a> Planner<'a> {
     /// Notes that whatever is not found next is not a column of the table that was listed last.
     pub fn begin_lookup(&self) {
         self.last_listed.set(None);
+        self.last_missing.take();
     }
 
     /// The failure of a plan that `error` has just ended.
@@ -138,7 +154,27 @@ impl<'a> Planner<'a> {
             phase: self.phase,
             lacks_input_column: error.kind() == ErrorKind::NotFound
                 && self.last_listed.get() == Some(Plan::INPUT),
-            error,
+            error: self.with_table_that_has_it(error),
+        }
+    }
+
+    /// Adds to the error for a missing column that another table has it.
+    fn with_table_that_has_it(&self, error: Error) -> Error {
+        let is_of_column = error.kind() == ErrorKind::NotFound && self.last_listed.get().is_some();
+        let Some(column) = self.last_missing.take().filter(|_| is_of_column) else {
+            return error;
+        };
+        // A side table is more often looked up in than worked on.
+        let has_it = |view: &&View| {
+            !self.plan.is_side_table(view.rows) && matches!(view.find(&column), Ok(Some(_)))
+        };
+        match self.scope.views.iter().find(has_it) {
+            Some(view) => Error::from(PlanError::ColumnElsewhere {
+                source: error,
+                table: view.name.clone(),
+                column,
+            }),
+            None => error,
         }
     }
 
@@ -166,13 +202,15 @@ impl<'a> Planner<'a> {
     /// The table that has this name, which must exist.
     pub fn table(&self, name: &str) -> Result<ViewId> {
         self.begin_lookup();
-        self.scope.find_view(name).ok_or_else(|| {
+        let view = self.scope.find_view(name).ok_or_else(|| {
             let known = self.scope.views.iter().map(|view| &view.name);
             Error::from(PlanError::UnknownTable {
                 name: name.to_owned(),
                 suggestion: did_you_mean(name, known),
             })
-        })
+        })?;
+        self.scope.mark_used(view);
+        Ok(view)
     }
 
     /// The table that a key `table` names, or the input if the key is left out.
@@ -194,7 +232,11 @@ impl<'a> Planner<'a> {
             && let Some((table_name, column_name)) = name.split_once('.')
             && let Some(named_view) = self.scope.find_view(table_name)
         {
+            self.scope.mark_used(named_view);
             return self.find_column_in(named_view, column_name);
+        }
+        if let Err(LookupError::Missing { .. }) = found {
+            self.last_missing.replace(Some(name.to_owned()));
         }
         found
     }
@@ -215,6 +257,11 @@ impl<'a> Planner<'a> {
     pub fn column(&self, view: ViewId, name: &str) -> Result<ViewColumn> {
         self.begin_lookup();
         self.find_column(view, name).map_err(|error| match error {
+            LookupError::Missing { view, name }
+                if self.plan.is_side_table(self.view(view).rows) =>
+            {
+                self.in_table(view, missing_side_column(name, self.list_columns(view)))
+            }
             LookupError::Missing { view, name } => {
                 self.in_table(view, missing_column(name, self.list_columns(view)))
             }

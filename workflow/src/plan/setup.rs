@@ -325,6 +325,10 @@ unsafe impl SetupHost for StepSetup<'_, '_> {
             Ok(column) => column,
             Err(_) => self.planner.column(self.view, name)?,
         };
+        if name.contains('.') {
+            self.planner
+                .warn_of_moved_rows(&self.origin, self.table, name, column.rows);
+        }
         let gathered = self.planner.gather(column, need, self.placement)?;
         let slot = self.planner.plan.slot_for(gathered, need, self.placement);
         if matches!(need, Need::Finite(ty) if ty.is_float()) {

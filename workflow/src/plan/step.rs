@@ -43,7 +43,9 @@ pub(super) fn add_steps(planner: &mut Planner<'_>) -> Result<()> {
             own_name: step_name,
             enclosing: scope.enclosing.clone(),
         });
+        let first_new_view = scope.views.len();
         add_step(planner, &origin, &action).map_err(|error| origin.in_own_file(error))?;
+        planner.note_named_table(&origin, first_new_view);
     }
     Ok(())
 }

@@ -150,13 +150,36 @@ impl SideTables {
     }
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("{source}; a side table needs a header, which is a first line that names its columns")]
+struct NoHeader {
+    source: Error,
+}
+
+impl ErrorDetail for NoHeader {
+    fn kind(&self) -> ErrorKind {
+        self.source.kind()
+    }
+}
+
+/// The error for a column `name` that is not among those `found` in a side table.
+pub(crate) fn missing_side_column<'a>(name: &str, found: impl Iterator<Item = &'a str>) -> Error {
+    let found: Vec<&str> = found.collect();
+    let error = missing_column(name, found.iter().copied());
+    let mut words = found.iter().flat_map(|name| name.split_whitespace());
+    if !found.is_empty() && words.all(|word| word.parse::<f64>().is_ok()) {
+        return NoHeader { source: error }.into();
+    }
+    error
+}
+
 /// Checks that `table` has the columns that the workflow declares, and counts its rows if they give
 /// a parameter.
 fn fit_to_declaration(table: &SideTable, declared: &DeclaredTable) -> Result<()> {
     let schema = table.source().schema();
     let mut required = declared.required_columns.iter();
     if let Some(name) = required.find(|name| !schema.contains(name)) {
-        return Err(missing_column(name, schema.names()));
+        return Err(missing_side_column(name, schema.names()));
     }
     for expected in &declared.optional_columns {
         if !schema.contains(expected)
