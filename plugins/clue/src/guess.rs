@@ -44,7 +44,9 @@ pub(crate) fn batch(setup: &mut Setup<'_>, taken: &[String]) -> Result<Vec<Strin
     if chosen.is_empty() {
         chosen = free_columns(setup, &["event", "layer"], taken);
     }
-    setup.guess("batch", &chosen, names::is_like_batch)?;
+    setup.guess("batch", &chosen, |name| {
+        names::is_like_batch(name, chosen.len())
+    })?;
     Ok(chosen)
 }
 

@@ -100,6 +100,10 @@ const BATCH: NamePattern = NamePattern {
     numbered_stems: &[],
 };
 
+/// A kernel cannot give an output the name of an input, so its copy of `event` is `o_event` or the
+/// like.
+const COPY_MARKS: &[&str] = &["o", "out", "output", "new", "sel", "selected"];
+
 /// The words of a name in lower case, without a unit in brackets: `hitPosY [mm]` has `hit`, `pos`
 /// and `y`.
 fn words(name: &str) -> Vec<String> {
@@ -176,9 +180,11 @@ pub(crate) fn is_like_weight(name: &str, found: usize) -> bool {
     WEIGHT.matches(name) || SHORT_WEIGHT.matches(name) || (found == 0 && SIGNAL.matches(name))
 }
 
-/// Whether a column may tell batches apart.
-pub(crate) fn is_like_batch(name: &str) -> bool {
-    BATCH.matches(name)
+/// Whether a column may tell batches apart, beside the `found` that have the usual names.
+pub(crate) fn is_like_batch(name: &str, found: usize) -> bool {
+    let mut unmarked = words(name);
+    unmarked.retain(|word| !COPY_MARKS.contains(&word.as_str()));
+    BATCH.matches(name) || (found == 0 && BATCH.matches(&unmarked.join("_")))
 }
 
 #[cfg(test)]
@@ -189,7 +195,7 @@ mod tests {
         [
             is_like_coordinate(name, 2),
             is_like_weight(name, 0),
-            is_like_batch(name),
+            is_like_batch(name, 0),
         ]
     }
 
@@ -221,5 +227,6 @@ mod tests {
     fn some_names_count_only_where_little_was_found() {
         assert!(is_like_coordinate("phi", 1) && !is_like_coordinate("phi", 2));
         assert!(is_like_weight("charge", 0) && !is_like_weight("charge", 1));
+        assert!(is_like_batch("o_event", 0) && !is_like_batch("o_event", 1));
     }
 }
