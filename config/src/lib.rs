@@ -19,10 +19,12 @@ mod error;
 mod file;
 mod keys;
 mod layers;
+mod plugin_folder;
 mod setting;
 mod text_file;
 mod variable;
 
 pub use config::{Config, Entry};
 pub use layers::{Layers, PROFILES};
+pub use plugin_folder::{has_plugins, plugins_in};
 pub use text_file::TextFile;

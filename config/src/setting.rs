@@ -1,6 +1,8 @@
 //! One key with its value and its origin. Each is checked alone, so that an error can name exactly
 //! where it was typed.
 
+use std::path::Path;
+
 use figment::providers::Serialized;
 use figment::value::{Dict, Map};
 use figment::{Metadata, Profile, Provider};
@@ -9,6 +11,9 @@ use toml::{Table, Value};
 
 use crate::error::ConfigError;
 use crate::keys::{self, BACKENDS, NESTING_HINT, VARIABLE_PREFIX};
+
+/// The keys whose values are lists of paths.
+const PATH_LISTS: [&str; 3] = ["plugins", "plugin_path", "rtc.bundles"];
 
 /// A valid value of a known key.
 #[derive(Debug)]
@@ -50,11 +55,7 @@ impl Setting {
         let prefers_literal = string.starts_with(['[', '"', '\'', '{']) || path[0] == BACKENDS;
         let first_reading = match &literal {
             Some(literal) if prefers_literal => literal.clone(),
-            // As in `PATH`, but that an empty entry does not mean the working folder.
-            _ if path == ["plugin_path"] => {
-                let folders = string.split(':').filter(|folder| !folder.is_empty());
-                Value::from(Vec::from_iter(folders))
-            }
+            _ if PATH_LISTS.contains(&path.join(".").as_str()) => Value::from(split_paths(string)),
             _ => Value::from(string),
         };
         let first_error = match Self::new(path.clone(), first_reading, origin) {
@@ -122,6 +123,19 @@ impl Setting {
             document = Value::Table(Table::from_iter([(name.clone(), document)]));
         }
         document
+    }
+}
+
+/// Splits a list at its colons and commas, and drops empty entries. A path that exists stays whole.
+fn split_paths(list: &str) -> Vec<&str> {
+    let separator = [':', ','].into_iter().find(|&mark| list.contains(mark));
+    match separator {
+        Some(mark) if !Path::new(list).exists() => {
+            let entries = list.split(mark).map(str::trim);
+            entries.flat_map(split_paths).collect()
+        }
+        _ if list.is_empty() => Vec::new(),
+        _ => vec![list],
     }
 }
 

@@ -11,6 +11,8 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use septum_core::options::{expand_home, is_bare_plugin_name};
 use septum_core::{Error, ErrorDetail, ErrorKind, Result};
 
+use crate::plugin_folder::has_plugins;
+
 /// The largest configuration, workflow or matrix file.
 const MAX_FILE_MIB: u64 = 16;
 const MAX_FILE_BYTES: u64 = MAX_FILE_MIB << 20;
@@ -62,6 +64,15 @@ impl TextFile {
         })
     }
 
+    /// The same text, with its relative paths starting at `folder`.
+    #[must_use]
+    pub fn in_folder(self, folder: &Path) -> Self {
+        Self {
+            folder: folder.to_owned(),
+            ..self
+        }
+    }
+
     /// What messages call it.
     pub fn name(&self) -> &str {
         &self.name
@@ -77,12 +88,12 @@ impl TextFile {
         self.folder.join(expand_home(path.as_ref()))
     }
 
-    /// An entry of `plugins` in the text. A bare name that is no folder beside the file stays as it
-    /// is, to be looked for in `plugin_path`.
+    /// An entry of `plugins` in the text. A bare name that is no folder of plugins beside the file
+    /// stays as it is, to be looked for in `plugin_path`.
     pub fn resolve_plugin(&self, entry: impl AsRef<Path>) -> PathBuf {
         let entry = entry.as_ref();
         let beside = self.resolve(entry);
-        if is_bare_plugin_name(entry) && !beside.is_dir() {
+        if is_bare_plugin_name(entry) && !has_plugins(&beside) {
             return entry.to_owned();
         }
         // The dot keeps a folder beside a file in the working folder from looking like a name.

@@ -30,10 +30,7 @@ pub(super) fn main(args: &Args, global: &Global) -> Result<()> {
     let workflows: Vec<Workflow> = match &args.name {
         Some(name) if !args.json => return print::data(Workflow::find(name, &registry)?.text()),
         Some(name) => vec![Workflow::find(name, &registry)?],
-        None => registry
-            .workflows()
-            .map(|builtin| Workflow::find(builtin.item.name(), &registry))
-            .collect::<Result<_>>()?,
+        None => usable_workflows(&registry),
     };
 
     if args.json {
@@ -43,6 +40,18 @@ pub(super) fn main(args: &Args, global: &Global) -> Result<()> {
         let descriptions: Vec<_> = workflows.iter().map(describe).collect();
         print::data(descriptions.join("\n\n"))
     }
+}
+
+/// One plugin's faulty workflow is only a warning, so that it does not hide the others.
+fn usable_workflows(registry: &Registry) -> Vec<Workflow> {
+    let mut workflows = Vec::new();
+    for builtin in registry.workflows() {
+        match Workflow::find(builtin.item.name(), registry) {
+            Ok(workflow) => workflows.push(workflow),
+            Err(error) => tracing::warn!("{error}"),
+        }
+    }
+    workflows
 }
 
 fn to_json(workflow: &Workflow) -> serde_json::Value {

@@ -54,3 +54,39 @@ fn it_runs_and_finds_bugs_under_a_limit_on_addresses() {
         "{ran:?}"
     );
 }
+
+#[test]
+fn a_stage_that_is_wrongly_replayable_is_found_on_one_input() {
+    let s = Sandbox::new();
+    s.write(
+        "w.toml",
+        "plugins = ['libabove.so']\nsteps = [{ stage = 'above.rows' }]\n[outputs.hits]",
+    );
+    s.write("few.csv", "adc\n1\n9\n");
+    // These rows fill a recording's capacity exactly.
+    s.write("full.csv", format!("adc\n{}9\n", "1\n".repeat(255)));
+    let build = |source: &str| {
+        s.write("stage.c", source);
+        s.sh("septum plugin header > septum_plugin.h && cc -shared -fPIC -o libabove.so stage.c");
+    };
+
+    let sound = include_str!("replayable.c");
+    build(sound);
+    s.ok("check w.toml few.csv full.csv");
+
+    // This one gives its kernel the capacity as a value.
+    let wrong = sound
+        .replace("OUT(u32, count))", "OUT(u32, count), VALUE(u32, n))")
+        .replace("rows[found] = row", "rows[found] = n - row")
+        .replace(
+            "septum_span(count),",
+            "septum_span(count), septum_u32(cx->rows),",
+        )
+        .replace("arguments, 3", "arguments, 4");
+    build(&wrong);
+    for input in ["few.csv", "full.csv"] {
+        let ran = s.shell(&format!("septum check w.toml {input}"));
+        let is_found = ran.err.contains("replay in `above.rows`, at `row[0]`");
+        assert!(ran.code == Some(1) && is_found, "{ran:?}");
+    }
+}

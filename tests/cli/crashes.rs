@@ -1,4 +1,4 @@
-//! Kernels that crash, never end or need much stack, and what the command says of them.
+//! Kernels and stages that crash, never end or need much stack, and what the command says of them.
 
 use crate::sandbox::Sandbox;
 
@@ -108,4 +108,29 @@ fn a_kernel_has_its_stack_under_a_small_ulimit() {
     let ran = s.sh("ulimit -S -s 1024; septum run w.toml one.csv --threads 1");
     assert_eq!(ran.out, "a,b,c\n0,7,7\n");
     s.sh("ulimit -S -s 1024; septum check w.toml one.csv");
+}
+
+#[test]
+fn a_stage_that_crashes_is_named() {
+    let s = Sandbox::new();
+    s.write(
+        "w.toml",
+        "plugins = ['libabove.so']\nsteps = [{ stage = 'above.rows' }]\n[outputs.hits]",
+    );
+    s.write("hits.csv", "adc\n9\n");
+    let faults = [
+        ("(void)data;", "abort();"),
+        ("const State *state = opaque;", "*(volatile int *)0 = 1;"),
+    ];
+    for (line, fault) in faults {
+        let source = include_str!("replayable.c").replace(line, &format!("{line} {fault}"));
+        s.write("stage.c", source);
+        s.sh("septum plugin header > septum_plugin.h && cc -shared -fPIC -o libabove.so stage.c");
+        let ran = s.shell("ulimit -c 0; exec septum check w.toml hits.csv");
+        assert!(ran.err.contains("stage `above.rows` crashed"), "{ran:?}");
+        assert!(
+            ran.code.is_none() && !ran.err.contains("septum check"),
+            "{ran:?}"
+        );
+    }
 }

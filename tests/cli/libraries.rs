@@ -214,3 +214,59 @@ fn a_wrong_use_of_the_primitives_is_named() {
         s.refused(&format!("{RUN_BLOCKS} hits.csv -o out/"), 1, words);
     }
 }
+
+/// A library that carries the workflow in `good.inc`, and a faulty one.
+const WORKFLOWS: &str = r#"
+#include "septum_plugin.h"
+static const SeptumWorkflow good = {sizeof good, "good",
+#include "good.inc"
+};
+static const SeptumWorkflow bad = {sizeof bad, "bad", "steps = [{ stage = 'absent' }]"};
+const SeptumPlugin *septum_plugin(uint32_t host_version) {
+    static const SeptumWorkflow *const workflows[] = {&good, &bad, NULL};
+    static const SeptumPlugin plugin = {1, sizeof plugin, "own", .workflows = workflows};
+    return &plugin;
+}"#;
+
+/// It has `1.0/libown.so` with its data, and a link to that library in `lib`.
+fn with_carried_workflows() -> Sandbox {
+    let s = Sandbox::new();
+    s.write(
+        "good.toml",
+        "tables.gains.path = 'gains.csv'
+        sample.file = 'sample.csv'
+        [[steps]]
+        stage = 'lookup'
+        with = { from = 'gains', key = 'channel', columns = 'gain' }",
+    );
+    s.ok("plugin embed good.toml -o good.inc");
+    build(&s, WORKFLOWS, "");
+    s.write("1.0/gains.csv", "channel,gain\n1,1.5\n2,2.5\n");
+    s.write("1.0/sample.csv", "channel\n2\n");
+    s.sh("mv libown.so 1.0 && mkdir lib && ln -s ../1.0/libown.so lib");
+    s
+}
+
+#[test]
+fn a_carried_workflow_finds_its_files_beside_the_library() {
+    let s = with_carried_workflows();
+    s.write("gains.csv", "channel,gain\n1,8\n2,9\n");
+    s.write("sample.csv", "channel\n1\n");
+    s.ok("run good -o out.csv --set plugins=lib");
+    assert_eq!(s.read("out.csv"), "gain\n2.5\n");
+    let own_table = s.ok("run good sample.csv --table gains=gains.csv --set plugins=lib");
+    assert!(own_table.out.starts_with("gain\n8"), "{own_table:?}");
+}
+
+#[test]
+fn a_faulty_carried_workflow_does_not_hide_the_others() {
+    let ran = with_carried_workflows().ok("workflows --set plugins=lib");
+    assert!(
+        ran.out.contains("good:") && ran.out.contains("clue:"),
+        "{ran:?}"
+    );
+    assert!(
+        ran.err.contains("workflow `bad` of lib/libown.so"),
+        "{ran:?}"
+    );
+}

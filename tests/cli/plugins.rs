@@ -313,3 +313,117 @@ fn a_replayable_stage_in_c_is_recorded_and_its_table_grows() {
     let runs = ran.err.matches("the stage runs").count();
     assert!((1..INPUTS / 2).contains(&runs), "{runs}");
 }
+
+#[test]
+fn the_template_is_built_again_after_an_edit_to_a_header_of_its_kernels() {
+    let s = Sandbox::with_plugin();
+    let source = s.read("p/p.c");
+    let scaled = source.replace("= gain", "= SCALE * gain");
+    s.write("p/p.c", format!("#include \"my scale.h\"\n{scaled}"));
+    let energies_after_make = || {
+        s.sh("make -C p");
+        s.ok("run p/library.toml p/sample.csv").out
+    };
+
+    s.write("p/my scale.h", "#define SCALE 1.0f\n");
+    assert_eq!(energies_after_make(), ENERGIES);
+    s.write("p/my scale.h", "#define SCALE 2.0f\n");
+    assert_eq!(energies_after_make(), "energy\n5.0\n10.0\n15.0\n");
+    s.write("p/p.c", source);
+    s.sh("rm 'p/my scale.h'");
+    assert_eq!(energies_after_make(), ENERGIES);
+}
+
+#[test]
+fn embed_refuses_what_would_fail_for_the_librarys_users() {
+    let s = Sandbox::with_plugin();
+    s.write("bad.c", s.read("p/p.c").replace("= gain", "= gian"));
+    let ran = s.shell("septum plugin embed bad.c -o bad.inc");
+    assert!(ran.code == Some(1) && ran.err.contains("gian"), "{ran:?}");
+    assert!(!s.path("bad.inc").exists());
+    s.sh("cp bad.c native.cpp");
+    assert!(s.ok("plugin embed native.cpp").err.contains("gian"));
+
+    s.write("bad.toml", "stepz = [{ kernel = 'p.calibrate' }]");
+    s.refused("plugin embed bad.toml", 1, &["bad.toml:1", "stepz"]);
+    s.refused(
+        "plugin embed p/workflow.toml",
+        1,
+        &["workflow.toml:3", "`p.c`"],
+    );
+    s.refused("plugin embed p/p.c -o a --depfile p/p.c", 2, &["p/p.c"]);
+}
+
+#[test]
+fn an_installed_copy_is_named_as_such_and_does_not_break_the_templates_test() {
+    let s = Sandbox::with_plugin();
+    s.sh("make -C p && mkdir lib && cp p/libp.so lib && echo '/* edited */' >> p/p.c");
+    let installed = format!("plugins={}", s.path("lib/libp.so").display());
+    for (workflow, own) in [("workflow", "p/p.c"), ("library", "p/libp.so")] {
+        s.refused(
+            &format!("run p/{workflow}.toml --set {installed}"),
+            1,
+            &[
+                "two copies of the plugin `p`",
+                "lib/libp.so (version 0.1.0)",
+                own,
+            ],
+        );
+    }
+    s.sh("SEPTUM_PLUGIN_PATH=$PWD/lib SEPTUM_PLUGINS=p make -C p test");
+}
+
+#[test]
+fn a_folder_without_a_plugin_hides_none() {
+    let s = Sandbox::with_plugin();
+    s.sh("mkdir lib && mv p/p.c lib && cp p/sample.csv .");
+    s.write("w.toml", s.read("p/workflow.toml").replace("p.c\"", "p\""));
+    assert_eq!(
+        s.ok("run w.toml sample.csv --set plugin_path=lib").out,
+        ENERGIES
+    );
+    s.refused("run w.toml sample.csv", 1, &["`libp.so`", "`plugin_path`"]);
+}
+
+#[test]
+fn plugins_that_are_installed_but_not_named_are_pointed_out_and_stay_unloaded() {
+    let s = Sandbox::new();
+    // Loading either would be an error.
+    s.write("new/libecal.so", "no library");
+    s.write("old/libecal.so", "no library");
+    let path = "--set plugin_path=new:old";
+
+    let listed = s.ok(&format!("plugin list {path}")).out;
+    let rows: Vec<&str> = listed
+        .lines()
+        .filter(|row| row.starts_with("ecal "))
+        .collect();
+    assert!(rows[0].contains("name it in `plugins`"), "{listed}");
+    assert!(rows[1].contains("hidden by new/libecal.so"), "{listed}");
+
+    s.write("stage.toml", "steps = [{ stage = 'ecal.energies' }]");
+    s.write("kernel.toml", "steps = [{ kernel = 'pedestals' }]");
+    s.write("spectrum/a.csv", "");
+    for workflow in ["ecal", "spectrum", "stage.toml", "kernel.toml"] {
+        let ran = s.shell(&format!("septum run {workflow} {path}"));
+        assert!(ran.err.contains("`--set plugins=ecal`"), "{ran:?}");
+    }
+}
+
+#[test]
+fn colons_and_commas_separate_plugins_unless_a_file_has_them() {
+    let s = Sandbox::new();
+    for name in ["a", "b", "a,b"] {
+        s.write(&format!("lib/{name}.c"), "KERNEL(mine) {}");
+    }
+    let kernels = |plugins: &str| {
+        let line =
+            format!("SEPTUM_PLUGIN_PATH=lib SEPTUM_PLUGINS='{plugins}' septum kernels .mine");
+        s.sh(&line).out.matches(".mine(").count()
+    };
+    for plugins in ["a:b", "a,b", "a, lib/b.c", ":lib/a,b.c:a"] {
+        assert_eq!(kernels(plugins), 2, "{plugins}");
+    }
+    s.write("site.toml", "plugins = 'a b'");
+    s.refused("kernels -c site.toml", 1, &["[\"a\", \"b\"]"]);
+}

@@ -1,7 +1,8 @@
-//! The message that a program prints when a kernel that is not being checked crashes it.
+//! The message that a program prints when a stage or an unchecked kernel crashes it.
 //!
 //! The handler and all that it calls must be safe in a signal handler: no lock, and no allocation.
 
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use septum_core::{Activity, current_input};
@@ -15,6 +16,23 @@ pub(crate) const CRASH_SIGNALS: [libc::c_int; 6] = [
     libc::SIGTRAP,
     libc::SIGABRT,
 ];
+
+/// What a program knows about its own crash.
+#[derive(Debug, Clone, Copy)]
+pub struct CrashContext {
+    /// The stage that this thread is in. It is called in a signal handler.
+    pub running_stage: fn() -> Option<&'static str>,
+    /// Whether the program is `septum check`, which must not recommend itself.
+    pub is_checking: bool,
+}
+
+static CONTEXT: OnceLock<CrashContext> = OnceLock::new();
+
+/// Like [`explain_crashes`], and it names a stage that crashes too.
+pub fn explain_crashes_with(context: CrashContext) {
+    CONTEXT.get_or_init(|| context);
+    explain_crashes();
+}
 
 /// Makes a crash of this process print which kernel was running, and on which input.
 ///
@@ -47,11 +65,14 @@ extern "C" fn on_crash(signal: libc::c_int) {
         }
     }
 
-    match Activity::on_this_thread() {
-        Some(activity) => explain_kernel_crash(activity, signal),
-        // An abort outside a kernel has printed its own reason.
-        None if signal == libc::SIGABRT => {}
-        None => explain_other_crash(),
+    let stage = CONTEXT.get().and_then(|context| (context.running_stage)());
+    // A stage that waits may run a kernel on its own thread, so the kernel comes first.
+    match (Activity::on_this_thread(), stage) {
+        (Some(activity), _) => explain_kernel_crash(activity, signal),
+        (None, Some(stage)) => explain_stage_crash(stage),
+        // Any other abort has printed its own reason.
+        (None, None) if signal == libc::SIGABRT => {}
+        (None, None) => explain_other_crash(),
     }
 
     // SAFETY: both are safe in a signal handler. The signal ends the process when this returns.
@@ -75,10 +96,16 @@ fn explain_kernel_crash(activity: Activity, signal: libc::c_int) {
     };
     print(&["error: kernel `", activity.kernel(), "` crashed"]);
     print_input(activity.input());
+    print(&[": ", cause]);
+    end_with_advice("says more");
+}
+
+fn explain_stage_crash(stage: &str) {
+    print(&["error: stage `", stage, "` crashed"]);
+    print_input(current_input());
     print(&[
-        ": ",
-        cause,
-        "; `septum check` with the same workflow and input says more\n",
+        ", in its host code; to find the line, build its library with `-g` and put ",
+        "`gdb -ex run --args` before this command\n",
     ]);
 }
 
@@ -93,7 +120,17 @@ fn explain_other_crash() {
         print_input(activity.input());
         separator = ", ";
     });
-    print(&["; `septum check` with the same workflow and input looks for the cause\n"]);
+    end_with_advice("looks for the cause");
+}
+
+fn end_with_advice(what_check_does: &str) {
+    if !CONTEXT.get().is_some_and(|context| context.is_checking) {
+        print(&[
+            "; `septum check` with the same workflow and input ",
+            what_check_does,
+        ]);
+    }
+    print(&["\n"]);
 }
 
 fn print_input(input: Option<&str>) {

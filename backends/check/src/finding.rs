@@ -30,6 +30,8 @@ pub enum FindingKind {
     Divergence,
     /// A result changes when an output of unknown size has to grow.
     Overflow,
+    /// A result changes when a stage that says it is replayable is run as for a replay.
+    Replay,
 }
 
 impl FindingKind {
@@ -45,6 +47,7 @@ impl FindingKind {
             Self::OrderDependence => "order dependence",
             Self::Divergence => "divergence",
             Self::Overflow => "overflow",
+            Self::Replay => "replay",
         }
     }
 }

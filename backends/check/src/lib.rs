@@ -28,5 +28,5 @@ mod shadow;
 mod status;
 mod stream;
 
-pub use crash::explain_crashes;
+pub use crash::{CrashContext, explain_crashes, explain_crashes_with};
 pub use finding::{Finding, FindingKind, take_findings};

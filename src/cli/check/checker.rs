@@ -2,7 +2,7 @@
 //!
 //! The `check` backend examines each launch alone. A bug that shows only in a workflow's results
 //! is found here, by running the workflow again with one thing changed: the poison byte, the seed,
-//! or the initial capacity of outputs of unknown size.
+//! the initial capacity of outputs of unknown size, or the capacity that replayable stages see.
 
 use septum_check::{Finding, FindingKind, take_findings};
 use septum_core::options::Ordering;
@@ -37,6 +37,8 @@ struct RunSettings<'a> {
     poison_byte: u8,
     /// Whether outputs of unknown size start with too little capacity.
     shrinks_outputs: bool,
+    /// Whether replayable stages get tables with spare capacity, as in a replay.
+    pads_tables: bool,
     /// Whether any read of uninitialised memory is a finding.
     reports_uninitialised_reads: bool,
     /// Whether kernels print. Only those of the first run do.
@@ -99,13 +101,14 @@ impl<'a> Checker<'a> {
             seed: self.seed,
             poison_byte: POISON_BYTE,
             shrinks_outputs: false,
+            pads_tables: false,
             reports_uninitialised_reads: false,
             prints: false,
             against: None,
         }
     }
 
-    fn variations(&self) -> [Variation<'a>; 3] {
+    fn variations(&self) -> [Variation<'a>; 4] {
         let base = self.base_settings();
         [
             Variation {
@@ -131,6 +134,15 @@ impl<'a> Checker<'a> {
                 },
                 kind: FindingKind::Overflow,
                 condition: "when outputs of unknown size have too little room at first",
+            },
+            Variation {
+                settings: RunSettings {
+                    pads_tables: true,
+                    ..base
+                },
+                kind: FindingKind::Replay,
+                condition: "when a `replayable` stage's `rows` is a capacity above the count, as \
+                            in a replay",
             },
         ]
     }
@@ -167,7 +179,11 @@ impl<'a> Checker<'a> {
         let engine = builder.build(&device)?;
         let (prepared, table) = self.runner.load(&engine, self.input, &self.source)?;
 
-        let result = prepared.run(&table);
+        let result = if settings.pads_tables {
+            prepared.run_padded(&table)
+        } else {
+            prepared.run(&table)
+        };
         if let Some(finding) = take_findings().pop() {
             return Ok(Err(finding));
         }

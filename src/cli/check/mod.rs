@@ -4,8 +4,9 @@ mod checker;
 
 use std::path::Path;
 
-use septum_check::Finding;
+use septum_check::{CrashContext, Finding};
 use septum_core::{Options, Result, bail};
+use septum_workflow::Plugin;
 use serde_json::json;
 
 use self::checker::Checker;
@@ -46,6 +47,12 @@ struct InputFinding {
 }
 
 pub(super) fn main(args: &Args, global: &Global) -> Result<Status> {
+    // Kernels run in child processes, but stages run in this one.
+    septum_check::explain_crashes_with(CrashContext {
+        running_stage: Plugin::running_stage,
+        is_checking: true,
+    });
+
     let config = global.config()?;
     check_backend_choice(args, global, config.options())?;
     let runner = job::runner(&args.job, &config)?;

@@ -28,11 +28,31 @@ pub(super) fn main(args: &Args, global: &Global) -> Result<()> {
         registry = Workflow::find(workflow, &registry)?.registry().clone();
     }
 
+    let unloaded = registry.unloaded_plugins();
     if args.json {
-        let plugins = registry.plugins().map(|plugin| to_json(plugin, &registry));
-        return print::json(&plugins.collect::<Result<Vec<Value>>>()?);
+        let loaded = registry.plugins().map(|plugin| to_json(plugin, &registry));
+        let mut plugins = loaded.collect::<Result<Vec<Value>>>()?;
+        for plugin in unloaded {
+            plugins.push(json!({
+                "name": plugin.name,
+                "path": plugin.path.display().to_string(),
+                "loaded": false,
+                "hidden_by": plugin.hidden_by.map(|path| path.display().to_string()),
+            }));
+        }
+        return print::json(&plugins);
     }
-    let rows = registry.plugins().map(|plugin| to_row(plugin, &registry));
+
+    let loaded = registry.plugins().map(|plugin| to_row(plugin, &registry));
+    let mut rows: Vec<Vec<String>> = loaded.collect();
+    for plugin in unloaded {
+        let state = match plugin.hidden_by {
+            Some(path) => format!("not loaded: hidden by {}", path.display()),
+            None => "not loaded: name it in `plugins`".to_owned(),
+        };
+        let from = plugin.path.display().to_string();
+        rows.push(vec![plugin.name, String::new(), from, state]);
+    }
     print::data(print::table(&["plugin", "version", "from", "offers"], rows))
 }
 
@@ -61,6 +81,7 @@ fn offers<'a>(plugin: &'a Plugin, registry: &'a Registry) -> [Offer<'a>; 5] {
 
 fn to_json(plugin: &Plugin, registry: &Registry) -> Result<Value> {
     let mut json = plugin.to_json()?;
+    json["loaded"] = json!(true);
     for Offer { noun, names } in offers(plugin, registry) {
         json[format!("{noun}s")] = json!(names);
     }

@@ -86,7 +86,7 @@ pub(super) struct Executor<'a> {
 pub(super) fn execute(attempt: &Attempt<'_>) -> Outcome {
     let shares_host_memory = attempt.engine.devices.main.info().shares_host_memory;
     let layout = match attempt.mode {
-        Mode::Recorded => Layout::Recorded,
+        Mode::Recorded | Mode::Padded => Layout::Recorded,
         _ if attempt.rows >= MIN_OVERLAPPED_ROWS && !shares_host_memory => Layout::Overlapped,
         _ => Layout::Plain,
     };

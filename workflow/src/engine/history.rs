@@ -41,6 +41,8 @@ pub(super) enum Mode {
     Counted,
     /// As for `Counted`, and their commands are recorded once and then replayed.
     Recorded,
+    /// They get spare capacity as for `Recorded`, but nothing is recorded. It is for checks.
+    Padded,
 }
 
 /// The capacities that a class has been found to need.
@@ -85,6 +87,13 @@ impl History {
             Mode::Counted
         };
         (mode, class.learned.clone())
+    }
+
+    /// Whether the runs so far have shown that one of `rows` can be recorded.
+    pub fn is_recordable(&self, rows: usize) -> bool {
+        let classes = self.classes.lock();
+        let class = classes.get(&size_class(rows));
+        class.is_some_and(|class| class.is_recordable)
     }
 
     /// Notes a run that has succeeded in `mode`. `findings` is by step.

@@ -87,6 +87,23 @@ impl Prepared {
         self.run_with(input, RunHints::default())
     }
 
+    /// Like [`run`](Self::run), but replayable steps get tables with spare capacity, as in a
+    /// recording. The outputs differ only if a stage is wrong to say that it is replayable.
+    pub fn run_padded(&self, input: &Table) -> Result<Outputs> {
+        // One run may derive arrays, one learn capacities, and one show that those fit.
+        const MAX_EARLIER_RUNS: usize = 3;
+        for _ in 0..MAX_EARLIER_RUNS {
+            if !self.loaded.history.is_recordable(input.rows()) {
+                self.run(input)?;
+            }
+        }
+        let hints = RunHints {
+            is_padded: true,
+            ..RunHints::default()
+        };
+        self.run_with(input, hints)
+    }
+
     pub(crate) fn run_with(&self, input: &Table, hints: RunHints) -> Result<Outputs> {
         let schema = self.plan().input_schema();
         let mut columns = Wanted::find_all(self.wanted(), input)?;

@@ -21,6 +21,8 @@ pub(crate) struct RunHints {
     pub is_exempt_from_timers: bool,
     /// Whether the outputs stay on their device, whatever the engine does with those of others.
     pub outputs_on_device: bool,
+    /// Whether a run that could be recorded is [`Mode::Padded`], whatever the options.
+    pub is_padded: bool,
 }
 
 /// Runs a plan, and waits for its outputs. `input` has one column for each that the plan wants.
@@ -47,7 +49,10 @@ pub(super) fn run(
     let debug = &device.options().debug;
     let may_record = bindings.note_run() && !is_timed && !debug.serialize && !debug.poison;
 
-    let (mut mode, learned) = loaded.history.next_run(rows, may_record);
+    let (mut mode, learned) = loaded.history.next_run(rows, may_record || hints.is_padded);
+    if hints.is_padded && mode == Mode::Recorded {
+        mode = Mode::Padded;
+    }
     // A launch that prints cannot be recorded, and a second try would print its lines again.
     // What is derived and kept must rest on no assumption.
     if loaded.prints || bindings.has_arrays_to_derive() {
@@ -76,7 +81,7 @@ pub(super) fn run(
         Err(error) => error,
     };
 
-    let has_assumed = mode == Mode::Recorded || first.has_assumed;
+    let has_assumed = matches!(mode, Mode::Recorded | Mode::Padded) || first.has_assumed;
     let has_freed_memory = error.kind() == ErrorKind::OutOfMemory && engine.free_idle_memory();
     if is_about_the_device(&error) || !(has_assumed || has_freed_memory) {
         return Err(error);

@@ -7,7 +7,7 @@ use septum_core::{Buffer, Result};
 use septum_sdk::Column;
 
 use super::executor::{DeviceColumn, Executor};
-use super::history::{MAX_RECORDED_ROWS, size_class};
+use super::history::{MAX_RECORDED_ROWS, Mode, size_class};
 use super::recording::{Inbox, Recording, RecordingKey, TableShape};
 use super::schedule::Segment;
 use super::side_table::SideTable;
@@ -37,6 +37,9 @@ impl Executor<'_> {
         }
 
         let key = self.recording_key(segment, &table_rows);
+        if self.attempt.mode == Mode::Padded {
+            return self.run_padded(segment, &key, &table_rows);
+        }
         let recording = match self.attempt.engine.recordings.take(&key) {
             Some(recording) => {
                 self.fill_inbox(segment, &recording.inbox, &table_rows)?;
@@ -50,9 +53,7 @@ impl Executor<'_> {
             }
         };
 
-        for (&table, &rows) in segment.tables.iter().zip(&table_rows) {
-            self.tables.set_known(table, rows);
-        }
+        self.restore_lengths(segment, &table_rows);
         for (&table, length) in segment.new_tables.iter().zip(&recording.new_tables) {
             self.tables.set(table, length.clone(), segment.stream);
         }
@@ -73,6 +74,44 @@ impl Executor<'_> {
         steps.try_for_each(|run| self.run_step(run, None))
     }
 
+    /// Runs the steps on an inbox as [`Self::record`] does, but keeps no commands.
+    fn run_padded(
+        &mut self,
+        segment: &Segment,
+        key: &RecordingKey,
+        table_rows: &[usize],
+    ) -> Result<()> {
+        let inbox = self.allocate_inbox(segment, key)?;
+        self.fill_inbox(segment, &inbox, table_rows)?;
+        self.use_counts(segment, key, &inbox)?;
+        for run in &segment.steps {
+            self.run_step(run, None)?;
+        }
+        self.restore_lengths(segment, table_rows);
+        Ok(())
+    }
+
+    /// Gives the tables that a segment takes the key's capacities, and the counts in the inbox.
+    fn use_counts(&mut self, segment: &Segment, key: &RecordingKey, inbox: &Inbox) -> Result<()> {
+        for (&table, shape) in segment.tables.iter().zip(&key.tables) {
+            let start = shape.count_index * COUNT_BYTES;
+            let count = inbox.on_device.slice(start..start + COUNT_BYTES)?;
+            let length = TableLength {
+                capacity: shape.capacity,
+                count: (shape.capacity > 0).then_some(count),
+            };
+            self.tables.set(table, length, segment.stream);
+        }
+        Ok(())
+    }
+
+    /// Gives them their true lengths again, for the steps after the segment.
+    fn restore_lengths(&mut self, segment: &Segment, table_rows: &[usize]) {
+        for (&table, &rows) in segment.tables.iter().zip(table_rows) {
+            self.tables.set_known(table, rows);
+        }
+    }
+
     /// Gives a slot memory of a recording's, which the next run will overwrite.
     fn borrow_column(&mut self, slot: SlotId, buffer: Buffer<u8>) {
         self.on_device[slot] = Some(DeviceColumn {
@@ -82,8 +121,10 @@ impl Executor<'_> {
     }
 
     fn recording_key(&self, segment: &Segment, table_rows: &[usize]) -> RecordingKey {
+        // A check needs spare capacity even if a table happens to fill its class.
+        let is_padded = self.attempt.mode == Mode::Padded;
         let shape = |&rows: &usize| TableShape {
-            capacity: size_class(rows),
+            capacity: size_class(rows + usize::from(is_padded && rows > 0)),
             count_index: table_rows
                 .iter()
                 .take_while(|&&other| other != rows)
@@ -204,15 +245,7 @@ impl Executor<'_> {
 
     /// Runs the segment's steps with the counts in the inbox, and keeps their commands.
     fn record(&mut self, segment: &Segment, key: RecordingKey, inbox: Inbox) -> Result<Recording> {
-        for (&table, shape) in segment.tables.iter().zip(&key.tables) {
-            let start = shape.count_index * COUNT_BYTES;
-            let count = inbox.on_device.slice(start..start + COUNT_BYTES)?;
-            let length = TableLength {
-                capacity: shape.capacity,
-                count: (shape.capacity > 0).then_some(count),
-            };
-            self.tables.set(table, length, segment.stream);
-        }
+        self.use_counts(segment, &key, &inbox)?;
 
         let stream = self.streams[segment.stream].clone();
         let unrecorded = stream.device().stream("uniforms")?;

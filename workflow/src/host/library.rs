@@ -209,8 +209,8 @@ unsafe fn read_stage(
 ) -> Result<StageInfo> {
     // SAFETY: the caller's duty. The strings last, since the library is never unloaded.
     unsafe {
-        let name = format!("{plugin}.{}", read_str(entry.name)?);
-        let Some(functions) = StageFunctions::of(entry, carried) else {
+        let name: &str = format!("{plugin}.{}", read_str(entry.name)?).leak();
+        let Some(functions) = StageFunctions::of(name, entry, carried) else {
             return Err(LibraryError::IncompleteStage { stage: name }.into());
         };
         let about = read_str(entry.about).unwrap_or("");
@@ -220,7 +220,7 @@ unsafe fn read_stage(
         }
 
         let prepare = Box::new(move |setup: &mut Setup<'_>| functions.prepare(setup.host()));
-        let stage = StageInfo::from_fn(name.leak(), about, parameters.leak(), Box::leak(prepare));
+        let stage = StageInfo::from_fn(name, about, parameters.leak(), Box::leak(prepare));
         Ok(if entry.continues == 0 {
             stage
         } else {
@@ -259,7 +259,7 @@ enum LibraryError {
     #[error("its Rust kernels were built for another septum; build it again")]
     ForeignRustKernels,
     #[error("its stage `{stage}` lacks `prepare` or `run`")]
-    IncompleteStage { stage: String },
+    IncompleteStage { stage: &'static str },
 }
 
 impl ErrorDetail for LibraryError {

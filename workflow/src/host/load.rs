@@ -1,9 +1,11 @@
 //! The files that an entry of `plugins` stands for. Only `plugin_path` is ever searched.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use septum_config::{has_plugins, plugins_in};
 use septum_core::options::{expand_home, is_bare_plugin_name};
 use septum_core::{Error, ErrorDetail, ErrorKind, Module, Result};
 
@@ -36,22 +38,52 @@ pub(super) fn plugin_files(entry: &Path, search_path: &[PathBuf]) -> Result<Vec<
 
     let name = entry.display().to_string();
     for folder in search_path {
-        for file_name in [
-            format!("lib{name}.so"),
-            format!("{name}.c"),
-            format!("{name}.cpp"),
-        ] {
+        for file_name in file_names(&name) {
             let path = expand_home(folder).join(file_name);
             if path.is_file() {
                 return files_at(&path);
             }
         }
     }
-    if entry.exists() {
+    if entry.is_file() || has_plugins(entry) {
         return files_at(entry);
     }
     let folders = search_path.to_vec();
     Err(NoPlugin::NotInPath { name, folders }.into())
+}
+
+/// The files that a bare name may stand for, in the order in which they are tried.
+fn file_names(name: &str) -> [String; 3] {
+    [
+        format!("lib{name}.so"),
+        format!("{name}.c"),
+        format!("{name}.cpp"),
+    ]
+}
+
+/// The bare name and the path of each plugin in `search_path`. Of those with one name, the first is
+/// the one that the name stands for. No file is opened.
+pub(super) fn installed_files(search_path: &[PathBuf]) -> Vec<(String, PathBuf)> {
+    let mut installed = Vec::new();
+    for folder in search_path {
+        let folder = expand_home(folder);
+        let paths = plugins_in(&folder).unwrap_or_default();
+        let names: BTreeSet<&str> = paths.iter().filter_map(|path| bare_name(path)).collect();
+        for name in names {
+            let files = file_names(name).map(|file_name| folder.join(file_name));
+            let present = files.into_iter().filter(|path| paths.contains(path));
+            installed.extend(present.map(|path| (name.to_owned(), path)));
+        }
+    }
+    installed
+}
+
+fn bare_name(path: &Path) -> Option<&str> {
+    let stem = path.file_stem()?.to_str()?;
+    match PluginFile::by_extension(path)? {
+        PluginFile::Source(_) => Some(stem),
+        PluginFile::Library(_) => stem.strip_prefix("lib"),
+    }
 }
 
 /// The plugin at `path`, or those directly in that folder, in the order of their names.
@@ -67,7 +99,7 @@ fn files_at(path: &Path) -> Result<Vec<PluginFile>> {
         };
     }
 
-    let paths = visible_files(path).map_err(unreadable)?;
+    let paths = plugins_in(path).map_err(unreadable)?;
     let files: Vec<PluginFile> = paths
         .iter()
         .filter_map(|path| PluginFile::by_extension(path))
@@ -89,19 +121,6 @@ pub(crate) fn generated_module(text: &str) -> Result<Arc<Module>> {
     Ok(Arc::new(Module::from_text(&plugin, text)?))
 }
 
-fn visible_files(folder: &Path) -> io::Result<Vec<PathBuf>> {
-    let mut files = Vec::new();
-    for entry in folder.read_dir()? {
-        let entry = entry?;
-        let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
-        if !is_hidden && entry.path().is_file() {
-            files.push(entry.path());
-        }
-    }
-    files.sort();
-    Ok(files)
-}
-
 #[derive(Debug, thiserror::Error)]
 enum NoPlugin {
     #[error("there is no plugin in the folder `{}`", path.display())]
@@ -109,8 +128,10 @@ enum NoPlugin {
     #[error("`{}` is no plugin: its name must end in `.c`, `.cpp` or `.so`", path.display())]
     UnknownExtension { path: PathBuf },
     #[error(
-        "there is no plugin `{name}`: no `lib{name}.so`, `{name}.c` or `{name}.cpp` is in `plugin_path`, {}",
-        describe_folders(folders)
+        "there is no plugin `{name}`: no `lib{name}.so`, `{name}.c` or `{name}.cpp` is in \
+         `plugin_path`, {}{}",
+        describe_folders(folders),
+        if name.contains([',', ':', ' ']) { "; write a list as `[\"a\", \"b\"]`" } else { "" }
     )]
     NotInPath { name: String, folders: Vec<PathBuf> },
 }

@@ -8,6 +8,7 @@
 mod capacities;
 mod carried;
 mod counts;
+mod installed;
 mod library;
 mod library_stage;
 mod load;

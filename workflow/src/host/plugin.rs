@@ -84,6 +84,11 @@ impl Plugin {
         digest.transpose().map_err(Clone::clone)
     }
 
+    /// The stage of a shared library that this thread is in. A signal handler may call this.
+    pub fn running_stage() -> Option<&'static str> {
+        super::library_stage::running_stage()
+    }
+
     /// The plugin as a report lists it.
     pub fn to_json(&self) -> Result<serde_json::Value> {
         Ok(serde_json::json!({

@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use septum_core::lang::did_you_mean;
-use septum_core::{Catalog, ErrorDetail, ErrorKind, Module, Options, Origin, Result};
+use septum_core::{
+    Catalog, Error, ErrorDetail, ErrorKind, LoadError, Module, Options, Origin, Result,
+};
 use septum_sdk::host::{Linked, plugin_name};
 use septum_sdk::{BuiltinWorkflow, Generator, StageInfo};
 
@@ -88,7 +90,8 @@ impl Registry {
     fn add_source(&mut self, path: &Path) -> Result<()> {
         let module = Module::from_file(path)?;
         let plugin = Plugin::of_source(module.plugin(), path);
-        self.add_module(module)?;
+        self.add_module(module)
+            .map_err(|error| self.explain_clash(&plugin, error))?;
 
         // A source that is named twice, by any path, is one plugin.
         let is_same = |known: &Arc<Plugin>| {
@@ -105,25 +108,61 @@ impl Registry {
         // A library that is named twice, by any path, does not clash with itself.
         let is_same = |loaded: &LoadedLibrary| Arc::ptr_eq(&loaded.library, &library);
         if !self.libraries.iter().any(is_same) {
-            for module in &library.modules {
-                self.add_module(module.clone())?;
-            }
-            for &stage in &library.stages {
-                self.stages.add(Registered {
-                    item: stage,
-                    origin: library.origin.clone(),
-                })?;
-            }
-            for &workflow in &library.workflows {
-                self.workflows.add(Registered {
-                    item: workflow,
-                    origin: library.origin.clone(),
-                })?;
-            }
+            self.add_items(&library)
+                .map_err(|error| self.explain_clash(&library.plugin, error))?;
             self.plugins.push(library.plugin.clone());
         }
         self.libraries.push(LoadedLibrary { path, library });
         Ok(())
+    }
+
+    fn add_items(&mut self, library: &Library) -> Result<()> {
+        for module in &library.modules {
+            self.add_module(module.clone())?;
+        }
+        for &stage in &library.stages {
+            self.stages.add(Registered {
+                item: stage,
+                origin: library.origin.clone(),
+            })?;
+        }
+        for &workflow in &library.workflows {
+            self.workflows.add(Registered {
+                item: workflow,
+                origin: library.origin.clone(),
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Rewords a clash of names between two files of one plugin, where renaming is no way out.
+    fn explain_clash(&self, new: &Plugin, error: Error) -> Error {
+        let (name, first) = match (error.downcast_ref(), error.downcast_ref()) {
+            (Some(LoadError::Duplicate { kernel, first, .. }), _) => (kernel.as_str(), first),
+            (_, Some(RegistryError::Clash { name, first, .. })) => (*name, first),
+            _ => return error,
+        };
+        let is_other_copy = |known: &&Plugin| {
+            known.origin == *first && known.name == new.name && known.path().is_some()
+        };
+        let Some(known) = self.plugins().find(is_other_copy) else {
+            return error;
+        };
+
+        let describe = |plugin: &Plugin| match &plugin.version {
+            Some(version) => format!("{} (version {version})", plugin.origin),
+            None => plugin.origin.to_string(),
+        };
+        Error::from(RegistryError::TwoCopies {
+            name: name.to_owned(),
+            plugin: new.name.clone(),
+            first: describe(known),
+            second: describe(new),
+        })
+    }
+
+    pub(super) fn search_path(&self) -> &[PathBuf] {
+        &self.search_path
     }
 
     /// Adds the kernels of a module.
@@ -148,7 +187,8 @@ impl Registry {
 
     /// The stage `plugin.name`.
     pub fn stage(&self, name: &str) -> Result<StageInfo> {
-        self.stages.find(name)
+        let found = self.stages.find(name);
+        found.map_err(|error| self.suggest_plugins(name, error))
     }
 
     /// Every stage, in the order of the names.
@@ -164,6 +204,14 @@ impl Registry {
     /// The built-in workflow of this name.
     pub fn workflow(&self, name: &str) -> Result<BuiltinWorkflow> {
         self.workflows.find(name)
+    }
+
+    /// The library that carries this workflow, unless it is linked in.
+    pub(crate) fn library_of(&self, workflow: &BuiltinWorkflow) -> Option<&Path> {
+        match &self.workflows.0.get(workflow.name())?.origin {
+            Origin::File(path) => Some(path),
+            Origin::Crate { .. } | Origin::Text => None,
+        }
     }
 
     /// Every workflow that a plugin carries, in the order of the names.
@@ -308,6 +356,17 @@ enum RegistryError {
         first: Origin,
         second: Origin,
     },
+    #[error(
+        "`{name}` comes from two copies of the plugin `{plugin}`, {first} and {second}; name only \
+         one in the `plugins` of the configuration and the workflow (`--set plugins=` empties the \
+         configuration's)"
+    )]
+    TwoCopies {
+        name: String,
+        plugin: String,
+        first: String,
+        second: String,
+    },
     #[error("there is no {noun} `{name}`{}", did_you_mean(name, known))]
     Unknown {
         noun: &'static str,
@@ -325,7 +384,7 @@ enum RegistryError {
 impl ErrorDetail for RegistryError {
     fn kind(&self) -> ErrorKind {
         match self {
-            Self::Clash { .. } => ErrorKind::Plugin,
+            Self::Clash { .. } | Self::TwoCopies { .. } => ErrorKind::Plugin,
             Self::Unknown { .. } | Self::Ambiguous { .. } => ErrorKind::NotFound,
         }
     }

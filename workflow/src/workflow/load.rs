@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use septum_config::TextFile;
-use septum_core::Result;
+use septum_core::options::is_bare_plugin_name;
+use septum_core::{Error, ErrorKind, Result};
+use septum_sdk::BuiltinWorkflow;
 
 use super::action::Action;
 use super::document::{Document, DocumentOrigin};
@@ -38,20 +40,46 @@ impl Loader {
     /// The built-in workflow called `name`, or else the file or folder at `path`.
     pub fn find(&mut self, name: &str, path: &Path, registry: &Registry) -> Result<Workflow> {
         let unknown_name = match registry.workflow(name) {
-            Ok(builtin) => {
-                let file = TextFile::new(name, builtin.text());
-                return self.load(file, DocumentOrigin::Builtin, registry);
-            }
+            Ok(builtin) => return self.load_builtin(name, &builtin, registry),
             Err(error) => error,
         };
 
+        let suggest_plugins = |error| registry.suggest_plugins(name, error);
         if path.is_dir() {
-            self.read(&path.join(FILE_IN_FOLDER), registry)
+            let file = path.join(FILE_IN_FOLDER);
+            match self.read(&file, registry) {
+                // A folder of outputs often has the name of the workflow that made them.
+                Err(error) if !file.exists() => Err(suggest_plugins(error)),
+                outcome => outcome,
+            }
         } else if path.exists() || name.contains(['.', '/']) {
             self.read(path, registry)
         } else {
-            Err(unknown_name)
+            Err(suggest_plugins(unknown_name))
         }
+    }
+
+    /// The paths in a workflow that a library carries start at the library's folder.
+    fn load_builtin(
+        &mut self,
+        name: &str,
+        builtin: &BuiltinWorkflow,
+        registry: &Registry,
+    ) -> Result<Workflow> {
+        let file = TextFile::new(name, builtin.text());
+        let Some(library) = registry.library_of(builtin) else {
+            return self.load(file, DocumentOrigin::Builtin, registry);
+        };
+
+        // A site may link to one version of a library, whose data lie beside the link's target.
+        let target = library
+            .canonicalize()
+            .map_err(|source| Error::io("find the plugin", library, source))?;
+        let file = file.in_folder(target.parent().unwrap_or(&target));
+        self.load(file, DocumentOrigin::Builtin, registry)
+            .map_err(|error| {
+                error.context(format_args!("workflow `{name}` of {}", library.display()))
+            })
     }
 
     pub fn read(&mut self, path: &Path, registry: &Registry) -> Result<Workflow> {
@@ -114,7 +142,13 @@ impl Loader {
         load_plugins(&document, &mut registry)?;
         let mut actions = Vec::new();
         for step in &document.definition.steps {
-            actions.push(Action::resolve(step, &document, &registry, self)?);
+            let action = Action::resolve(step, &document, &registry, self);
+            actions.push(action.map_err(|error| match &step.kernel {
+                Some(name) if error.kind() == ErrorKind::NotFound => {
+                    registry.suggest_plugins(name, error)
+                }
+                _ => error,
+            })?);
         }
         parameters::validate(&document, &actions, &registry)?;
         let Some(last_action) = actions.last() else {
@@ -139,6 +173,27 @@ impl Loader {
         Ok(Workflow {
             inner: Arc::new(inner),
         })
+    }
+}
+
+impl Workflow {
+    /// Checks a file that a library is to carry, as far as that is possible without the library.
+    pub fn check_for_library(file: &TextFile) -> Result<()> {
+        let definition = parse::parse(file)?;
+        if definition.steps.is_empty() {
+            return Err(file.error(ErrorKind::InvalidInput, None, DefinitionError::NoSteps));
+        }
+        for plugin in &definition.plugins {
+            if !is_bare_plugin_name(Path::new(plugin.as_str())) {
+                let message = format!(
+                    "a library's workflow cannot rely on the file `{}`; leave the library's own \
+                     plugin out of `plugins`, and give any other by its bare name",
+                    plugin.as_str()
+                );
+                return Err(file.error(ErrorKind::InvalidInput, Some(plugin.offset()), message));
+            }
+        }
+        Ok(())
     }
 }
 

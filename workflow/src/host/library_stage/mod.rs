@@ -3,6 +3,7 @@
 
 mod primitives;
 mod run_table;
+mod running;
 mod server;
 mod setup_table;
 
@@ -15,6 +16,8 @@ use septum_sdk::{Context, Setup, Stage};
 
 use self::primitives::Primitives;
 use self::run_table::Running;
+use self::running::in_stage;
+pub(super) use self::running::running_stage;
 use self::server::{CallError, Server};
 use self::setup_table::Preparing;
 use super::carried::CarriedKernels;
@@ -22,6 +25,8 @@ use super::carried::CarriedKernels;
 /// The functions of a `SeptumStage`.
 #[derive(Clone, Copy)]
 pub(super) struct StageFunctions {
+    /// The stage's qualified name.
+    name: &'static str,
     data: *const c_void,
     prepare: PrepareFn,
     run: RunFn,
@@ -38,8 +43,13 @@ impl StageFunctions {
     /// # Safety
     ///
     /// The entry keeps to the header, and its library is never unloaded.
-    pub unsafe fn of(entry: &StageEntry, carried: &'static CarriedKernels) -> Option<Self> {
+    pub unsafe fn of(
+        name: &'static str,
+        entry: &StageEntry,
+        carried: &'static CarriedKernels,
+    ) -> Option<Self> {
         Some(Self {
+            name,
             data: entry.data,
             prepare: entry.prepare?,
             run: entry.run?,
@@ -58,7 +68,9 @@ impl StageFunctions {
         let mut state = std::ptr::null_mut();
         let table = setup_table::new(&raw mut server);
         // SAFETY: the table and its server outlive the call.
-        let status = unsafe { (self.prepare)(self.data, &table, &mut state) };
+        let status = in_stage(self.name, || unsafe {
+            (self.prepare)(self.data, &table, &mut state)
+        });
         server.into_result(status)?;
         Ok(Box::new(LibraryStage {
             functions: self,
@@ -92,7 +104,9 @@ impl Stage for LibraryStage {
         });
         let table = run_table::new(&raw mut server, cx.host().rows());
         // SAFETY: `prepare` made the state, and the table and its server outlive the call.
-        let status = unsafe { (self.functions.run)(self.state, &table) };
+        let status = in_stage(self.functions.name, || unsafe {
+            (self.functions.run)(self.state, &table)
+        });
         server.into_result(status)
     }
 }
@@ -101,7 +115,7 @@ impl Drop for LibraryStage {
     fn drop(&mut self) {
         if let Some(destroy) = self.functions.destroy {
             // SAFETY: the state is not used again.
-            unsafe { destroy(self.state) };
+            in_stage(self.functions.name, || unsafe { destroy(self.state) });
         }
     }
 }
