@@ -93,6 +93,8 @@ fn a_body_that_has_no_one_meaning_is_refused() {
         ("f32 (*f)(f32);", "pointers to functions"),
         ("y[0] = x[0] % 2;", "fmodf"),
         ("y[x[0]] = 0;", "integer"),
+        ("y[0] = x[0]**2;", "`pow(x, y)`"),
+        ("y[0] = np.sqrt(x[0]);", "leave out `np.`"),
         (
             "FOR_EACH_LANES(i, 4) if (LOAD(x, i, LIVE(i)) > 0) y[0] = 1;",
             "SELECT",
@@ -160,6 +162,13 @@ fn likely_mistakes_keep_their_meaning_and_get_a_warning() {
         ("y[0] = labs(x[0]);", Some("fraction")),
         ("FOR_EACH(i, 4) ATOMIC_ADD(n, x[i]);", Some("fraction")),
         ("y[0] = ldexpf(abs(x[0]), 2.0f) + labs((i64)x[0]);", None),
+        ("n[0] = 0 < x[0] < 5;", Some("result of a comparison")),
+        ("n[0] = (0 < x[0]) < n[1] == x[1] < 5;", None),
+        ("y[0] = 1/2*x[0];", Some("divides integers")),
+        ("y[0] = -4/3*x[0];", Some("divides integers")),
+        ("y[0] = pow(x[0], 1/3);", Some("divides integers")),
+        ("f32 half = 1/2;", Some("divides integers")),
+        ("y[1/2] = 4/2*x[0] - 5/2 + (5/2)*x[1] + 1/2.0f;", None),
     ];
     for (body, words) in cases {
         let warnings = translate(&format!("{HEAD} {{\n{body}\n}}"))
@@ -237,6 +246,43 @@ fn code_that_is_written_for_one_thread_gets_a_warning() {
     ];
     for body in right {
         assert_eq!(warnings_of(&body), [], "{body}");
+    }
+}
+
+#[test]
+fn items_that_update_one_element_get_a_warning() {
+    let warnings_of = |body: &str| {
+        let text = format!("{HEAD} {{ u32 last = LEN(y) - 1;\nFOR_EACH{body}\n}}");
+        translate(&text).unwrap().warnings
+    };
+    for body in [
+        "(i, LEN(x)) y[0] += x[i];",
+        "(i, LEN(x)) y[last] = y[last] + x[i] * i;",
+        "(i, LEN(x)) *y = fmaxf(*y, x[i]);",
+        "(i, LEN(x)) if (x[i] > 0 && x[i] < 5) n[0]++;",
+        "(i, LEN(x)) if (x[i] > 0) y[n[0]++] = x[i];",
+        "_2D(i, j, 4, last) n[0] += i * j;",
+    ] {
+        let warnings = warnings_of(body);
+        assert!(
+            matches!(&warnings[..], [only] if only.line == Some(2) && only.to_string().contains("EXACT_ADD")),
+            "{body}\n{warnings:?}"
+        );
+    }
+    for body in [
+        "(i, LEN(x)) y[i] += x[0];",
+        "(i, LEN(x)) y[n[i]]++;",
+        "(i, LEN(x)) { f32 *own = y + i; *own += 1; }",
+        "(i, LEN(x)) if (x[i] < 0) n[0] = 1;",
+        "(i, LEN(x)) if (i == 0) y[0] += x[i];",
+        "(i, LEN(x)) if (x[i] > 0 && i >= last) y[0] += x[i];",
+        "(i, LEN(x)) { if (i) continue; y[0] += x[i]; }",
+        "(i, LEN(x)) if (n[i] == 7) y[0] += x[i];",
+        "(i, LEN(x)) if (!ATOMIC_ADD(n, 1)) y[0] += x[i];",
+        "(i, 1) y[0] += x[i];",
+        "(once, MIN(last, 1)) y[0] += x[0];",
+    ] {
+        assert_eq!(warnings_of(body), [], "{body}");
     }
 }
 

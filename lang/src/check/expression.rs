@@ -84,7 +84,13 @@ impl Checker<'_> {
                 Some(builtin) if checker.lookup(&name.text).is_none() => {
                     checker.builtin(builtin, name, arguments, span)
                 }
-                _ => checker.call(name, arguments, span).map(Operand::Value),
+                _ => {
+                    let result = checker.call(name, arguments, span)?;
+                    for argument in arguments {
+                        checker.check_quotient(argument, &result.ty, false);
+                    }
+                    Ok(Operand::Value(result))
+                }
             },
             _ => checker.computed(expr).map(Operand::Value),
         })
@@ -101,6 +107,7 @@ impl Checker<'_> {
             ExprKind::Prefix(prefix, operand) => self.prefix(*prefix, operand),
             ExprKind::Binary(op, left, right) => {
                 let [left_value, right_value] = self.values_of([left, right])?;
+                self.check_chain(*op, left, span);
                 self.check_literal(*op, left, &right_value);
                 self.check_literal(*op, right, &left_value);
                 self.binary(*op, left_value, right_value, span)
@@ -158,7 +165,10 @@ impl Checker<'_> {
         let old_mark = self.mark();
 
         let mut value = match source {
-            Source::Expr(expr) => self.value(expr)?,
+            Source::Expr(expr) => {
+                self.check_quotient(expr, target.ty(), false);
+                self.value(expr)?
+            }
             Source::One => Expr::integer(Type::I32, 1),
         };
         if let Some(old) = &mut old {

@@ -179,6 +179,7 @@ impl Checker<'_> {
                 *span
             }
             Initializer::Expr(expr) => {
+                self.check_quotient(expr, &ty, false);
                 let value = self.value_as(expr, &ty)?;
                 parts.push(Path::new(), self.pending(value, expr.span));
                 expr.span

@@ -29,8 +29,41 @@ impl Checker<'_> {
         }
     }
 
-    /// Warns of `x * 0.5` where `x` is an `f32`.
+    /// Warns of `0 < x < 5`.
+    pub(super) fn check_chain(&mut self, op: BinaryOp, left: &ast::Expr, span: Span) {
+        let is_ordering = |op: BinaryOp| {
+            op.is_comparison() && !matches!(op, BinaryOp::Equal | BinaryOp::NotEqual)
+        };
+        if let ast::ExprKind::Binary(first, ..) = left.kind
+            && is_ordering(first)
+            && is_ordering(op)
+            && !left.has_parentheses
+        {
+            let message = "this compares the result of a comparison, which is 0 or 1";
+            let help = "join comparisons with `&&`, as in `0 < x && x < 5`";
+            self.warn(*error(span, message).help(help));
+        }
+    }
+
+    /// Warns of `1 / 2` where it is used as a float of type `ty`, and of `3 / 2` if it `is_factor`.
+    /// Elsewhere, as in `x - WIDTH / 2`, the rounding is often meant.
+    pub(super) fn check_quotient(&mut self, expr: &ast::Expr, ty: &Type, is_factor: bool) {
+        if let ast::ExprKind::Binary(BinaryOp::Divide, left, right) = &expr.kind
+            && let Some(dividend) = integer_magnitude(left)
+            && let Some(divisor) = integer_magnitude(right)
+            && !dividend.is_multiple_of(divisor)
+            && (dividend < divisor || (is_factor && !expr.has_parentheses))
+            && ty.number().is_some_and(Number::is_float)
+        {
+            let message = "this divides integers, so the fraction is lost";
+            let help = format!("make one of them a float, as in `{dividend}.0f / {divisor}`");
+            self.warn(*error(expr.span, message).help(help));
+        }
+    }
+
+    /// Warns of `x * 0.5` where `x` is an `f32`, and of `1 / 2 * x`.
     pub(super) fn check_literal(&mut self, op: BinaryOp, operand: &ast::Expr, other: &Expr) {
+        self.check_quotient(operand, &other.ty, op == BinaryOp::Multiply);
         let literal = match &operand.kind {
             ast::ExprKind::Prefix(Prefix::Minus, negated) => &negated.kind,
             kind => kind,
@@ -149,6 +182,15 @@ impl Checker<'_> {
                 )
             }),
         }
+    }
+}
+
+/// The magnitude of an integer literal, which may have a sign.
+fn integer_magnitude(expr: &ast::Expr) -> Option<u64> {
+    match &expr.kind {
+        ast::ExprKind::Number(literal) if !literal.number.is_float() => Some(literal.bits),
+        ast::ExprKind::Prefix(Prefix::Minus, negated) => integer_magnitude(negated),
+        _ => None,
     }
 }
 

@@ -173,7 +173,12 @@ impl Checker<'_> {
     }
 
     pub(super) fn indexable(&mut self, expr: &ast::Expr) -> Result<Indexable> {
-        let pointer = match self.operand(expr)? {
+        let operand = self.operand(expr)?;
+        self.indexable_operand(operand, expr)
+    }
+
+    fn indexable_operand(&mut self, operand: Operand, expr: &ast::Expr) -> Result<Indexable> {
+        let pointer = match operand {
             Operand::Place {
                 place, is_const, ..
             } if place.ty.element().is_some() => {
@@ -223,7 +228,13 @@ impl Checker<'_> {
     }
 
     pub(super) fn dereference(&mut self, pointer: &ast::Expr) -> Result<Operand> {
-        let base = self.indexable(pointer)?;
+        let operand = self.operand(pointer)?;
+        if let ty @ Type::Number(_) = operand.ty() {
+            let message = format!("`{ty}` is no array, span or pointer");
+            let help = "if a power is meant: C has no `**`, so write `x * x` or `pow(x, y)`";
+            return Err(error(pointer.span, message).help(help));
+        }
+        let base = self.indexable_operand(operand, pointer)?;
         let is_const = base.is_const();
         Ok(Operand::place(base.at(Expr::u32(0)), is_const))
     }

@@ -279,6 +279,7 @@ impl Each {
 pub(crate) struct Expr {
     pub kind: ExprKind,
     pub span: Span,
+    pub has_parentheses: bool,
 }
 
 #[derive(Debug)]

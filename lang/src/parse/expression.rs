@@ -7,6 +7,8 @@ use crate::ir::BinaryOp;
 use crate::limits;
 use crate::preprocess::TokenKind;
 
+const PYTHON_MODULES: [&str; 3] = ["np", "numpy", "math"];
+
 #[derive(Clone, Copy)]
 enum Infix {
     Binary(BinaryOp),
@@ -42,7 +44,11 @@ fn infix(text: &str) -> Option<(Infix, u8)> {
 impl Parser<'_> {
     fn finish(&self, kind: ExprKind, start: Span) -> Expr {
         let span = self.span_from(start);
-        Expr { kind, span }
+        Expr {
+            kind,
+            span,
+            has_parentheses: false,
+        }
     }
 
     /// Counts one more operator of a chain, since each makes the tree deeper.
@@ -209,11 +215,23 @@ impl Parser<'_> {
                 self.expect("]")?;
                 ExprKind::Index(expr.into(), index.into())
             } else if self.accept(".") {
-                ExprKind::Field(expr.into(), self.name("a field's name")?)
+                let name = self.name("a field's name")?;
+                if let ExprKind::Name(module) = &expr.kind
+                    && PYTHON_MODULES.contains(&module.as_str())
+                    && self.is_at("(")
+                {
+                    let message = format!("a kernel is written in C, which has no `{module}`");
+                    let help = format!(
+                        "leave out `{module}.`: the maths functions, such as `sqrt(x)`, are built in"
+                    );
+                    return Err(error(self.span_from(start), message).help(help));
+                }
+                ExprKind::Field(expr.into(), name)
             } else if self.accept("->") {
                 let pointee = Expr {
                     kind: ExprKind::Prefix(Prefix::Deref, expr.into()),
                     span: start,
+                    has_parentheses: false,
                 };
                 ExprKind::Field(pointee.into(), self.name("a field's name")?)
             } else if let Some(op) = self.step_operator() {
@@ -243,7 +261,10 @@ impl Parser<'_> {
                     self.expression()?.kind
                 };
                 self.expect(")")?;
-                kind
+                return Ok(Expr {
+                    has_parentheses: true,
+                    ..self.finish(kind, token.span)
+                });
             }
             _ if self.is_at_form("SPLAT") || self.is_at_form("CONVERT") => {
                 self.position += 2;

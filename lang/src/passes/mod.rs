@@ -11,6 +11,7 @@ mod inline;
 mod phases;
 mod pointers;
 mod private_copies;
+mod races;
 mod ranges;
 mod regions;
 mod repeats;
@@ -102,7 +103,9 @@ impl Passes {
         threads::check_nesting(&self.module, &body)?;
         body = self.resolve(body, &context)?;
         // A kernel with `BLOCK(1)` may be meant for a launch of one thread.
-        let warning = repeats::find(&self.module, &body).filter(|_| context.block_size != Some(1));
+        let warning = repeats::find(&self.module, &body)
+            .or_else(|| races::find(&self.module, &body))
+            .filter(|_| context.block_size != Some(1));
         body = self.check_and_simplify(body, &context);
         threads::split_tails(&mut self.module, &mut body);
         let varying = phases::cut(&self.module, &mut body)?;
