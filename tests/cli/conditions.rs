@@ -79,6 +79,35 @@ fn an_optional_table_may_be_left_out_and_its_rows_give_a_parameter() {
 }
 
 #[test]
+fn constants_that_f32_cannot_tell_apart_need_a_type() {
+    let s = with_runs();
+    let gains = |first: &str, second: &str| {
+        let text = format!("channel,gain\n1,{first}\n2,{second}\n");
+        s.write("conditions/7.csv", text);
+    };
+    let run = "run w.toml in/0.csv -o out --force";
+
+    // Ordinary constants, one value with noise, and neighbours that were written from `f32`.
+    for [first, second] in [
+        ["0.1", "0.1001"],
+        ["0.3", "0.30000000000000004"],
+        ["1.0000001", "1.0000002"],
+    ] {
+        gains(first, second);
+        s.ok(run);
+    }
+
+    gains("1700000001.5", "1700000003.0");
+    s.refused(run, 1, &["`gain` is 1700000001.5", "`type = \"f64\"`"]);
+    for (ty, expected) in [("f64", "1700000001.5"), ("f32", "1700000000.0")] {
+        let typed = format!("type = '{ty}', key =");
+        s.write("w.toml", BY_PATH.replace("key =", &typed));
+        s.ok(run);
+        assert!(s.read("out/0.rows.csv").contains(expected), "{ty}");
+    }
+}
+
+#[test]
 fn each_input_gets_the_file_of_its_run() {
     let s = with_runs();
     s.ok("run w.toml in -o out --keep run --report r.json");

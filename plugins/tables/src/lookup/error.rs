@@ -1,4 +1,4 @@
-//! Why a lookup finds no row, or more than one.
+//! Why a lookup finds no row or more than one, or cannot use what it finds.
 
 use septum_sdk::{Context, Element, ErrorDetail, ErrorKind, Key, Result, Span};
 
@@ -42,6 +42,21 @@ pub(super) enum LookupError {
         column: String,
         first: i128,
         other: i128,
+    },
+    #[error(
+        "table `{table}`, row {}: `{column}` is {value:?}, which `f32` rounds to {:?}, but the \
+         column only spans {low:?} to {high:?}; give the step `type = \"f64\"`, or \
+         `type = \"f32\"` to accept the rounding",
+        row + 1,
+        f64::from(*value as f32)
+    )]
+    LostInRounding {
+        table: String,
+        column: String,
+        row: usize,
+        value: f64,
+        low: f64,
+        high: f64,
     },
 }
 

@@ -3,6 +3,7 @@
 
 mod error;
 mod keys;
+mod rounding;
 mod validity;
 
 use septum_primitives::{Gather, HashTable};
@@ -10,6 +11,7 @@ use septum_sdk::{Context, Grid, Number, Result, ScalarType, Setup, Span, Stage, 
 
 use self::error::{LookupError, noted_index, read_at};
 use self::keys::{KeyColumns, Matches};
+use self::rounding::RoundingCheck;
 use self::validity::Validity;
 use crate::error::StepError;
 use crate::kernels::{FindMissing, FindMissingArgs, FindRepeated, FindRepeatedArgs};
@@ -22,6 +24,7 @@ pub(crate) struct Lookup {
     keys: KeyColumns,
     validity: Option<Validity>,
     joins: Vec<Join>,
+    rounding_checks: Vec<RoundingCheck>,
     find_missing: FindMissing,
     find_repeated: FindRepeated,
 }
@@ -38,11 +41,18 @@ impl Stage for Lookup {
 
         setup.replayable();
 
-        let ty = column_type(setup)?;
+        let given_type = given_type(setup)?;
+        // The type is never taken from the data: whether a text file spells a gain `2` or `2.0`
+        // must not change it.
+        let ty = given_type.unwrap_or(ScalarType::F32);
+        let mut rounding_checks = Vec::new();
         let mut joins = Vec::new();
         for name in setup.required::<Vec<String>>("columns")? {
             let join = with_type!(ty, T => prepare_join::<T>(setup, &side_table, &name))?;
             joins.push(join);
+            if given_type.is_none() {
+                rounding_checks.extend(RoundingCheck::new(setup, &side_table, &name)?);
+            }
         }
 
         Ok(Self {
@@ -50,12 +60,16 @@ impl Stage for Lookup {
             keys,
             validity,
             joins,
+            rounding_checks,
             find_missing: FindMissing::new(setup)?,
             find_repeated: FindRepeated::new(setup)?,
         })
     }
 
     fn run(&self, cx: Context<'_>) -> Result<()> {
+        for check in &self.rounding_checks {
+            check.run(cx)?;
+        }
         let matches = self
             .keys
             .find(cx, &|first_rows| self.check_none_repeated(cx, first_rows))?;
@@ -134,13 +148,13 @@ impl Lookup {
     }
 }
 
-/// The type of the joined columns. It is never taken from the data: whether a text file spells a
-/// gain `2` or `2.0` must not change its type.
-fn column_type(setup: &Setup<'_>) -> Result<ScalarType> {
+/// The type of the joined columns, if the step names one.
+fn given_type(setup: &Setup<'_>) -> Result<Option<ScalarType>> {
     let Some(name) = setup.optional::<String>("type")? else {
-        return Ok(ScalarType::F32);
+        return Ok(None);
     };
-    ScalarType::from_name(&name).ok_or_else(|| StepError::UnknownType { name }.into())
+    let ty = ScalarType::from_name(&name).ok_or(StepError::UnknownType { name })?;
+    Ok(Some(ty))
 }
 
 fn prepare_join<T: Number>(setup: &mut Setup<'_>, side_table: &str, name: &str) -> Result<Join> {
