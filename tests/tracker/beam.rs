@@ -1,10 +1,11 @@
 //! The beam's position, from the hits or from the parameters.
 
+use septum::sdk::Parameters;
 use septum::workflow::Outputs;
 use septum::{Device, Result};
 
 use crate::edits::filtered;
-use crate::workflow::{assert_refused, simulate, track};
+use crate::workflow::{assert_refused, engine, simulate, track};
 
 /// The columns `x` and `y` of the table `beam`, with `suffix` after their names.
 fn beam_of(outputs: &Outputs, suffix: &str) -> Result<[f32; 2]> {
@@ -44,6 +45,32 @@ pub fn the_beam_is_found_or_taken_as_given(device: &Device) -> Result<()> {
     Ok(())
 }
 
+pub fn a_few_tracks_are_enough_to_find_the_beam(device: &Device) -> Result<()> {
+    for [x, y] in [[1.0, -1.0], [-3.0, 2.0]] {
+        for particles in [3, 4, 6, 9] {
+            let beam = format!("beam_x={x} beam_y={y}");
+            let hits = simulate(&format!(
+                "frames=1 collisions=1 particles={particles} {beam}"
+            ))?;
+            let expected = track_count(&track(device, &hits, &beam)?)?;
+            assert!(expected >= 2);
+            assert_eq!(track_count(&track(device, &hits, "")?)?, expected);
+        }
+    }
+    Ok(())
+}
+
+pub fn a_wide_beam_gives_finite_vertices_or_is_refused(device: &Device) -> Result<()> {
+    let hits = simulate("")?;
+    let outputs = track(device, &hits, "beam_width=1")?;
+    let positions = outputs.table("vertices")?.values::<f32>("x")?;
+    assert!(!positions.is_empty() && positions.iter().all(|x| x.is_finite()));
+
+    let error = track(device, &hits, "beam_width=1.5").unwrap_err();
+    assert!(error.to_string().contains("`beam_width`"), "{error}");
+    Ok(())
+}
+
 pub fn a_beam_that_is_too_far_is_refused_unless_given(device: &Device) -> Result<()> {
     // Sparse frames with the beam at the edge of their image, then dense ones with it at the edge
     // and beyond.
@@ -80,6 +107,20 @@ pub fn a_centred_beam_stays_on_the_axis_in_small_inputs_and_in_noise(
     for particles in [2, 3, 5, 10, 30] {
         let hits = simulate(&format!("frames=1 collisions=1 particles={particles}"))?;
         assert_eq!(beam_of(&track(device, &hits, "")?, "")?, [0.0, 0.0]);
+    }
+
+    // Now and then, two or three soft tracks cross away from the axis.
+    let engine = engine(device)?;
+    let parameters = Parameters::new().with("field", 2);
+    let frames = simulate("frames=100 collisions=1 particles=3")?;
+    let frame = frames.values::<u32>("frame")?;
+    for number in 0..100 {
+        let hits = filtered(&frames, |row| frame[row] == number)?;
+        // A layer may have no hits, which is refused.
+        if let Ok(outputs) = engine.run(&hits, &parameters) {
+            let [x, y] = beam_of(&outputs, "")?;
+            assert!(x.hypot(y) < 0.3, "frame {number}: {x}, {y}");
+        }
     }
 
     // The first three layers alone give a blurred image.

@@ -53,6 +53,8 @@ fn main() {
             pulls_are_standard_in_pixels,
             pulls_are_standard_with_strips_material_and_holes,
             the_beam_is_found_or_taken_as_given,
+            a_few_tracks_are_enough_to_find_the_beam,
+            a_wide_beam_gives_finite_vertices_or_is_refused,
             a_beam_that_is_too_far_is_refused_unless_given,
             soft_tracks_alone_give_the_beam_or_an_error,
             a_hit_apart_from_the_few_others_of_its_layer_is_on_its_track,

@@ -97,7 +97,7 @@ FUNCTION u32 sharpest_kind(const f32 *seeds) {
  * matter. */
 KERNEL(draw_triplets, IN(f32, x), IN(f32, y, LEN(x)), IN(f32, z, LEN(x)), IN(f32, r, LEN(x)),
        IN(u32, bins), IN(u32, frames), IN(f32, layer_table), IN(f32, seeds), VALUE(f32, pt_min),
-       INOUT(u32, image), CONSTANT(u32, layers), CONSTANT(f32, k_per_gev), CONSTANT(f32, z0_max)) {
+       INOUT(u32, image), CONSTANT(u32, layers), CONSTANT(f32, z0_max)) {
     u32 bins_per_group = BINS_PER_GROUP;
     u32 stride = LEN(x) / (layers * SAMPLE_HITS) | 1u;
     u32 samples = (LEN(bins) / layers + stride - 1u) / stride;

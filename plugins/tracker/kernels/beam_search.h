@@ -86,6 +86,36 @@ typedef struct {
     Point offset;
 } Sighting;
 
+/* Chance lines grow sparser towards the edge, so the background is taken from a square in the
+ * middle. A line has about as many votes there as the square has pixels to a side. */
+#define BACKGROUND_SIDE 28u
+#define BACKGROUND_FIRST (AXIS_PIXEL - BACKGROUND_SIDE / 2u)
+#define BACKGROUND_END (BACKGROUND_FIRST + BACKGROUND_SIDE)
+
+/* Scattering moves the line of a soft track by up to this many pixels. */
+#define BLUR_PIXELS 3u
+/* What a line adds to `count_lines` at the beam, given that blur. */
+#define COUNT_OF_A_LINE 0.7f
+#define MIN_SHARE_OF_LINES 0.55f
+
+/* A few tracks make too few lines for a peak to stand out, but next to no chance lines. Their peak
+ * counts if two or more lines pass through it, and most of all lines. Lines from the axis cross
+ * here and there too, so it must also have a line more than pass near the axis. */
+FUNCTION bool is_peak_of_few_tracks(const u32 *image, f32 count_at_peak, f32 background) {
+    const u32 SIDE = 2u * BLUR_PIXELS + 1u;
+    const u32 CORNER = (AXIS_PIXEL - BLUR_PIXELS) * (IMAGE_SIDE + 1u);
+    u32 votes_near_axis = 0u;
+    for (u32 pixel = 0u; pixel < SIDE * SIDE; pixel++) {
+        votes_near_axis += image[CORNER + pixel / SIDE * IMAGE_SIDE + pixel % SIDE];
+    }
+
+    f32 near_axis = (f32)votes_near_axis / SIDE;
+    f32 in_all = 0.5f * background * BACKGROUND_SIDE;
+    f32 at_peak = count_at_peak / COUNT_OF_A_LINE;
+    bool has_most_lines = at_peak > MAX(1.75f, MIN_SHARE_OF_LINES * in_all);
+    return has_most_lines && MIN(at_peak, in_all) > near_axis + 0.6f;
+}
+
 /* What to make of the pixel with the most lines, if chance gives a pixel `background` of them.
  * `line_error` is in pixels. */
 FUNCTION Sighting judge_peak(const u32 *image, u32 peak, f32 background, f32 line_error) {
@@ -98,7 +128,7 @@ FUNCTION Sighting judge_peak(const u32 *image, u32 peak, f32 background, f32 lin
     f32 signal = lines - background;
     f32 signal_on_axis = count_lines(image, AXIS_PIXEL * (IMAGE_SIDE + 1u)) - background;
     f32 min_signal = MIN_PEAK_LINES + MIN_PEAK_SIGMAS * sqrtf(background);
-    bool is_peak = signal > min_signal;
+    bool is_peak = signal > min_signal || is_peak_of_few_tracks(image, lines, background);
     if (distance > MAX_OFFSET_PIXELS) is_peak = signal > min_signal + MIN_FAR_PEAK_LINES;
 
     bool beats_axis = distance < NEAR_AXIS_PIXELS || signal > MIN_GAIN_OVER_AXIS * signal_on_axis;
@@ -110,11 +140,6 @@ FUNCTION Sighting judge_peak(const u32 *image, u32 peak, f32 background, f32 lin
 
 /* The pixels at the image's edge that lack the neighbours of a peak. */
 #define IMAGE_MARGIN 2u
-/* Chance lines grow sparser towards the edge, so the background is taken from a square in the
- * middle. */
-#define BACKGROUND_SIDE 28u
-#define BACKGROUND_FIRST (AXIS_PIXEL - BACKGROUND_SIDE / 2u)
-#define BACKGROUND_END (BACKGROUND_FIRST + BACKGROUND_SIDE)
 
 /* The elements of an image's summary. The best pixel is in the lower half of its word, and its
  * count of lines in the upper. */

@@ -1,7 +1,10 @@
 /* Roads: cells that a Kalman filter has followed outwards, through all layers. */
 
 /* A road has its hits, and then these. */
-enum { ROAD_CHI2, ROAD_SCORE, ROAD_CURVATURE, ROAD_CURVATURE_ERROR };
+#define ROAD_CHI2 0u
+#define ROAD_SCORE 1u
+#define ROAD_CURVATURE 2u
+#define ROAD_CURVATURE_ERROR 3u
 #define ROAD_VALUES 4u
 
 /* The most that a vertex can take off the score of a triplet, as triplets.h explains. */

@@ -7,9 +7,9 @@ use crate::error::{InputError, ParameterError};
 use crate::frames::Frames;
 use crate::hit_ids;
 use crate::kernels::{SetCentre, SetCentreArgs};
-use crate::layers::{LAYER_NAMES, Layers, SEED_NAMES};
+use crate::layers::{Geometry, LAYER_NAMES, Layers, SEED_NAMES};
 use crate::ordering::{OrderedHits, Ordering, Positions};
-use crate::settings::Settings;
+use crate::settings::{Settings, column_parameter};
 
 /// Some spans have eight values for each hit.
 const MAX_HITS: usize = 200_000_000;
@@ -94,13 +94,15 @@ impl Stage for Index {
 
         // The search needs the hits in order too, so they are ordered before it and after it.
         let mut hits = self.ordering.around(cx, &unordered, &barrel.centre)?;
-        let mut geometry = self
+        let layers = self
             .layers
-            .describe(cx, settings, &barrel, &barrel.centre)?;
+            .describe_layers(cx, settings, &barrel, &barrel.centre)?;
+        let seeds = self.layers.describe_seeds(cx, settings, &layers)?;
+        let mut geometry = Geometry { layers, seeds };
         if let Some(search) = &self.beam_search {
             let beam = search.run(cx, &hits, &frames, &geometry, &barrel.centre)?;
             hits = self.ordering.around(cx, &unordered, &beam)?;
-            geometry = self.layers.describe(cx, settings, &barrel, &beam)?;
+            geometry.layers = self.layers.describe_layers(cx, settings, &barrel, &beam)?;
             cx.output_columns(&self.outputs.centre, &beam)?;
         } else {
             cx.output_columns(&self.outputs.centre, &barrel.centre)?;
@@ -152,9 +154,7 @@ impl Outputs {
 
 /// Asks for the columns that the parameter `coords` names.
 fn coordinate_columns(setup: &mut Setup<'_>) -> Result<[Input<f32>; 3]> {
-    let names: Vec<String> = setup
-        .optional("coords")?
-        .unwrap_or_else(|| ["x", "y", "z"].map(String::from).into());
+    let names = column_parameter(setup, "coords", &["x", "y", "z"])?;
     let [x, y, z] = names.as_slice() else {
         let error = ParameterError::ColumnCount {
             parameter: "coords",
@@ -163,10 +163,6 @@ fn coordinate_columns(setup: &mut Setup<'_>) -> Result<[Input<f32>; 3]> {
         };
         return Err(error.into());
     };
-    if let Some(name) = names.iter().find(|name| !setup.has_column(name)) {
-        let message = format!("there is no column `{name}`, which the parameter `coords` names");
-        return Err(setup.missing_column(&message));
-    }
     Ok([
         setup.finite_input(x)?,
         setup.finite_input(y)?,

@@ -11,7 +11,7 @@ use crate::kernels::{
     CollectLabels, CollectLabelsArgs, LABEL_SIGN_BIT, LABEL_SLOTS, LabelHits, LabelHitsArgs,
     ListLabels, ListLabelsArgs, NO_LABEL,
 };
-use crate::settings::Settings;
+use crate::settings::{Settings, column_parameter};
 
 /// A column of this name has the identifiers of ACTS, in which the volume and the layer are bits.
 const GEOMETRY_ID: &str = "geometry_id";
@@ -80,14 +80,7 @@ pub(crate) struct Labels<'a> {
 
 impl LayerNumbers {
     pub fn new(setup: &mut Setup<'_>, settings: &Settings) -> Result<Self> {
-        let names: Vec<String> = setup
-            .optional("layer")?
-            .unwrap_or_else(|| vec!["layer".to_owned()]);
-        if let Some(name) = names.iter().find(|name| !setup.has_column(name)) {
-            let message = format!("there is no column `{name}`, which the parameter `layer` names");
-            return Err(setup.missing_column(&message));
-        }
-
+        let names = column_parameter(setup, "layer", &["layer"])?;
         let columns = match names.as_slice() {
             [name] if name.eq_ignore_ascii_case(GEOMETRY_ID) => {
                 Columns::GeometryIds(setup.input(name)?)

@@ -136,24 +136,19 @@ impl Layers {
         Ok(barrel)
     }
 
-    /// The tables, for radii that are measured from `centre`.
-    pub fn describe<'a>(
+    /// The table `layers`, for radii that are measured from `centre`.
+    pub fn describe_layers<'a>(
         &self,
         cx: Context<'a>,
         settings: &Settings,
         barrel: &Barrel<'_>,
         centre: &Span<'_, f32>,
-    ) -> Result<Geometry<'a>> {
+    ) -> Result<Span<'a, f32>> {
         let sensors = match &self.detector {
             Some(table) => table.sensors(cx)?,
             None => cx.scratch("sensors", 0)?,
         };
-        let seed_kinds = SEED_KINDS as usize;
-        let geometry = Geometry {
-            layers: cx.scratch("layers", LAYER_NAMES.len() * settings.layers)?,
-            seeds: cx.scratch("seeds", SEED_NAMES.len() * seed_kinds)?,
-        };
-
+        let layers = cx.scratch("layers", LAYER_NAMES.len() * settings.layers)?;
         let args = DescribeLayersArgs {
             ranges: &barrel.ranges,
             extents: &barrel.extents,
@@ -161,18 +156,29 @@ impl Layers {
             old_centre: &barrel.centre,
             centre,
             resolution: settings.resolution,
-            table: &geometry.layers,
+            table: &layers,
         };
         self.describe_layers
             .launch(cx, Grid::items(settings.layers), args)?;
+        Ok(layers)
+    }
 
+    /// The table `seeds`, which is the same for every centre.
+    pub fn describe_seeds<'a>(
+        &self,
+        cx: Context<'a>,
+        settings: &Settings,
+        layers: &Span<'_, f32>,
+    ) -> Result<Span<'a, f32>> {
+        let seed_kinds = SEED_KINDS as usize;
+        let seeds = cx.scratch("seeds", SEED_NAMES.len() * seed_kinds)?;
         let args = DescribeSeedsArgs {
-            layer_table: &geometry.layers,
+            layer_table: layers,
             pt_min: settings.pt_min,
-            table: &geometry.seeds,
+            table: &seeds,
         };
         self.describe_seeds
             .launch(cx, Grid::items(seed_kinds), args)?;
-        Ok(geometry)
+        Ok(seeds)
     }
 }

@@ -4,15 +4,13 @@ use septum_sdk::{Context, Grid, Input, Output, Result, Setup, Stage};
 
 use crate::cells::CELL_NAMES;
 use crate::indexed::{IndexInputs, Indexed};
-use crate::kernels::{FollowCells, FollowCellsArgs, ROAD_VALUES};
+use crate::kernels::{FollowCells, FollowCellsArgs, ROAD_CURVATURE, ROAD_SCORE, ROAD_VALUES};
 use crate::list::ListMaker;
 use crate::settings::Settings;
 use crate::triplets::{ScoredRoads, Triplets};
 
 /// In the order in which `follow_cells` writes them, after the hits.
 const VALUE_NAMES: [&str; ROAD_VALUES as usize] = ["chi2", "score", "curvature", "curvature_error"];
-const SCORE: usize = 1;
-const CURVATURE: usize = 2;
 
 /// Most cells are chance alignments, which lead nowhere. This gives the first guess of the roads.
 const CELLS_PER_CHANCE_ROAD: usize = 8;
@@ -80,15 +78,15 @@ impl Stage for Roads {
         }
 
         let layers = self.hit_outputs.len();
-        let value = |index: usize| roads.column(layers + index)?.cast::<f32>();
+        let value = |index: u32| roads.column(layers + index as usize)?.cast::<f32>();
         let mut values = [value(0)?, value(1)?, value(2)?, value(3)?];
         if let Some(triplets) = &self.triplets {
             let scored = ScoredRoads {
                 hits: roads.first_columns(layers)?,
-                curvatures: value(CURVATURE)?,
-                scores: value(SCORE)?,
+                curvatures: value(ROAD_CURVATURE)?,
+                scores: value(ROAD_SCORE)?,
             };
-            values[SCORE] = triplets.rescore(cx, &indexed, &scored)?;
+            values[ROAD_SCORE as usize] = triplets.rescore(cx, &indexed, &scored)?;
         }
         for (output, column) in self.value_outputs.into_iter().zip(&values) {
             cx.output(output, column)?;

@@ -191,3 +191,20 @@ fn beam_width(setup: &Setup<'_>) -> Result<f32> {
     }
     Ok(value)
 }
+
+/// The columns that `parameter` names, which must all be there.
+pub(crate) fn column_parameter(
+    setup: &Setup<'_>,
+    parameter: &str,
+    default: &[&str],
+) -> Result<Vec<String>> {
+    let names: Vec<String> = setup
+        .optional(parameter)?
+        .unwrap_or_else(|| default.iter().map(|&name| name.to_owned()).collect());
+    if let Some(name) = names.iter().find(|name| !setup.has_column(name)) {
+        let message =
+            format!("there is no column `{name}`, which the parameter `{parameter}` names");
+        return Err(setup.missing_column(&message));
+    }
+    Ok(names)
+}
