@@ -145,7 +145,10 @@ fn install_signal_handlers(command: &Command) -> Result<()> {
         command,
         Command::Run(_) | Command::Bench(_) | Command::Tune(_)
     ) {
-        septum_check::explain_crashes();
+        septum_check::explain_crashes_with(septum_check::CrashContext {
+            running_stage: septum_workflow::Plugin::running_stage,
+            is_checking: false,
+        });
     }
     match command {
         Command::Run(_) => signals::watch(

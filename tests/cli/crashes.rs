@@ -126,11 +126,15 @@ fn a_stage_that_crashes_is_named() {
         let source = include_str!("replayable.c").replace(line, &format!("{line} {fault}"));
         s.write("stage.c", source);
         s.sh("septum plugin header > septum_plugin.h && cc -shared -fPIC -o libabove.so stage.c");
-        let ran = s.shell("ulimit -c 0; exec septum check w.toml hits.csv");
-        assert!(ran.err.contains("stage `above.rows` crashed"), "{ran:?}");
-        assert!(
-            ran.code.is_none() && !ran.err.contains("septum check"),
-            "{ran:?}"
-        );
+        for command in ["run", "check"] {
+            let ran = s.shell(&format!(
+                "ulimit -c 0; exec septum {command} w.toml hits.csv"
+            ));
+            assert!(ran.err.contains("stage `above.rows` crashed"), "{ran:?}");
+            assert!(
+                ran.code.is_none() && !ran.err.contains("septum check"),
+                "{ran:?}"
+            );
+        }
     }
 }

@@ -36,7 +36,7 @@ pub use engine::{
     Call, Engine, EngineBuilder, Marks, Outputs, Panel, Prepared, SideTable, Submitted,
 };
 use host::catching;
-pub use host::{Plugin, Registered, Registry, Session, Toolkit};
+pub use host::{Plugin, Registered, Registry, Session, Toolkit, UnloadedPlugin};
 pub use kernel_step::Unwritten;
 pub use plan::{Guess, Keep};
 pub use schema::Schema;

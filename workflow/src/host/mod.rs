@@ -22,6 +22,7 @@ mod toolkit;
 use septum_core::{ErrorDetail, ErrorKind, Panic, Result, catch_panic};
 
 pub(crate) use capacities::Sizes;
+pub use installed::UnloadedPlugin;
 pub(crate) use load::generated_module;
 pub use plugin::Plugin;
 pub(crate) use ports::{
