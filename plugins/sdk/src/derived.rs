@@ -31,6 +31,12 @@ pub struct Derived<T> {
 }
 
 impl Setup<'_> {
+    /// Whether a column is known to come straight from a side table, so that what is derived from
+    /// it is made only once. A stage in a shared library is never told so.
+    pub fn is_in_side_table(&mut self, name: &str) -> bool {
+        self.host().is_in_side_table(name)
+    }
+
     /// Declares an array that is made from the columns `from`. `name` tells it from the stage's others.
     ///
     /// If all those are columns of side tables, the array is kept as long as the tables are.

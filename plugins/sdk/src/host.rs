@@ -51,6 +51,11 @@ pub unsafe trait SetupHost {
     /// See [`Setup::text_kind`](crate::Setup::text_kind).
     fn text_kind(&self, name: &str) -> Option<TextKind>;
 
+    /// See [`Setup::is_in_side_table`](crate::Setup::is_in_side_table).
+    fn is_in_side_table(&self, _name: &str) -> bool {
+        false
+    }
+
     /// See [`Setup::add_source`](crate::Setup::add_source).
     fn add_source(&mut self, text: &str) -> Result<String>;
 

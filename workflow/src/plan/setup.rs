@@ -11,8 +11,8 @@ use septum_sdk::{Need, Stage, TextKind};
 use super::error::PlanError;
 use super::finite::UncheckedColumn;
 use super::graph::{
-    Aggregate, ColumnRef, Guess, PlannedDerived, PlannedKernel, PlannedStep, Selection, Slot,
-    SlotId, SlotSource, StepId, StepOutput, SumTerms, TableId,
+    Aggregate, ColumnLocation, ColumnRef, Guess, PlannedDerived, PlannedKernel, PlannedStep,
+    Selection, Slot, SlotId, SlotSource, StepId, StepOutput, SumTerms, TableId,
 };
 use super::origin::StepOrigin;
 use super::planner::{LookupError, Planner, Scope};
@@ -310,6 +310,13 @@ unsafe impl SetupHost for StepSetup<'_, '_> {
     fn text_kind(&self, name: &str) -> Option<TextKind> {
         let found = self.find_column(name).ok()?;
         self.planner.plan.text_kind(found.column)
+    }
+
+    fn is_in_side_table(&self, name: &str) -> bool {
+        self.find_column(name).is_ok_and(|found| {
+            let is_stored = matches!(found.column.location, ColumnLocation::Host(_));
+            is_stored && self.planner.plan.is_side_table(found.column.table)
+        })
     }
 
     fn column_names(&self) -> Vec<String> {

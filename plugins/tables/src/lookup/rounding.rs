@@ -16,14 +16,16 @@ pub(super) struct RoundingCheck {
     unrounded: Input<f64>,
     /// An empty array, which is kept with a side table once that has passed.
     passed: Derived<u32>,
-    /// Another, which only shows whether the table keeps arrays.
-    probe: Derived<u32>,
 }
 
 impl RoundingCheck {
     /// It is `None` if the column's type has no digits to lose. Integers convert exactly or fail.
+    /// Nor is a table checked that steps make, since each event would have to wait for its values.
     pub fn new(setup: &mut Setup<'_>, table: &str, column: &str) -> Result<Option<Self>> {
         let name = format!("{table}.{column}");
+        if !setup.is_in_side_table(&name) {
+            return Ok(None);
+        }
         let is_text = setup.text_kind(&name).is_some();
         if !is_text && !matches!(setup.column_type(&name), None | Some(ScalarType::F64)) {
             return Ok(None);
@@ -34,25 +36,14 @@ impl RoundingCheck {
             column: column.to_owned(),
             unrounded,
             passed: setup.derived("rounding passed", &[unrounded.into()])?,
-            probe: setup.derived("rounding probe", &[unrounded.into()])?,
         }))
     }
 
-    /// Checks a side table once. A table that steps make is not checked, since each event would
-    /// have to wait for its values.
+    /// Checks each side table once.
     pub fn run(&self, cx: Context<'_>) -> Result<()> {
-        let empty = || cx.scratch("rounding check", 0);
         cx.derived(self.passed, || {
-            let mut is_side_table = true;
-            cx.derived(self.probe, empty)?;
-            cx.derived(self.probe, || {
-                is_side_table = false;
-                empty()
-            })?;
-            if is_side_table {
-                self.check(&cx.input(self.unrounded)?.read()?)?;
-            }
-            empty()
+            self.check(&cx.input(self.unrounded)?.read()?)?;
+            cx.scratch("rounding check", 0)
         })?;
         Ok(())
     }
