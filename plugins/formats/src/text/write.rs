@@ -3,8 +3,8 @@
 use std::io::Write;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Float32Type, Float64Type, Int64Type, UInt64Type};
-use arrow_array::{Array, ArrayRef, RecordBatch};
+use arrow_array::types::{Float32Type, Float64Type};
+use arrow_array::{Array, ArrayRef, RecordBatch, downcast_integer_array};
 use arrow_schema::{DataType, Field};
 
 use super::formula::{GUARD, is_formula};
@@ -49,7 +49,7 @@ pub(super) fn write(
 }
 
 /// Appends the cell of a row to a text.
-type CellWriter<'a> = Box<dyn Fn(usize, &mut Vec<u8>) -> Result<()> + 'a>;
+type CellWriter<'a> = Box<dyn FnMut(usize, &mut Vec<u8>) -> Result<()> + 'a>;
 
 fn format_rows(rows: &RecordBatch, separator: u8) -> Result<Vec<u8>> {
     let arrays = rows
@@ -64,7 +64,7 @@ fn format_rows(rows: &RecordBatch, separator: u8) -> Result<Vec<u8>> {
     let mut text = Vec::with_capacity(4 * rows.num_rows() * columns.len());
     for row in 0..rows.num_rows() {
         let start = text.len();
-        for (nulls, write_cell) in &columns {
+        for (nulls, write_cell) in &mut columns {
             if nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)) {
                 write_cell(row, &mut text)?;
             }
@@ -85,8 +85,6 @@ fn widened(array: &ArrayRef) -> Result<ArrayRef> {
     let array = stored::expanded(array)?;
     Ok(match array.data_type() {
         DataType::Float16 => arrow_cast::cast(&array, &DataType::Float32)?,
-        DataType::UInt64 => array,
-        other if other.is_integer() => arrow_cast::cast(&array, &DataType::Int64)?,
         _ => array,
     })
 }
@@ -119,19 +117,17 @@ fn cell_writer<'a>(field: &'a Field, array: &'a ArrayRef, separator: u8) -> Resu
             Ok(())
         }));
     }
-    Ok(match array.data_type() {
-        DataType::Int64 => integers(array.as_primitive::<Int64Type>().values()),
-        DataType::UInt64 => integers(array.as_primitive::<UInt64Type>().values()),
+    Ok(downcast_integer_array! {
+        array => integers(array.values()),
         DataType::Float32 => floats(array.as_primitive::<Float32Type>().values()),
         DataType::Float64 => floats(array.as_primitive::<Float64Type>().values()),
         _ => {
             let formatter = stored::formatter(array)?;
+            let mut cell = String::new();
             Box::new(move |row, text| {
-                push_string(
-                    formatter.value(row).try_to_string()?.as_bytes(),
-                    separator,
-                    text,
-                );
+                cell.clear();
+                formatter.value(row).write(&mut cell)?;
+                push_string(cell.as_bytes(), separator, text);
                 Ok(())
             })
         }
