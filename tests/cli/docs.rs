@@ -32,12 +32,15 @@ fn pages() -> Vec<Page> {
         .collect()
 }
 
+/// The page without its code blocks.
+fn prose(page: &Page) -> String {
+    page.text.split("```").step_by(2).collect()
+}
+
 /// What a link to each of the page's headings has after its `#`.
 fn anchors(page: &Page) -> Vec<String> {
-    let prose = page.text.split("```").step_by(2);
-    let headings = prose
-        .flat_map(str::lines)
-        .filter(|line| line.starts_with('#'));
+    let prose = prose(page);
+    let headings = prose.lines().filter(|line| line.starts_with('#'));
     let anchor = |heading: &str| {
         let words = heading.trim_start_matches(['#', ' ']).to_lowercase();
         let is_dropped = |c: char| !c.is_alphanumeric() && !" -_".contains(c);
@@ -73,7 +76,8 @@ fn each_program_in_rust_or_python_is_on_a_page_that_is_run_for_it() {
 #[test]
 fn links_lead_to_files_and_headings() {
     for page in pages() {
-        for rest in page.text.split("](").skip(1) {
+        let prose = prose(&page);
+        for rest in prose.split("](").skip(1) {
             let link = rest.split(')').next().unwrap();
             let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
             let target = match file {
