@@ -1,8 +1,8 @@
 //! Events a second through the engine, from a program's own arrays, on the configured device.
 //!
 //! `$PEER_DATA` is a folder with `small.csv`, `hits.csv` and `tiled.csv`, which
-//! docs/performance.md describes. Without one its rows are left out. An argument picks the rows
-//! whose names contain it.
+//! docs/performance.md describes. Without one its rows are left out. An argument picks one input:
+//! `small`, `tracker`, `experiment` or `tiled`.
 
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
