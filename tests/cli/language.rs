@@ -205,3 +205,48 @@ fn each_run_that_loads_a_kernel_shows_its_warnings_once() {
     let warning = "k.c:3: this difference is unsigned";
     assert_eq!(warm.err.matches(warning).count(), 1, "{warm:?}");
 }
+
+/// Each round of the loop leaves 7 in `result`, however many rounds one block runs.
+#[test]
+fn a_table_that_is_loaded_once_is_kept_and_other_shared_state_is_not() {
+    let load = "if (!loaded) { table[THREAD] = 6; loaded = true; } BARRIER();";
+    let rounds = [
+        format!("{load} result = table[3] + 1;"),
+        "bool is_first = !loaded; loaded = true;
+         if (is_first) { table[THREAD] = 7; BARRIER(); } result = table[3];"
+            .to_owned(),
+        "load_unless(loaded, table); loaded = true; result = table[3];".to_owned(),
+        format!("if (b % 5 == 0) loaded = false; {load} result = table[3] + 1;"),
+        format!("{load} ATOMIC_ADD(&count[0], 1u); BARRIER(); result = table[3] + count[0] / 32;"),
+        format!("{load} PHASE(t) OWN(own) += table[3] + 1; result = OWN(own);"),
+        "if (n[b] > 5) step = 1; else step = 2;
+         if (step > 0) ATOMIC_ADD(&count[0], 1u); if (step > 1) BARRIER(); BARRIER();
+         result = count[0] - 25;"
+            .to_owned(),
+    ];
+    for round in rounds {
+        let s = with_source(&format!(
+            "static void load_unless(bool loaded, u32 *table) {{
+                 if (loaded) return;
+                 table[THREAD] = 7;
+                 BARRIER();
+             }}
+             KERNEL(k, BLOCK(32), IN(u32, n), OUT(u32, y, LEN(n))) {{
+                 SHARED(u32, table, 32); SHARED(u32, count, 1); PER_THREAD(u32, own);
+                 bool loaded = false;
+                 u32 step;
+                 FOR_EACH_BLOCK(b, LEN(n)) {{
+                     u32 result;
+                     {round}
+                     if (THREAD == 0) y[b] = result;
+                 }}
+             }}"
+        ));
+        s.write("n.csv", format!("n\n{}", "3\n9\n".repeat(200)));
+        let expected = format!("y\n{}", "7\n".repeat(400));
+        assert!(
+            s.ok("run w.toml n.csv -q --threads 1").out == expected,
+            "{round}"
+        );
+    }
+}

@@ -1,30 +1,65 @@
 //! Makes `SHARED` and `PER_THREAD` start as zeros in each block, whichever block ran there before.
 //!
-//! The exception is state that the kernel plainly means to keep: that which it also uses outside its
-//! loops over blocks, or loads once under a flag.
+//! The exception is a variable that the kernel plainly means to keep: one that it also uses outside
+//! its loops over blocks, or writes depending on an earlier round, as when it loads a table once.
 
 use rustc_hash::FxHashSet;
 
-use super::{mentions, names, reads_any, written_from_outside};
+use super::earlier_rounds::written_depending_on;
+use super::{mentions, written_from_outside};
 use crate::ir::{
-    Block, Module, Statement, StatementKind, Storage, VariableId, any_statement,
+    Block, Module, Statement, StatementKind, Storage, VariableId, for_each_statement,
     for_each_statement_mut,
 };
 
 /// Moves each such declaration into the loops over blocks that use it.
-pub(super) fn sink_declarations(module: &Module, block: &mut Block) {
+pub(super) fn sink_declarations(module: &Module, body: &mut Block) {
+    let is_of_block = |id: VariableId| module.variable(id).storage != Storage::Private;
+
+    let mut used_outside = FxHashSet::default();
+    add_uses_outside_block_loops(body, &mut used_outside);
+
+    let mut kept = used_outside.clone();
+    for_each_statement(body, &mut |statement| {
+        if statement.is_block_loop() {
+            let round = statement.blocks().next().expect("a loop has a body");
+            let mut lasting = written_from_outside(round);
+            lasting.retain(|&id| !is_of_block(id) || used_outside.contains(&id));
+            kept.extend(written_depending_on(lasting, round));
+        }
+    });
+
+    sink(body, &|id| is_of_block(id) && !kept.contains(&id));
+}
+
+/// A variable's declaration is no use of it.
+fn add_uses_outside_block_loops(block: &[Statement], used: &mut FxHashSet<VariableId>) {
+    for statement in block {
+        statement.variables(&mut |id| {
+            if !statement.declared_variables().contains(&id) {
+                used.insert(id);
+            }
+        });
+        if !statement.is_block_loop() {
+            for inner in statement.blocks() {
+                add_uses_outside_block_loops(inner, used);
+            }
+        }
+    }
+}
+
+fn sink(block: &mut Block, starts_as_zeros: &impl Fn(VariableId) -> bool) {
     for position in (0..block.len()).rev() {
         if block[position].is_block_loop() {
             continue;
         }
         for inner in block[position].blocks_mut() {
-            sink_declarations(module, inner);
+            sink(inner, starts_as_zeros);
         }
         let StatementKind::Declare { variable, .. } = block[position].kind else {
             continue;
         };
-        let is_of_block = module.variable(variable).storage != Storage::Private;
-        if !is_of_block || !is_used_only_by_blocks(&block[position + 1..], variable) {
+        if !starts_as_zeros(variable) {
             continue;
         }
 
@@ -37,50 +72,5 @@ pub(super) fn sink_declarations(module: &Module, block: &mut Block) {
                 }
             }
         });
-    }
-}
-
-fn is_used_only_by_blocks(block: &[Statement], variable: VariableId) -> bool {
-    block.iter().all(|statement| {
-        let is_named = names(statement, &|id| id == variable);
-        let is_fresh_in = |inner: &Block| {
-            if statement.is_block_loop() {
-                !mentions(inner, &|id| id == variable) || !remembers_earlier_blocks(inner)
-            } else {
-                is_used_only_by_blocks(inner, variable)
-            }
-        };
-        !is_named && statement.blocks().all(is_fresh_in)
-    })
-}
-
-/// Whether a phase depends on a flag that an earlier block has set, as in "load this table once".
-fn remembers_earlier_blocks(body: &[Statement]) -> bool {
-    let mut carried = written_from_outside(body);
-    carried.retain(|&id| !is_set_first(body, id));
-    has_barrier_under(body, &carried)
-}
-
-fn has_barrier_under(body: &[Statement], flags: &FxHashSet<VariableId>) -> bool {
-    any_statement(body, &|statement| match &statement.kind {
-        StatementKind::If { condition, .. } => {
-            reads_any(condition, flags)
-                && any_statement(std::slice::from_ref(statement), &Statement::is_collective)
-        }
-        _ => false,
-    })
-}
-
-/// Whether the first thing that `block` does with a variable is to give it a new value.
-fn is_set_first(block: &[Statement], variable: VariableId) -> bool {
-    let names_it =
-        |statement: &&Statement| mentions(std::slice::from_ref(statement), &|id| id == variable);
-    match block.iter().find(names_it).map(|first| &first.kind) {
-        Some(StatementKind::Assign { target, value }) => {
-            target.as_variable() == Some(variable)
-                && !reads_any(value, &FxHashSet::from_iter([variable]))
-        }
-        Some(StatementKind::Labelled { body, .. }) => is_set_first(body, variable),
-        _ => false,
     }
 }

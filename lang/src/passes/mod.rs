@@ -6,6 +6,7 @@ mod block_state;
 mod bounds;
 mod counters;
 mod dead_stores;
+mod earlier_rounds;
 mod failure;
 mod inline;
 mod phases;
