@@ -38,12 +38,15 @@ impl Round {
     }
 
     fn statement(&mut self, statement: &Statement, is_under_carried: bool) {
-        let depends =
-            is_under_carried || !self.may_have_left.is_empty() || self.reads_carried(statement);
+        let reads_carried = self.reads_carried(statement);
+        let depends = reads_carried || is_under_carried || !self.may_have_left.is_empty();
         statement.written_variables(&mut |variable| {
             if depends {
-                self.carried.insert(variable);
                 self.written.insert(variable);
+            }
+            // What is loaded once is the same in each round, so it is not carried itself.
+            if reads_carried {
+                self.carried.insert(variable);
             } else {
                 self.carried.remove(&variable);
             }
