@@ -54,6 +54,8 @@ fn the_examples_in_the_manual_run() {
     let mut pages = pages();
     pages.retain(|page| !PAGES_OF_BINDINGS.contains(&page.name.as_str()));
     assert!(pages.len() > 20);
+    let count_commands = |page: &Page| page.text.matches("```sh\n").count();
+    assert!(pages.iter().map(count_commands).sum::<usize>() > 10);
     for page in pages {
         let path = page.path.display();
         Sandbox::new().sh(&format!(
